@@ -1,4 +1,5 @@
 // Long runs in which nothing may grow.
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include "cuda/context.hpp"
@@ -8,22 +9,69 @@ using test::kernel;
 
 namespace {
 
+std::size_t heap_in_use() {
+  // A sanitizer brings its own allocator, of which glibc knows nothing.
+  if (void* const ask = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes"))
+    return reinterpret_cast<std::size_t (*)()>(ask)();
+  const auto heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;  // large blocks are mapped and counted apart
+}
+
+std::size_t device_in_use() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  CUDA_OK(cudaMemGetInfo(&free, &total));
+  return total - free;
+}
+
+/// CUDA cannot say how much memory is pinned, but each block of ours is either pooled or counted.
 struct Footprint {
-  std::size_t heap = mallinfo2().uordblks;
-  std::size_t device = [] {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    CUDA_OK(cudaMemGetInfo(&free, &total));
-    return total - free;
-  }();
+  std::size_t heap = heap_in_use();
+  std::size_t device = device_in_use();
+  std::size_t pinned_pool = hf::cuda::Context::current()->pool(hf::Space::host).held();
+#ifdef HOLDFAST_FAULT_INJECTION
+  long handles_and_blocks = hf::cuda::Counted::alive();
+#endif
 };
 
-void check_flat(const Footprint& before, const Footprint& after) {
-  CHECK(after.heap < before.heap + (4U << 20U));
-  CHECK(after.device < before.device + (32U << 20U));
+/// Names all that has grown since `before`, and by how much.
+std::string growth_since(const Footprint& before) {
+  const Footprint now;
+  std::ostringstream grown;
+  const auto compare = [&]<class T>(const char* name, T Footprint::* measure, unsigned slack) {
+    if (now.*measure > before.*measure + slack)
+      grown << name << " +" << now.*measure - before.*measure << ' ';
+  };
+  compare("heap", &Footprint::heap, 4U << 20U);
+  compare("device", &Footprint::device, 32U << 20U);
+  compare("pinned", &Footprint::pinned_pool, 32U << 20U);
+#ifdef HOLDFAST_FAULT_INJECTION
+  compare("handles", &Footprint::handles_and_blocks, 2000);
+#endif
+  return grown.str();
 }
 
 }  // namespace
+
+GPU_TEST("the footprint shows each kind of growth, under any allocator") {
+  constexpr std::size_t bytes = 64U << 20U;
+  const auto growth_from = [](const auto& make) {
+    hf::drain();
+    const Footprint before;
+    [[maybe_unused]] const auto held = make();
+    return growth_since(before);
+  };
+  using test::contains;
+  CHECK(contains(growth_from([] { return std::string(bytes, 'x'); }), "heap"));
+  CHECK(contains(growth_from([] { return std::vector(bytes / 1024, Ints(256)); }), "heap"));
+  CHECK(contains(growth_from([] { return hf::DeviceMemory<char>::allocate(bytes); }), "device"));
+  CHECK(
+      contains(growth_from([] { return hf::HostMemory<char>::allocate(bytes).size(); }), "pinned"));
+#ifdef HOLDFAST_FAULT_INJECTION
+  CHECK(contains(growth_from([] { return std::vector<hf::Stream>(2500); }), "handles"));
+#endif
+  hf::drain();
+}
 
 GPU_TEST("10,000 graphs come and go, and memory stays flat") {
   const hf::Stream stream;
@@ -46,7 +94,7 @@ GPU_TEST("10,000 graphs come and go, and memory stays flat") {
   const Footprint before;
   churn(9000);
   REQUIRE(closures.is_released_soon(10'000));
-  check_flat(before, {});
+  CHECK(growth_since(before) == "");
 }
 
 GPU_TEST("memory bound before each of 100,000 launches is released as they end") {
@@ -58,7 +106,7 @@ GPU_TEST("memory bound before each of 100,000 launches is released as they end")
   const hf::Stream stream;
   const test::Lifetime bound;
   const Ints ones(1024, 1);
-  std::optional<Footprint> before;
+  Footprint before;
   int most_held = 0;
   for (int i = 0; i < 100'000; ++i) {
     const auto fresh = hf::DeviceMemory<int>::copy_of(ones);
@@ -66,12 +114,12 @@ GPU_TEST("memory bound before each of 100,000 launches is released as they end")
               hf::DeviceMemory<int>::adopt(std::pair{fresh, bound.token()}, fresh.data(), 1024));
     exec.launch(stream);
     most_held = std::max(most_held, i - bound.releases());
-    if (i == 10'000) before.emplace();
+    if (i == 10'000) before = {};
   }
   CHECK(bound.is_released_soon(99'999));
   CHECK(exec.read(total) == Ints{100'000});
   CHECK(most_held < 10'000);
-  check_flat(before.value_or(Footprint{}), {});
+  CHECK(growth_since(before) == "");
 }
 
 GPU_TEST("pools keep no more than their bound, and nothing after drain") {
