@@ -41,8 +41,8 @@ holdfast_test_program(holdfast_tests ${files} jit/fuzz_parsers.cpp)
 
 add_executable(holdfast_endings lifetime/endings.cpp)
 target_link_libraries(holdfast_endings PRIVATE holdfast_test_support)
-foreach(ending fault polled-fault leave-main static-exec late-static-exec thread-local-exec reset
-               reset-without-drain out-of-memory)
+foreach(ending fault polled-fault leave-main static-exec late-static-exec thread-local-exec
+               dropped-in-callback moved-from reset reset-without-drain out-of-memory)
   holdfast_test(lifetime/ending/${ending} holdfast_endings "--test-case=${ending}:*")
   set_tests_properties(lifetime/ending/${ending} PROPERTIES FAIL_REGULAR_EXPRESSION "holdfast: ")
 endforeach()

@@ -120,6 +120,44 @@ GPU_TEST("thread-local-exec: a thread may end with its exec in flight") {
   work();
 }
 
+GPU_TEST("dropped-in-callback: an exec may be dropped in its own callback, or in a stranger's") {
+  const test::Lifetime closures;
+  hf::GraphExec exec;
+  const auto make = [&](bool drops_itself) {
+    hf::GraphBuilder g;
+    g.host([&, drops_itself, token = closures.token()] {
+      if (drops_itself) exec = {};
+    });
+    exec = g.instantiate();
+  };
+  const hf::Stream stream;
+  make(true);
+  exec.run();
+  CHECK(closures.is_released_soon(1));
+  make(true);
+  exec.launch(stream);
+  CHECK(closures.is_released_soon(2));
+  make(false);
+  CUDA_OK(cudaLaunchHostFunc(
+      stream, [](void* target) { *static_cast<hf::GraphExec*>(target) = {}; }, &exec));
+  stream.wait();
+  CHECK(closures.is_released_soon(3));
+}
+
+GPU_TEST("moved-from: the old name refuses work, and the launches in flight go on") {
+  hf::GraphExec first = slow_exec();
+  launch_many(first);
+  static hf::GraphExec second = std::move(first);
+  // NOLINTBEGIN(bugprone-use-after-move, clang-analyzer-cplusplus.Move): the mistake under test
+  test::refuses([&] { first.launch(cudaStreamPerThread); }, {"moved from"});
+  test::refuses([&] { first.wait(); }, {"moved from"});
+  test::refuses([&] { first.run(); }, {"moved from"});
+  // NOLINTEND(bugprone-use-after-move, clang-analyzer-cplusplus.Move)
+  first = std::move(second);  // leaves a moved-from exec for the program's end
+  first.wait();
+  launch_many(first);
+}
+
 GPU_TEST("reset: new graphs run after drain and cudaDeviceReset") {
   for (int i = 0; i < 2; ++i) {
     check_a_new_graph_runs();

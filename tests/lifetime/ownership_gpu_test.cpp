@@ -145,31 +145,6 @@ GPU_TEST("a native graph's resources outlive it through clones, instantiations a
   CHECK(closure.is_released_soon());
 }
 
-GPU_TEST("an exec can be dropped inside its own callback, or inside a stranger's") {
-  Lifetime closures;
-  hf::GraphExec exec;
-  const auto make = [&](bool drops_itself) {
-    hf::GraphBuilder g;
-    g.host([&, drops_itself, token = closures.token()] {
-      if (drops_itself) exec = {};
-    });
-    exec = g.instantiate();
-  };
-  const hf::Stream stream;
-  make(true);
-  exec.run();
-  CHECK(closures.is_released_soon(1));
-  make(true);
-  exec.launch(stream);
-  CHECK(closures.is_released_soon(2));
-  make(false);
-  CUDA_OK(cudaLaunchHostFunc(
-      stream, [](void* target) { *static_cast<hf::GraphExec*>(target) = {}; }, &exec));
-  stream.wait();
-  CHECK(closures.is_released_soon(3));
-  refuses([&] { exec.run(); }, {"moved from"});
-}
-
 GPU_TEST("memory shared out of an exec outlives it") {
   hf::GraphBuilder g;
   const auto data = g.device_buffer({1, 2, 3});
