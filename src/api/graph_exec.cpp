@@ -37,10 +37,7 @@ void GraphExec::wait(Where where) {
 }
 
 void GraphExec::run(Where where) {
-  with(inside_, where, [&](exec::Exec& exec) {
-    exec.launch_on_own_stream(where);
-    exec.wait();
-  });
+  with(inside_, where, [&](exec::Exec& exec) { exec.run(where); });
 }
 
 void GraphExec::set_value(const detail::Handle& param, Value value, Where where) {

@@ -23,7 +23,7 @@ class Exec {
 
   // launching.cpp
   Launch launch(cudaStream_t stream, Where where);
-  Launch launch_on_own_stream(Where where) { return launch(stream_.get(), where); }
+  void run(Where where);
   void wait();
 
   // changing.cpp
@@ -50,6 +50,7 @@ class Exec {
   void bring_up_to_date(Garbage& garbage, Where where);
   void flush_writes(Garbage& garbage);
   void hand_over_retired(Garbage& garbage);
+  Launch enqueue(cudaStream_t stream, Garbage& garbage, Where where);
   Launch join_capture(cudaStream_t stream, Garbage& garbage, Where where);
 
   // Members are destroyed from the bottom up: CUDA's handles before what their nodes point to.

@@ -99,8 +99,21 @@ Launch Exec::launch(cudaStream_t stream, Where where) {
   }
   const bool capturing = lifetime::is_capturing(stream);
   const std::lock_guard lock(mutex_);
-  if (capturing) return join_capture(stream, garbage, where);
+  return capturing ? join_capture(stream, garbage, where) : enqueue(stream, garbage, where);
+}
 
+void Exec::run(Where where) {
+  {
+    const core::TraceRange range("launch");
+    const cuda::Scope scope(*context_);
+    Garbage garbage;
+    const std::lock_guard lock(mutex_);
+    enqueue(stream_.get(), garbage, where);
+  }
+  wait();
+}
+
+Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   bring_up_to_date(garbage, where);
   cudaGraphExec_t graph = lowered_->exec();
   timeline_.add(stream, writes_.empty() ? graph : nullptr, [&] {

@@ -8,7 +8,6 @@ namespace holdfast::exec {
 struct Backing {
   plan::Place place{};
   std::size_t bytes = 0;
-
   bool read_only = false;
   bool is_shared = true;  // whether anybody but the exec can see it
   Owner owner{};
