@@ -137,15 +137,17 @@ void launching(Report& report) {
   const auto pay_anyway = [](cudaStream_t, cudaError_t, void* debt) {
     --*static_cast<std::atomic<int>*>(debt);
   };
-  report.measure(
-      "host function", 2000,
-      {{"cudaLaunchHostFunc", [&] { ++owed, check(cudaLaunchHostFunc(stream, pay, &owed)); },
-        all_ran, settle},
-       {"cudaStreamAddCallback",
-        [&] { ++owed, check(cudaStreamAddCallback(stream, pay_anyway, &owed, 0)); }, all_ran,
-        settle},
-       {"launch_host_func", [&] { ++owed, hf::launch_host_func(stream, [&] { --owed; }); }, all_ran,
-        settle}});
+  const auto owner = std::make_shared<int>();
+  report.measure("host function", 2000,
+                 {{"cudaLaunchHostFunc",
+                   [&] { ++owed, check(cudaLaunchHostFunc(stream, pay, &owed)); }, all_ran, settle},
+                  {"cudaStreamAddCallback",
+                   [&] { ++owed, check(cudaStreamAddCallback(stream, pay_anyway, &owed, 0)); },
+                   all_ran, settle},
+                  {"launch_host_func",
+                   [&] { ++owed, hf::launch_host_func(stream, [&] { --owed; }); }, all_ran, settle},
+                  {"keep_alive", [&] { hf::keep_alive(stream, owner); },
+                   [&] { return hf::drain(), owner.use_count() == 1; }, settle}});
 }
 
 }  // namespace bench

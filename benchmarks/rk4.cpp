@@ -100,11 +100,17 @@ void rk4(Report& report) {
   fused.copy({fused.kernel({}, raw["fused"], blocks_for(n), 256, fused_y, fused.device(start), h)},
              fused_result, fused_y, n * sizeof(float));
 
+  ByHand direct;  // the least that this work can be: one kernel, which stores to the host itself
+  auto* const direct_result = direct.pinned<float>(n);
+  direct.kernel({}, raw["fused"], blocks_for(n), 256, direct_result, direct.device(start), h);
+
   auto ways = hand.ways([&] { return close({result, n}, expected); });
   ways.push_back(with_holdfast("holdfast", start, expected, false));
   ways.push_back(with_holdfast("holdfast, transform", start, expected, true));
   ways.push_back({"fused by hand", [&] { fused.run_graph(); },
                   [&] { return close({fused_result, n}, expected); }});
+  ways.push_back({"the same, with no copy", [&] { direct.run_graph(); },
+                  [&] { return close({direct_result, n}, expected); }});
   report.measure("rk4", 1000, ways);
 }
 
