@@ -86,7 +86,7 @@ class Scanner {
     const std::string_view opening = text_.substr(at_ + 1, 17);
     const std::size_t length = opening.find('(');
     if (length != std::string_view::npos) {
-      skip_past(")" + std::string(opening.substr(0, length)) + '"');
+      skip_past(std::string(")").append(opening.substr(0, length)) + '"');
     }
   }
 

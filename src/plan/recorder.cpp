@@ -182,11 +182,18 @@ void Recorder::note_group_depth(std::size_t depth, Where where) {
 
 Id Recorder::add_node(Node node) { return push(recording_.nodes, std::move(node), serial_); }
 
+Id Recorder::add_node(Operation operation) {
+  Node node;
+  node.operation = std::make_shared<const Operation>(std::move(operation));
+  node.scope = scope_;
+  return add_node(std::move(node));
+}
+
 void Recorder::extend_sequence(Id node) { recording_.scopes[scope_].sequence.push_back(node); }
 
 Id Recorder::append(Operation operation) {
   require_room(1, operation.where);
-  const Id node = add_node({{}, std::make_shared<const Operation>(std::move(operation)), scope_});
+  const Id node = add_node(std::move(operation));
   extend_sequence(node);
   return node;
 }

@@ -67,6 +67,7 @@ class Recorder {
   Id add_scope(Scope scope, Where where);
   /// Adds a node, but to no scope's sequence.
   Id add_node(Node node);
+  Id add_node(Operation operation);  // in the current scope
   /// Adds a node at the end of the open scope.
   Id append(Operation operation);
   void extend_sequence(Id node);

@@ -48,10 +48,7 @@ class Inliner {
       recorder_.add_scope(std::move(scope), where_);
     }
     recorder_.append({GroupStart{}, {}, where_});
-    recorder_.add_node(
-        {{},
-         std::make_shared<const Operation>(Operation{GroupEnd{inner_.nodes.size()}, {}, where_}),
-         recorder_.scope()});
+    recorder_.add_node(Operation{GroupEnd{inner_.nodes.size()}, {}, where_});
     for (Id node = 0; node < inner_.nodes.size(); ++node) copy_node(node);
     for (const Id node : inner_.scopes[0].sequence) recorder_.extend_sequence(node_id(node));
     recorder_.extend_sequence(end_);
