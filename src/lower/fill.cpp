@@ -66,7 +66,6 @@ void write_fill(Writer& out, Id node) {
   // A value that varies must not move between the two kinds of node, or each change would lower
   // again.
   const bool stays_a_memset = element.size <= 4 || std::holds_alternative<Value>(fill.operands[1]);
-
   if (const std::size_t width = memset_width(value, to.address);
       width > 0 && stays_a_memset && to.space == Space::device) {
     if (out.is_enabled(node)) write_memset(out, to.address, view.bytes, value, width);

@@ -9,8 +9,8 @@ namespace {
 
 dim3 as_dim3(const plan::Geometry::Triple& t) { return {t[0], t[1], t[2]}; }
 
-// Through the driver, which takes 0.3 µs a node less than the runtime: as much as the edge adds to
-// instantiating.
+// Through the driver, which is quicker than the runtime and so wins back some of what the edge adds
+// to instantiating.
 void add_programmatic(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* previous,
                       const cudaKernelNodeParams& kernel) {
   CUgraphNodeParams parameters{};
