@@ -4,7 +4,7 @@ import pathlib
 import re
 import sys
 
-LAYERS = "api exec lower lifetime cuda inspect optimize plan jit core".split()
+LAYERS = "api exec lower lifetime cuda inspect optimize plan jit ptx core".split()
 
 
 def faults_in(root):

@@ -1,0 +1,123 @@
+// PTX as plain data. What the reader does not know it keeps as `Opaque` text, so that nothing is
+// lost and no rewrite can take it for something else.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace holdfast::ptx {
+
+struct Operand {
+  enum class Form : std::uint8_t {
+    name,     ///< `%r1`, `%tid.x`, `table`; its one part, if it has one, is an offset
+    number,   ///< `-4`, `0f3F800000`
+    address,  ///< `[parts]`
+    vector,   ///< `{parts}`
+    list,     ///< `(parts)`, in a call
+    pair,     ///< `first|second`, two results
+  };
+
+  Form form = Form::name;
+  bool negated = false;  // `!%p1`
+  std::string text{};    // of a name or a number
+  std::vector<Operand> parts{};
+
+  /// A name without its component: `%tid` for `%tid.x`.
+  [[nodiscard]] std::string_view name() const {
+    return std::string_view(text).substr(0, text.find('.'));
+  }
+
+  /// Calls `visit` for each name, however deep.
+  template <class Visit>
+  void for_each_name(const Visit& visit) const {
+    if (form == Form::name) visit(name());
+    for (const Operand& part : parts) part.for_each_name(visit);
+  }
+};
+
+struct Instruction {
+  std::optional<Operand> guard{};
+  std::string opcode{};  // with its modifiers: "ld.global.nc.f32"
+  std::vector<Operand> operands{};
+
+  /// "ld".
+  [[nodiscard]] std::string_view root() const {
+    return std::string_view(opcode).substr(0, opcode.find('.'));
+  }
+
+  /// Where a modifier such as ".nc" starts, or `npos`. ".shared" also finds ".shared::cta".
+  [[nodiscard]] std::size_t find(std::string_view modifier) const;
+  [[nodiscard]] bool has(std::string_view modifier) const {
+    return find(modifier) != std::string::npos;
+  }
+};
+
+/// Source that is kept as it was written, with the identifiers in it.
+struct Text {
+  std::string source{};
+  std::vector<std::string> names{};
+};
+
+struct Variable {
+  std::string name{};
+  std::string extent{};  // "<12>" for a family of registers, "[4][]" for an array
+  std::optional<Text> initialiser{};
+};
+
+/// Variables, registers or one parameter.
+struct Declaration {
+  std::string linkage{};                  // ".visible", ".extern" or none
+  std::string space{};                    // ".global", ".reg"
+  std::vector<std::string> qualifiers{};  // ".align 4", ".v2", ".f32"
+  std::vector<Variable> variables{};
+};
+
+/// One that declares nothing, such as ".version", ".loc" or ".maxntid".
+struct Directive {
+  std::string name{};
+  Text arguments{};  // with the semicolon, if it has one
+};
+
+struct Label {
+  std::string name{};
+};
+
+/// Braces inside a function, which limit the reach of registers and labels.
+struct ScopeStart {};
+struct ScopeEnd {};
+
+struct Opaque : Text {};
+
+using Statement =
+    std::variant<Instruction, Declaration, Directive, Label, ScopeStart, ScopeEnd, Opaque>;
+
+struct Function {
+  std::string linkage{};
+  bool is_kernel = false;
+  std::optional<std::vector<Declaration>> results{};
+  std::string name{};
+  std::optional<std::vector<Declaration>> parameters{};
+  std::vector<Statement> attributes{};  // directives between the parameters and the body
+  std::optional<std::vector<Statement>> body{};
+};
+
+using Item = std::variant<Function, Declaration, Directive, Opaque>;
+
+struct Module {
+  std::vector<Item> items{};
+};
+
+/// Takes any text, in linear time.
+Module read(std::string_view text);
+
+/// Text with the same tokens as what was read.
+std::string print(const Module& module);
+
+/// What the reader did not know, in order.
+std::vector<const Opaque*> opaque_parts(const Module& module);
+
+}  // namespace holdfast::ptx
