@@ -3,6 +3,8 @@
 // "holdfast", because the user's -D flags apply to this file too.
 #pragma once
 
+#include <holdfast/detail/fields.hpp>
+
 template <class>
 __device__ char holdfast_tag;
 
@@ -10,7 +12,7 @@ template <unsigned long long...>
 struct holdfast_numbers;
 
 // Numbered as holdfast::detail::Kind is; 7 marks a reference.
-template <class HoldfastT, bool = __is_enum(HoldfastT)>
+template <class HoldfastT, bool>
 struct holdfast_kind {
   static constexpr unsigned holdfast_value = 6;
 };
@@ -48,15 +50,18 @@ HOLDFAST_KIND(class HoldfastT, HoldfastT&&, 7)
 #undef HOLDFAST_INTEGER
 #undef HOLDFAST_KIND
 
-// Size and alignment; void and incomplete types have no size.
+// Size, alignment and fields; void and incomplete types have no size.
 template <class HoldfastT, class = void>
 struct holdfast_extent {
   static constexpr unsigned long long holdfast_size = 0, holdfast_alignment = 1;
+  static constexpr unsigned long long holdfast_head = 0, holdfast_tail = 0;
 };
 template <class HoldfastT>
 struct holdfast_extent<HoldfastT, decltype(void(sizeof(HoldfastT)))> {
   static constexpr unsigned long long holdfast_size = sizeof(HoldfastT);
   static constexpr unsigned long long holdfast_alignment = alignof(HoldfastT);
+  static constexpr unsigned long long holdfast_head = holdfast_fields<HoldfastT, 0>;
+  static constexpr unsigned long long holdfast_tail = holdfast_fields<HoldfastT, 1>;
 };
 
 // A type without its qualifiers and array bounds.
@@ -83,17 +88,19 @@ struct holdfast_pointee : holdfast_element<void> {};
 template <class HoldfastT>
 struct holdfast_pointee<HoldfastT*> : holdfast_innermost<HoldfastT> {};
 
-// Seven runs, each with one number for every parameter.
+// The five numbers that describe a type. With `...` for `each`, five runs that describe a pack.
+#define HOLDFAST_TYPE(type, each)                                                     \
+  type::holdfast_value each, type::holdfast_size each, type::holdfast_alignment each, \
+      type::holdfast_head each, type::holdfast_tail each
+
 template <class... HoldfastP>
-__device__ auto holdfast_parameters(void (*)(HoldfastP...)) -> holdfast_numbers<
-    holdfast_element<HoldfastP>::holdfast_value..., holdfast_element<HoldfastP>::holdfast_size...,
-    holdfast_element<HoldfastP>::holdfast_alignment...,
-    holdfast_pointee<HoldfastP>::holdfast_value..., holdfast_pointee<HoldfastP>::holdfast_size...,
-    holdfast_pointee<HoldfastP>::holdfast_alignment...,
-    holdfast_pointee<HoldfastP>::holdfast_const...>*;
+__device__ auto holdfast_parameters(void (*)(HoldfastP...))
+    -> holdfast_numbers<HOLDFAST_TYPE(holdfast_element<HoldfastP>, ...),
+                        HOLDFAST_TYPE(holdfast_pointee<HoldfastP>, ...),
+                        holdfast_pointee<HoldfastP>::holdfast_const...>*;
 
 template <class HoldfastT>
-using holdfast_variable = holdfast_numbers<
-    holdfast_innermost<HoldfastT>::holdfast_value, holdfast_innermost<HoldfastT>::holdfast_size,
-    holdfast_innermost<HoldfastT>::holdfast_alignment,
-    holdfast_innermost<HoldfastT>::holdfast_const, holdfast_extent<HoldfastT>::holdfast_size>;
+using holdfast_variable = holdfast_numbers<HOLDFAST_TYPE(holdfast_innermost<HoldfastT>, ),
+                                           holdfast_innermost<HoldfastT>::holdfast_const,
+                                           holdfast_extent<HoldfastT>::holdfast_size>;
+#undef HOLDFAST_TYPE

@@ -1,6 +1,8 @@
 // What the compiled core needs to know about a C++ type.
 #pragma once
 
+#include <holdfast/detail/fields.hpp>
+
 #include <cstddef>
 #include <type_traits>
 
@@ -23,6 +25,7 @@ struct Type {
   std::size_t size = 0;
   std::size_t alignment = 1;
   const char* (*spelled_in)() = nullptr;  // a function signature that contains the type's name
+  unsigned long long fields[2]{};         // of a record; see fields.hpp
 };
 
 template <class T>
@@ -47,10 +50,18 @@ constexpr Kind kind_of() {
   }
 }
 
+template <class T, bool>
+struct holdfast_kind {  // NOLINT(readability-identifier-naming)
+  static constexpr auto holdfast_value = static_cast<unsigned>(kind_of<T>());
+};
+
 template <class T>
-inline constexpr Type unqualified_type{kind_of<T>(), std::is_trivially_copyable_v<T>,
+inline constexpr Type unqualified_type{kind_of<T>(),
+                                       std::is_trivially_copyable_v<T>,
                                        sizeof(T),  // NOLINT(bugprone-sizeof-expression)
-                                       alignof(T), &spelled_in<T>};
+                                       alignof(T),
+                                       &spelled_in<T>,
+                                       {holdfast_fields<T, 0>, holdfast_fields<T, 1>}};
 template <>
 inline constexpr Type unqualified_type<void>{Kind::nothing, true, 0, 1, &spelled_in<void>};
 

@@ -1,0 +1,18 @@
+// Classes of one size pass for each other. Their fields can show that they should not.
+#pragma once
+
+#include "core/type.hpp"
+
+namespace holdfast::core {
+
+/// Whether it is, or is known to hold, a `long double`. Device code takes one for a `double`.
+bool has_long_double(const Type& type);
+
+/// Whether device code that takes the bytes of a `host` for a `device` surely reads other numbers.
+/// Looks at the first 24 fields, up to one that is private or a union.
+bool is_misread(const Type& host, const Type& device);
+
+/// `name` with the type's fields, unless it is a number itself: "Pair {float, int}".
+std::string with_fields(std::string_view name, const Type& type);
+
+}  // namespace holdfast::core
