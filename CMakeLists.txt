@@ -28,6 +28,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu kernels/*.cuh)
+list(APPEND kernels "${PROJECT_SOURCE_DIR}/include/holdfast/detail/fields.hpp")
 set(embedded "${PROJECT_BINARY_DIR}/embedded_files.cpp")
 add_custom_command(OUTPUT "${embedded}"
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}"
@@ -58,13 +59,6 @@ target_link_options(holdfast PRIVATE "LINKER:-z,nodelete")
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include_dir)
 set_source_files_properties(src/jit/toolkit.cpp PROPERTIES
   COMPILE_DEFINITIONS "HOLDFAST_CUDA_INCLUDE_DIR=\"${cuda_include_dir}\"")
-if(TARGET holdfast::nvJitLink AND EXISTS "${cuda_include_dir}/nvJitLink.h")
-  set(HOLDFAST_HAS_NVJITLINK ON)
-  target_link_libraries(holdfast PRIVATE holdfast::nvJitLink)
-  set_source_files_properties(src/jit/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS HOLDFAST_HAS_NVJITLINK)
-else()
-  message(STATUS "nvJitLink was not found, so chains of kernels will not overlap")
-endif()
 if(HOLDFAST_FAULT_INJECTION)
   target_compile_definitions(holdfast PRIVATE HOLDFAST_FAULT_INJECTION)
 endif()

@@ -12,14 +12,14 @@ function(holdfast_test name)
 endfunction()
 
 add_library(holdfast_test_support STATIC
-  support/main.cpp support/gpu.cpp support/plans.cpp support/random_graph.cpp)
+  support/main.cpp support/gpu.cpp support/plans.cpp support/random_graph.cpp
+  support/random_program.cpp)
 target_link_libraries(holdfast_test_support PUBLIC holdfast::holdfast Threads::Threads)
 target_include_directories(holdfast_test_support PUBLIC . ../src)
 target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_GSL_HEADERS})
 target_compile_definitions(holdfast_test_support PUBLIC
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
-  $<$<BOOL:${HOLDFAST_FAULT_INJECTION}>:HOLDFAST_FAULT_INJECTION>
-  $<$<BOOL:${HOLDFAST_HAS_NVJITLINK}>:HOLDFAST_HAS_NVJITLINK>)
+  $<$<BOOL:${HOLDFAST_FAULT_INJECTION}>:HOLDFAST_FAULT_INJECTION>)
 
 # Each file is a test of its own to CTest, so a device fault in one cannot spoil another.
 function(holdfast_test_program program)
@@ -46,11 +46,16 @@ foreach(ending fault polled-fault leave-main static-exec late-static-exec thread
   holdfast_test(lifetime/ending/${ending} holdfast_endings "--test-case=${ending}:*")
   set_tests_properties(lifetime/ending/${ending} PROPERTIES FAIL_REGULAR_EXPRESSION "holdfast: ")
 endforeach()
-set_tests_properties(lifetime/ending/out-of-memory lifetime/churn_gpu PROPERTIES RUN_SERIAL ON)
+set_tests_properties(lifetime/ending/out-of-memory lifetime/churn_gpu lifetime/waits_gpu
+  PROPERTIES RUN_SERIAL ON)
 
 add_executable(holdfast_allocations exec/allocations.cpp)
 target_link_libraries(holdfast_allocations PRIVATE holdfast_test_support)
 holdfast_test(exec/allocations holdfast_allocations)
+
+add_executable(holdfast_older_nvrtc jit/older_nvrtc.cpp)
+target_link_libraries(holdfast_older_nvrtc PRIVATE holdfast_test_support)
+holdfast_test(jit/older_nvrtc holdfast_older_nvrtc)
 
 add_subdirectory(interop)
 if(HOLDFAST_TEST_TOOLCHAIN)

@@ -2,6 +2,8 @@
 
 #include <holdfast/module.hpp>
 
+#include "core/fields.hpp"
+#include "core/warning.hpp"
 #include "cuda/driver.hpp"
 #include "plan/recording.hpp"
 
@@ -9,9 +11,18 @@ namespace holdfast {
 namespace {
 
 Module make_module(jit::Source source, const CompileOptions& options) {
-  const jit::Architecture fallback = source.architecture.empty() ? cuda::current_architecture() : 0;
+  const jit::Architecture gpu = options.architecture.empty() ? cuda::current_architecture() : 0;
+  if (options.architecture.empty() && !source.architecture.empty() &&
+      jit::parse_target(source.architecture, source.where).number != gpu) {
+    source.warnings.push_back(core::warn(
+        source.where,
+        core::cat("the flag -arch=", core::printable(source.architecture),
+                  " does not choose the code that runs: kernels are compiled for the GPU that they "
+                  "run on, ",
+                  "here sm_", gpu, "; to check them for another, use the option .architecture")));
+  }
   return detail::Access::make<Module>(
-      std::make_shared<jit::Module>(std::move(source), options.instantiate, fallback));
+      std::make_shared<jit::Module>(std::move(source), options.instantiate, gpu));
 }
 
 jit::Module& checked(const std::shared_ptr<jit::Module>& module, Where where) {
@@ -34,10 +45,18 @@ Kernel Module::kernel(std::string_view name, Where where) const {
 }
 
 detail::Region Module::find_global(std::string_view name, const Type* element, Where where) const {
-  const plan::Global variable = checked(inside_, where).variable(name, where);
+  plan::Global variable = checked(inside_, where).variable(name, where);
   if (!core::same_layout(variable->element, *element)) {
     core::fail(where, "the variable ", core::in_quotes(name), " is made of ",
                core::spell(variable->element), ", not of ", core::spell(*element));
+  }
+  if (core::is_misread(*element, variable->element)) {
+    const auto doubted = std::make_shared<jit::Variable>(*variable);
+    doubted->warnings.push_back(
+        core::warn(where, core::cat("the variable ", core::in_quotes(name), " is made of ",
+                                    core::with_fields("a class", variable->element), ", not of ",
+                                    core::with_fields(core::spell(*element), *element))));
+    variable = doubted;
   }
   return {{std::make_shared<detail::Origin>(detail::Origin{variable})},
           0,

@@ -35,8 +35,7 @@ const Kernel& builtin(Builtin which, Architecture gpu) {
     const Where here = Where::current();
     auto source =
         std::make_shared<Source>(source_from_text(text, {.name = std::string(file)}, here));
-    image =
-        std::make_shared<Image>(source, core::cat("sm_", gpu), std::vector<std::string>{}, here);
+    image = std::make_shared<Image>(source, target_for(gpu), std::vector<std::string>{}, here);
   }
   kernel = own_kernel(image, core::cat("holdfast_", names.at(index)));
   return *kernel;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "jit/module.hpp"
 
 namespace holdfast::jit {
@@ -17,6 +19,15 @@ enum class Builtin : std::uint8_t {
   start_count,
   count_down,
 };
+
+inline constexpr unsigned transfer_block = 256;
+
+/// For each segment of a transfer. A thread has one 16-byte load: the trip across the bus is long,
+/// so all should be under way at once.
+constexpr std::size_t blocks_for_transfer(std::size_t longest) {
+  constexpr std::size_t for_each_block = std::size_t{transfer_block} * 16;
+  return std::clamp<std::size_t>((longest + for_each_block - 1) / for_each_block, 1, 256);
+}
 
 /// Compiles the kernel's file on first use. The result lives as long as the process.
 const Kernel& builtin(Builtin which, Architecture gpu);

@@ -10,12 +10,13 @@ namespace {
 
 using core::cat;
 
+constexpr const char* kernel_name = "holdfast_transform";
 constexpr std::size_t most_remembered = 1024;
 
 /// Spares graphs that repeat a statement a trip to the disk for each.
 struct Remembered {
   std::mutex mutex;
-  std::set<std::string> checked;
+  std::map<std::string, Weight> weighed;
   std::map<std::string, std::weak_ptr<const Kernel>> compiled;
 };
 
@@ -49,7 +50,8 @@ std::string preamble(const Elementwise& program) {
 }
 
 std::string parameters(const Elementwise& program) {
-  std::string text = "size_t count, bool plain, unsigned long long mask0, unsigned long long mask1";
+  std::string text =
+      "size_t count, bool plain, unsigned long long mask0, unsigned long long mask1, unsigned zero";
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
     const auto& array = program.arrays[i];
     if (array.loaded || array.stored) text += cat(", ", device_name(*array.element), "* p", i);
@@ -79,7 +81,7 @@ std::string loads(const Elementwise& program) {
 }
 
 Source source_for(const std::string& text, Where where) {
-  // Contracting a product in one statement with a sum in the next would change the result.
+  // Whether a product is contracted with a sum may depend on the statements around it.
   Source source = source_from_text(
       text, {.name = "transform", .flags = {"--fmad=false", "-default-device"}}, where);
   source.from_file = true;  // its lines are in no caller's file
@@ -110,7 +112,7 @@ std::string elementwise_source(const Elementwise& program) {
     }
     const std::string out = input({false, statement.out});
     statements += cat("      if (!masked || mask", i / 64, " >> ", i % 64,
-                      " & 1) holdfast::settle(", out, " = ", value, ");\n");
+                      " & 1) holdfast::settle(", out, " = ", value, ", zero);\n");
   }
   std::string stores;
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
@@ -118,7 +120,7 @@ std::string elementwise_source(const Elementwise& program) {
       stores += cat("    holdfast::lanes<N>(p", i, ", i) = a", i, ";\n");
   }
   return cat(preamble(program), functions, "#line 1 \"generated kernel\"\n",
-             "extern \"C\" __global__ void holdfast_transform(", parameters(program), ") {\n",
+             "extern \"C\" __global__ void ", kernel_name, '(', parameters(program), ") {\n",
              "  holdfast::for_my_elements<", program.lanes,
              ">(count, plain, [&](auto path, size_t i) {\n",
              "    constexpr int N = decltype(path)::lanes;\n",
@@ -127,14 +129,16 @@ std::string elementwise_source(const Elementwise& program) {
              stores, "  });\n}\n");
 }
 
-void check_elementwise(const Elementwise& program, Architecture gpu, Where where) {
+Weight weigh_elementwise(Elementwise program, Architecture gpu, Where where) {
+  program.lanes = 1;
   std::string text = elementwise_source(program);
   auto& remembered = core::immortal<Remembered>();
   std::unique_lock lock(remembered.mutex);
-  if (remembered.checked.contains(text)) return;
+  if (const auto known = remembered.weighed.find(text); known != remembered.weighed.end())
+    return known->second;
   lock.unlock();
   const Source source = source_for(text, where);
-  Output output = run_nvrtc(source, {cat("sm_", gpu), {}, true});
+  Output output = run_nvrtc(source, {Target{target_for(gpu).number, "", true}.name()});
   if (!output.succeeded) {
     // What follows the first error is about the generated code around the lambda.
     output.log.resize(
@@ -143,9 +147,10 @@ void check_elementwise(const Elementwise& program, Architecture gpu, Where where
       output.log = "the lambda must return a value for an element of the output\n" + output.log;
     fail_with_log(source, output, where);
   }
+  const ptx::KernelSummary kernel = ptx::summarise(ptx::read(output.ptx)).kernels.at(kernel_name);
   lock.lock();
-  if (remembered.checked.size() >= most_remembered) remembered.checked.clear();
-  remembered.checked.insert(std::move(text));
+  if (remembered.weighed.size() >= most_remembered) remembered.weighed.clear();
+  return remembered.weighed[std::move(text)] = {kernel.instructions, kernel.may_run_long};
 }
 
 KernelPointer compile_elementwise(const Elementwise& program, Architecture gpu, Where where) {
@@ -158,8 +163,8 @@ KernelPointer compile_elementwise(const Elementwise& program, Architecture gpu, 
   lock.unlock();
   KernelPointer kernel =
       own_kernel(std::make_shared<Image>(std::make_shared<Source>(source_for(text, where)),
-                                         cat("sm_", gpu), std::vector<std::string>{}, where),
-                 "holdfast_transform");
+                                         target_for(gpu), std::vector<std::string>{}, where),
+                 kernel_name);
   lock.lock();
   if (remembered.compiled.size() >= most_remembered) remembered.compiled.clear();
   remembered.compiled[text] = kernel;

@@ -33,12 +33,18 @@ struct Elementwise {
 };
 
 /// The kernel's parameters are: the element count; whether all statements are enabled and all
-/// arrays aligned for `lanes`; two 64-bit masks of enabled statements; a pointer for each array
-/// that is loaded or stored; the scalars.
+/// arrays aligned for `lanes`; two 64-bit masks of enabled statements; a 32-bit zero; a pointer for
+/// each array that is loaded or stored; the scalars.
 std::string elementwise_source(const Elementwise& program);
 
-/// Throws the `CompileError` that compiling would.
-void check_elementwise(const Elementwise& program, Architecture gpu, Where where);
+/// How much code a statement is.
+struct Weight {
+  std::size_t instructions = 0;
+  bool may_run_long = false;
+};
+
+/// Of a program with one statement. Throws the `CompileError` that compiling would.
+Weight weigh_elementwise(Elementwise program, Architecture gpu, Where where);
 
 KernelPointer compile_elementwise(const Elementwise& program, Architecture gpu, Where where);
 

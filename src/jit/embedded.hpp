@@ -6,11 +6,12 @@
 namespace holdfast::jit {
 
 struct EmbeddedFile {
-  std::string_view name;  // without its folder
+  std::string_view name;  // as it is included
   std::string_view text;
 };
 
-/// The files under kernels/. cmake/embed.cmake generates the definition.
+/// The files under kernels/, and the public header that they share. cmake/embed.cmake generates the
+/// definition.
 std::span<const EmbeddedFile> embedded_files();
 
 }  // namespace holdfast::jit

@@ -1,79 +1,47 @@
 #include "jit/image.hpp"
 
-#include <algorithm>
-#include <array>
-#include <charconv>
-
+#include "jit/assemble.hpp"
 #include "jit/names.hpp"
+#include "jit/probe.hpp"
+#include "jit/toolkit.hpp"
 
 namespace holdfast::jit {
-namespace {
 
-/// Flags whose whole effect is in the PTX, so that assembling it again gives the same code.
-bool is_spent_before_ptx(std::string_view flag) {
-  if (!flag.starts_with('-')) return true;  // the value of the flag before it
-  flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
-  constexpr std::array spent{"D",
-                             "U",
-                             "define-macro",
-                             "undefine-macro",
-                             "include",
-                             "pre-include",
-                             "std",
-                             "use_fast_math",
-                             "fmad",
-                             "ftz",
-                             "prec-",
-                             "default-device",
-                             "restrict",
-                             "diag-",
-                             "device-as-default",
-                             "disable-warnings",
-                             "extra-device-vectorization"};
-  return flag == "w" ||
-         std::ranges::any_of(spent, [&](const char* name) { return flag.starts_with(name); });
-}
-
-}  // namespace
-
-std::string variable_probe(std::string_view name) {
-  return core::cat("&holdfast_tag<holdfast_variable<decltype(", name, ")>>");
-}
-
-Image::Image(std::shared_ptr<const Source> source, std::string architecture,
+Image::Image(std::shared_ptr<const Source> source, Target target,
              std::vector<std::string> templates, Where where)
-    : source_(std::move(source)),
-      architecture_(std::move(architecture)),
-      templates_(std::move(templates)) {
-  // The driver refuses PTX from a newer compiler, so a virtual architecture gets a cubin too.
-  if (architecture_.starts_with("compute_")) architecture_.replace(0, 7, "sm");
-  const char* const end = architecture_.data() + architecture_.size();
-  if (!architecture_.starts_with("sm_") ||
-      std::from_chars(architecture_.data() + 3, end, number_).ec != std::errc{}) {
-    core::fail<CompileError>(where, core::in_quotes(architecture_),
-                             " is not an architecture; write one such as \"sm_90\"");
-  }
-  builds_.emplace(number_, build(architecture_, summary_, where));
+    : source_(std::move(source)), target_(std::move(target)), templates_(std::move(templates)) {
+  target_.is_ptx = false;  // a build is filed under its own GPU
+  summary_ = &builds_.emplace(target_.number, compile(target_, where)).first->second.summary;
   find_writable_variables();
 }
 
-Image::Build Image::build(const std::string& architecture, PtxSummary& summary, Where where) const {
-  Output output = run_nvrtc(*source_, {architecture, templates_});
+Image::Build Image::compile(const Target& target, Where where) const {
+  Output output = run_nvrtc(*source_, {target.name(), templates_});
   if (!output.succeeded) fail_with_log(*source_, output, where);
-  if (output.cubin.empty()) {
+  const auto code =
+      std::make_shared<const std::string>(target.is_ptx ? output.ptx : std::move(output.cubin));
+  if (code->empty()) {
     core::fail<CompileError>(where, "with these flags, NVRTC gives no machine code for ",
                              source_->name);
   }
-  summary = summarise(output.ptx);
-  const bool rewritable =
-      summary.can_overlap && std::ranges::all_of(source_->flags, is_spent_before_ptx);
-  return {architecture,
-          rewritable ? std::move(output.ptx) : "",
-          {{Entry::plain, std::make_shared<const std::string>(std::move(output.cubin))}}};
+  std::string obstacle;
+  if (const std::string flag = flag_lost_in_ptx(*source_); !flag.empty()) {
+    obstacle = "it is compiled with " + core::printable(flag);
+  }
+  if (target.is_ptx) obstacle = "this GPU is newer than NVRTC";
+  ptx::Summary summary = ptx::summarise(ptx::read(output.ptx));
+  return {
+      target, std::move(summary), std::move(output.ptx), obstacle, {{ptx::Prologue::none, code}}};
+}
+
+Image::Build& Image::build_for(Architecture gpu) const {
+  if (const auto known = builds_.find(gpu); known != builds_.end()) return known->second;
+  const Target target = target_for(gpu, target_.suffix, toolkit().architectures);
+  return builds_.emplace(gpu, compile(target, source_->where)).first->second;
 }
 
 Output Image::probe(std::vector<std::string> expressions) const {
-  return run_nvrtc(*source_, {architecture_, std::move(expressions), true});
+  return run_nvrtc(*source_, {target_.name(), std::move(expressions), true});
 }
 
 void Image::find_writable_variables() {
@@ -81,7 +49,7 @@ void Image::find_writable_variables() {
   // variable, counts as writable.
   std::vector<std::string> names;
   std::vector<std::string> probes;
-  for (const std::string& symbol : summary_.used_variables) {
+  for (const std::string& symbol : summary_->used_variables) {
     if (symbol.starts_with("_ZZ")) {
       writable_variables_.push_back(source_name(symbol));
     } else {
@@ -92,25 +60,42 @@ void Image::find_writable_variables() {
   if (names.empty()) return;
   const Output output = probe(probes);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto numbers = probed_numbers(output.succeeded ? output.lowered_names[i] : "");
-    if (numbers.size() != 5 || numbers[3] == 0) writable_variables_.push_back(names[i]);
+    const auto variable = probed_variable(output.succeeded ? output.lowered_names[i] : "");
+    if (!variable || !variable->constant) writable_variables_.push_back(names[i]);
   }
 }
 
-Cubin Image::cubin(Architecture gpu, Entry entry) const {
+const ptx::KernelSummary* Image::summary(const std::string& symbol, Architecture gpu) const {
   const std::lock_guard lock(mutex_);
-  if (!builds_.contains(gpu)) {
-    PtxSummary summary;
-    builds_.emplace(gpu, build(core::cat("sm_", gpu), summary, source_->where));
-  }
-  Build& found = builds_.at(gpu);
-  const auto [cubin, fresh] = found.cubins.try_emplace(entry);
-  if (fresh && gpu >= 90 && !found.ptx.empty() && !has_globals()) {
-    if (auto bytes = assemble(with_entry(found.ptx, entry), found.architecture)) {
-      cubin->second = std::make_shared<const std::string>(std::move(*bytes));
-    }
-  }
-  return cubin->second;
+  const auto& kernels = build_for(gpu).summary.kernels;
+  const auto kernel = kernels.find(symbol);
+  return kernel == kernels.end() ? nullptr : &kernel->second;
+}
+
+Cubin Image::variant(Build& build, ptx::Prologue prologue) const {
+  if (const auto known = build.cubins.find(prologue); known != build.cubins.end())
+    return known->second;
+  Output output = assemble(with_prologue(ptx::read(build.ptx), build.summary, prologue), *source_,
+                           build.target);
+  return build.cubins[prologue] = output.succeeded
+                                      ? std::make_shared<const std::string>(std::move(output.cubin))
+                                      : nullptr;
+}
+
+std::string Image::obstacle(const std::string& symbol, Architecture gpu,
+                            ptx::Prologue prologue) const {
+  const ptx::KernelSummary* kernel = summary(symbol, gpu);
+  if (kernel == nullptr) return "it does not exist for this GPU";
+  if (!kernel->obstacle.empty()) return kernel->obstacle;
+  const std::lock_guard lock(mutex_);
+  Build& build = build_for(gpu);
+  if (!build.obstacle.empty()) return build.obstacle;
+  return variant(build, prologue) ? "" : "NVRTC does not assemble its rewritten module";
+}
+
+Cubin Image::cubin(Architecture gpu, ptx::Prologue prologue) const {
+  const std::lock_guard lock(mutex_);
+  return variant(build_for(gpu), prologue);
 }
 
 }  // namespace holdfast::jit

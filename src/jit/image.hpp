@@ -5,29 +5,32 @@
 #include <mutex>
 
 #include "jit/nvrtc.hpp"
-#include "jit/ptx.hpp"
+#include "jit/target.hpp"
+#include "ptx/overlap.hpp"
 
 namespace holdfast::jit {
 
-/// A GPU's compute capability: 90 for sm_90.
-using Architecture = int;
-
-/// Machine code. Its address is its identity: each is loaded once.
+/// Machine code or, for a GPU newer than NVRTC, PTX. Its address is its identity: each is loaded
+/// once.
 using Cubin = std::shared_ptr<const std::string>;
 
 /// One source with a fixed set of template kernels, compiled for each GPU when first needed.
 class Image {
  public:
-  /// Compiles for `architecture` now. Throws `CompileError`.
-  Image(std::shared_ptr<const Source> source, std::string architecture,
-        std::vector<std::string> templates, Where where);
+  /// Compiles for `target` now. Throws `CompileError`.
+  Image(std::shared_ptr<const Source> source, Target target, std::vector<std::string> templates,
+        Where where);
 
   [[nodiscard]] const Source& source() const { return *source_; }
-  [[nodiscard]] Architecture architecture() const { return number_; }
-  [[nodiscard]] const PtxSummary& summary() const { return summary_; }
+  [[nodiscard]] const ptx::Summary& summary() const { return *summary_; }
+  /// Of a kernel as compiled for `gpu`. Null if it does not exist there.
+  [[nodiscard]] const ptx::KernelSummary* summary(const std::string& symbol,
+                                                  Architecture gpu) const;
 
-  /// Whether kernels use a variable that could change. Two copies of such code would disagree.
-  [[nodiscard]] bool has_globals() const { return !writable_variables_.empty(); }
+  /// Whether kernels may use a variable that could change. Two copies of such code would disagree.
+  [[nodiscard]] bool has_globals() const {
+    return !writable_variables_.empty() || summary_->has_unknown_symbols;
+  }
   [[nodiscard]] const std::vector<std::string>& writable_variables() const {
     return writable_variables_;
   }
@@ -35,31 +38,34 @@ class Image {
   /// Asks the compiler for lowered names, without generating code.
   [[nodiscard]] Output probe(std::vector<std::string> expressions) const;
 
-  /// The code for a GPU. Null for an entry other than `plain` that this code cannot safely have.
-  [[nodiscard]] Cubin cubin(Architecture gpu, Entry entry) const;
+  /// Why a kernel cannot have a prologue on this GPU, or empty. May run the compiler.
+  [[nodiscard]] std::string obstacle(const std::string& symbol, Architecture gpu,
+                                     ptx::Prologue prologue) const;
+
+  /// The code for a GPU. With a prologue, it has only the kernels that have no obstacle.
+  [[nodiscard]] Cubin cubin(Architecture gpu, ptx::Prologue prologue) const;
 
  private:
   struct Build {
-    std::string architecture;
-    std::string ptx;  // dropped if it cannot be rewritten
-    std::map<Entry, Cubin> cubins;
+    Target target;
+    ptx::Summary summary;
+    std::string ptx;
+    std::string obstacle;  // for all its kernels
+    std::map<ptx::Prologue, Cubin> cubins;
   };
 
-  Build build(const std::string& architecture, PtxSummary& summary, Where where) const;
+  [[nodiscard]] Build compile(const Target& target, Where where) const;
+  Build& build_for(Architecture gpu) const;
+  Cubin variant(Build& build, ptx::Prologue prologue) const;
   void find_writable_variables();
 
   std::shared_ptr<const Source> source_;
-  std::string architecture_;
-  Architecture number_ = 0;
+  Target target_;
   std::vector<std::string> templates_;
-  PtxSummary summary_;
+  const ptx::Summary* summary_ = nullptr;  // of the first build
   std::vector<std::string> writable_variables_;
   mutable std::mutex mutex_;
   mutable std::map<Architecture, Build> builds_;
 };
-
-/// The expression whose lowered name gives a variable's element kind, size and alignment, whether
-/// it is const, and its whole size.
-std::string variable_probe(std::string_view name);
 
 }  // namespace holdfast::jit

@@ -1,49 +1,45 @@
 #include "jit/module.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "core/warning.hpp"
 #include "jit/names.hpp"
+#include "jit/probe.hpp"
 
 namespace holdfast::jit {
 namespace {
 
 constexpr std::size_t probes_per_kernel = 3;
-constexpr std::uint64_t reference_kind = 7;
 
 void add_kernel_probes(std::vector<std::string>& expressions, const std::string& name) {
   expressions.push_back(name);
-  expressions.push_back(core::cat("&holdfast_tag<decltype(holdfast_parameters(&", name, "))>"));
+  expressions.push_back(parameters_probe(name));
   expressions.push_back(core::cat("&holdfast_tag<decltype(&", name, ")>"));
 }
 
-Type probed_type(std::uint64_t kind, std::uint64_t size, std::uint64_t alignment) {
-  return {static_cast<Kind>(kind), true, size, alignment, nullptr};
+bool uses_function_pointers(const Image& image) {
+  return std::ranges::any_of(image.summary().kernels,
+                             [](const auto& one) { return one.second.uses_function_pointers; });
 }
 
-const PtxEntry* find_entry(const Image& image, const std::string& symbol) {
-  const auto& entries = image.summary().entries;
-  const auto entry = std::ranges::find(entries, symbol, &PtxEntry::symbol);
-  return entry == entries.end() ? nullptr : &*entry;
-}
-
-/// Null for a kernel with a reference parameter.
-KernelPointer read_kernel(std::string name, std::shared_ptr<const Image> image,
-                          const PtxEntry& entry, std::span<const std::string> lowered) {
-  const std::vector<std::uint64_t> numbers = probed_numbers(lowered[1]);
-  const std::size_t count = numbers.size() / 7;
-  Kernel kernel{std::move(name), {},          probed_spellings(lowered[2]),
-                entry.prints,    entry.loops, std::move(image),
-                entry.symbol};
-  const bool spelled = kernel.spellings.size() == count;
-  kernel.spellings.resize(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto at = [&](std::size_t run) { return numbers[run * count + i]; };
-    if (at(0) == reference_kind) return nullptr;
-    kernel.parameters.push_back(
-        {probed_type(at(0), at(1), at(2)), probed_type(at(3), at(4), at(5)), at(6) != 0});
-    if (!spelled) kernel.spellings[i] = core::spell(kernel.parameters[i].type);
+/// From the answers to a kernel's probes. Nothing for a kernel with a reference parameter.
+std::optional<Kernel> read_kernel(std::string name, const std::shared_ptr<const Image>& image,
+                                  std::span<const std::string> lowered) {
+  auto parameters = probed_parameters(lowered[1]);
+  if (!parameters) return std::nullopt;
+  Kernel kernel{.name = std::move(name),
+                .parameters = std::move(*parameters),
+                .spellings = probed_spellings(lowered[2]),
+                .prints = image->summary().kernels.at(lowered[0]).prints,
+                .warnings = image->source().warnings,
+                .image = image,
+                .symbol = lowered[0]};
+  if (kernel.spellings.size() != kernel.parameters.size()) {
+    kernel.spellings.clear();
+    for (const auto& one : kernel.parameters) kernel.spellings.push_back(core::spell(one.type));
   }
-  return std::make_shared<const Kernel>(std::move(kernel));
+  return kernel;
 }
 
 /// A name becomes part of the source, so it must be unable to end the expression that it is in.
@@ -68,6 +64,10 @@ std::string signature(const Kernel& kernel) {
   return core::cat(kernel.name, '(', core::join(kernel.spellings, ", "), ')');
 }
 
+const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu) {
+  return kernel.image ? kernel.image->summary(kernel.symbol, gpu) : nullptr;
+}
+
 KernelPointer describe_linked(const detail::LinkedKernel& linked) {
   Kernel kernel{.name = "nvcc_kernel",
                 .parameters = {linked.parameters.begin(), linked.parameters.end()},
@@ -85,10 +85,11 @@ KernelPointer own_kernel(std::shared_ptr<const Image> image, std::string name) {
 
 Module::Module(Source source, std::vector<std::string> templates, Architecture fallback)
     : source_(std::make_shared<const Source>(std::move(source))),
-      architecture_(source_->architecture.empty() ? core::cat("sm_", fallback)
-                                                  : source_->architecture) {
+      target_(source_->architecture.empty() ? target_for(fallback)
+                                            : parse_target(source_->architecture, source_->where)) {
   for (const std::string& name : templates) checked_name(name, source_->where);
-  image_ = std::make_shared<Image>(source_, architecture_, std::move(templates), source_->where);
+  image_ = std::make_shared<Image>(source_, target_, std::move(templates), source_->where);
+  uses_function_pointers_ = uses_function_pointers(*image_);
 }
 
 KernelPointer Module::kernel(std::string_view name, Where where) {
@@ -103,17 +104,30 @@ KernelPointer Module::kernel(std::string_view name, Where where) {
 // One question about all kernels costs the same as one about each. If it fails, say for an
 // overloaded name, each is asked about when it is wanted.
 void Module::probe_all_kernels() {
-  const auto& entries = image_->summary().entries;
+  std::vector<std::string> symbols;
   std::vector<std::string> expressions;
-  for (const PtxEntry& entry : entries) add_kernel_probes(expressions, source_name(entry.symbol));
-  const Output output = entries.empty() ? Output{} : image_->probe(expressions);
+  for (const auto& [symbol, summary] : image_->summary().kernels) {
+    add_kernel_probes(expressions, source_name(symbols.emplace_back(symbol)));
+  }
+  const Output output = symbols.empty() ? Output{} : image_->probe(expressions);
   probed_all_ = true;
-  for (std::size_t i = 0; output.succeeded && i < entries.size(); ++i) {
+  for (std::size_t i = 0; output.succeeded && i < symbols.size(); ++i) {
     const auto lowered = std::span(output.lowered_names).subspan(i * probes_per_kernel);
     const std::string& name = expressions[i * probes_per_kernel];
-    if (lowered[0] != entries[i].symbol) continue;
-    if (auto found = read_kernel(name, image_, entries[i], lowered)) kernels_.emplace(name, found);
+    if (lowered[0] != symbols[i]) continue;
+    if (auto found = read_kernel(name, image_, lowered))
+      kernels_.emplace(name, std::make_shared<const Kernel>(std::move(*found)));
   }
+}
+
+std::shared_ptr<const Image> Module::compile_template(const std::string& name, Where where) const {
+  auto image = std::make_shared<const Image>(source_, target_, std::vector{name}, where);
+  if (!image->writable_variables().empty()) {
+    core::fail<CompileError>(
+        where, "kernel ", name, " would get its own copy of the module's variables (",
+        list_of(image->writable_variables()), "); list it in the option .instantiate");
+  }
+  return image;
 }
 
 KernelPointer Module::probe_kernel(const std::string& name, Where where) {
@@ -122,31 +136,32 @@ KernelPointer Module::probe_kernel(const std::string& name, Where where) {
   const Output output = image_->probe(expressions);
   if (!output.succeeded) fail_missing(name, output, where);
 
-  std::shared_ptr<const Image> image = image_;
   const std::string& symbol = output.lowered_names[0];
-  if (find_entry(*image, symbol) == nullptr) {
-    image = std::make_shared<Image>(source_, architecture_, std::vector{name}, where);
-    if (image->has_globals()) {
-      core::fail<CompileError>(
-          where, "kernel ", name, " would get its own copy of the module's variables (",
-          list_of(image->writable_variables()), "); list it in the option .instantiate");
-    }
-  }
-  const PtxEntry* entry = find_entry(*image, symbol);
-  if (entry == nullptr) fail_missing(name, output, where);
-  KernelPointer found = read_kernel(name, image, *entry, output.lowered_names);
+  const auto image =
+      image_->summary().kernels.contains(symbol) ? image_ : compile_template(name, where);
+  if (!image->summary().kernels.contains(symbol)) fail_missing(name, output, where);
+  std::optional<Kernel> found = read_kernel(name, image, output.lowered_names);
   if (!found) {
     core::fail<CompileError>(where, "kernel ", name,
                              " has a reference parameter, which would refer to host memory; take "
                              "a pointer or a value");
   }
-  return found;
+  if (image != image_ && image->summary().kernels.at(symbol).uses_function_pointers &&
+      std::exchange(uses_function_pointers_, true)) {
+    found->warnings.push_back(core::warn(
+        where,
+        core::cat("kernel ", name,
+                  " gets its own copy of the module's functions, so it cannot share function "
+                  "pointers or virtual objects with the other kernels; list it in the "
+                  "option .instantiate")));
+  }
+  return std::make_shared<const Kernel>(std::move(*found));
 }
 
 void Module::fail_missing(const std::string& name, const Output& output, Where where) const {
   std::vector<std::string> names;
-  for (const PtxEntry& entry : image_->summary().entries)
-    names.push_back(source_name(entry.symbol));
+  for (const auto& [symbol, summary] : image_->summary().kernels)
+    names.push_back(source_name(symbol));
   std::ranges::sort(names);
   if (std::ranges::count(names, name) > 1) {
     core::fail<CompileError>(where, "kernel ", name, " is overloaded in ", source_->name,
@@ -162,8 +177,8 @@ void Module::fail_missing(const std::string& name, const Output& output, Where w
 std::shared_ptr<const Variable> Module::variable(std::string_view name, Where where) {
   const std::string checked = checked_name(name, where);
   const Output output = image_->probe({"&" + checked, variable_probe(checked)});
-  const auto numbers = probed_numbers(output.succeeded ? output.lowered_names[1] : "");
-  if (numbers.size() != 5) {
+  const auto probed = probed_variable(output.succeeded ? output.lowered_names[1] : "");
+  if (!probed) {
     core::fail<CompileError>(where, source_->name, " has no __device__ or __constant__ variable ",
                              core::in_quotes(name));
   }
@@ -175,9 +190,9 @@ std::shared_ptr<const Variable> Module::variable(std::string_view name, Where wh
   const std::lock_guard lock(mutex_);
   auto& known = variables_[symbol];
   if (!known) {
-    known = std::make_shared<const Variable>(
-        Variable{checked, image_, symbol, probed_type(numbers[0], numbers[1], numbers[2]),
-                 numbers[3] != 0, numbers[4], variables_.size()});
+    known = std::make_shared<const Variable>(Variable{checked, image_, symbol, probed->element,
+                                                      probed->constant, probed->bytes,
+                                                      variables_.size()});
   }
   return known;
 }

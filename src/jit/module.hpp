@@ -13,7 +13,7 @@ struct Kernel {
   std::vector<detail::Parameter> parameters{};
   std::vector<std::string> spellings{};  // of the parameters' types
   bool prints = false;
-  bool loops = false;
+  std::vector<std::string> warnings{};
 
   // NVRTC compiled it...
   std::shared_ptr<const Image> image{};
@@ -27,6 +27,9 @@ using KernelPointer = std::shared_ptr<const Kernel>;
 /// "saxpy(float, const float*, float*, int)".
 std::string signature(const Kernel& kernel);
 
+/// Null if nvcc compiled the kernel, or if it does not exist for this GPU.
+const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu);
+
 KernelPointer describe_linked(const detail::LinkedKernel& linked);
 
 struct Variable {
@@ -37,6 +40,7 @@ struct Variable {
   bool constant;
   std::size_t bytes;
   std::size_t number;  // tells it from the module's other variables
+  std::vector<std::string> warnings{};
 };
 
 class Module {
@@ -50,14 +54,16 @@ class Module {
 
  private:
   void probe_all_kernels();
+  std::shared_ptr<const Image> compile_template(const std::string& name, Where where) const;
   KernelPointer probe_kernel(const std::string& name, Where where);
   [[noreturn]] void fail_missing(const std::string& name, const Output& output, Where where) const;
 
   std::shared_ptr<const Source> source_;
-  std::string architecture_;
+  Target target_;
   std::shared_ptr<const Image> image_;
   std::mutex mutex_;
   bool probed_all_ = false;
+  bool uses_function_pointers_ = false;  // any kernel so far
   std::map<std::string, KernelPointer, std::less<>> kernels_;
   std::map<std::string, std::shared_ptr<const Variable>> variables_;
 };

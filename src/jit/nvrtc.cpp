@@ -3,9 +3,7 @@
 #include <gsl/narrow>
 #include <gsl/util>
 #include <nvrtc.h>
-#ifdef HOLDFAST_HAS_NVJITLINK
-#include <nvJitLink.h>
-#endif
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -37,6 +35,26 @@ std::vector<std::string> flags_for(const Source& source, const Request& request)
   return flags;
 }
 
+/// When its own allocations fail, NVRTC often says only that compiling did, or that its assembler
+/// gave up. That must not be cached, or taken for a mistake in the code.
+bool ran_out_of_memory(nvrtcResult result, std::string_view log) {
+  if (result != NVRTC_ERROR_COMPILATION) return result == NVRTC_ERROR_OUT_OF_MEMORY;
+  return log.empty() || log.starts_with("ptxas fatal   : Ptx assembly aborted") ||
+         log.find("catastrophic error: out of memory") != std::string_view::npos ||
+         log.find("Memory allocation failure") != std::string_view::npos;
+}
+
+std::string memory_limits() {
+  std::string text;
+  for (const auto& [resource, option] : {std::pair{RLIMIT_AS, "-v"}, {RLIMIT_DATA, "-d"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    text += core::cat("; this process is limited to ", core::byte_size(limit.rlim_cur), " (ulimit ",
+                      option, ')');
+  }
+  return text;
+}
+
 Output compile(const Source& source, const Request& request,
                const std::vector<std::string>& flags) {
   const core::TraceRange range("compile");
@@ -44,7 +62,7 @@ Output compile(const Source& source, const Request& request,
   const auto check = [&](nvrtcResult result) {
     if (result == NVRTC_SUCCESS) return;
     core::fail<CompileError>(source.where, "NVRTC failed on ", source.name, ": ",
-                             nvrtcGetErrorString(result));
+                             nvrtcGetErrorString(result), memory_limits());
   };
 
   std::vector<const char*> names;
@@ -73,7 +91,7 @@ Output compile(const Source& source, const Request& request,
   const nvrtcResult result =
       nvrtcCompileProgram(program, gsl::narrow<int>(arguments.size()), arguments.data());
   if (result != NVRTC_ERROR_COMPILATION && result != NVRTC_ERROR_INVALID_OPTION &&
-      result != NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID) {
+      result != NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID && result != NVRTC_ERROR_OUT_OF_MEMORY) {
     check(result);
   }
 
@@ -87,6 +105,10 @@ Output compile(const Source& source, const Request& request,
   const auto up_to_nul = [](const std::string& bytes) { return bytes.substr(0, bytes.find('\0')); };
   Output output{.succeeded = result == NVRTC_SUCCESS,
                 .log = up_to_nul(fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog))};
+  if (ran_out_of_memory(result, output.log)) {
+    core::fail<CompileError>(source.where, "NVRTC ran out of memory on ", source.name,
+                             memory_limits());
+  }
   if (!output.succeeded) return output;
   if (!request.syntax_only) {
     output.ptx = up_to_nul(fetch(nvrtcGetPTXSize, nvrtcGetPTX));
@@ -169,44 +191,6 @@ Output run_nvrtc(const Source& source, const Request& request) {
 void fail_with_log(const Source& source, const Output& output, Where where) {
   core::fail<CompileError>(where, source.name, " does not compile:\n",
                            with_callers_lines(source, output.log));
-}
-
-std::optional<std::string> assemble([[maybe_unused]] const std::string& ptx,
-                                    [[maybe_unused]] const std::string& architecture) {
-#ifdef HOLDFAST_HAS_NVJITLINK
-  unsigned major = 0;
-  unsigned minor = 0;
-  nvJitLinkVersion(&major, &minor);
-  std::string key;
-  extend_key(key,
-             core::cat("nvJitLink ", major, '.', minor, ' ', architecture, toolkit().identity));
-  extend_key(key, ptx);
-  if (auto fields = load_cached(key); fields && fields->size() == 1)
-    return std::move(fields->front());
-
-  const core::TraceRange range("assemble");
-  ++runs;
-  const std::string flag = "-arch=" + architecture;
-  const char* flags = flag.c_str();
-  nvJitLinkHandle link = nullptr;
-  const auto destroy = gsl::finally([&] {
-    if (link != nullptr) nvJitLinkDestroy(&link);
-  });
-  std::size_t size = 0;
-  if (nvJitLinkCreate(&link, 1, &flags) != NVJITLINK_SUCCESS ||
-      nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, ptx.c_str(), ptx.size() + 1, "module") !=
-          NVJITLINK_SUCCESS ||
-      nvJitLinkComplete(link) != NVJITLINK_SUCCESS ||
-      nvJitLinkGetLinkedCubinSize(link, &size) != NVJITLINK_SUCCESS) {
-    return std::nullopt;
-  }
-  std::string cubin(size, '\0');
-  if (nvJitLinkGetLinkedCubin(link, cubin.data()) != NVJITLINK_SUCCESS) return std::nullopt;
-  store_cached(key, {cubin});
-  return cubin;
-#else
-  return std::nullopt;
-#endif
 }
 
 std::size_t compiler_runs() { return runs; }

@@ -1,7 +1,6 @@
-// One run of NVRTC or nvJitLink, through the disk cache.
+// One run of NVRTC, through the disk cache.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,10 +28,7 @@ Output run_nvrtc(const Source& source, const Request& request);
 /// Throws the `CompileError` for a failed run.
 [[noreturn]] void fail_with_log(const Source& source, const Output& output, Where where);
 
-/// PTX to a cubin. Nothing if that fails, or if the library was built without nvJitLink.
-std::optional<std::string> assemble(const std::string& ptx, const std::string& architecture);
-
-/// How often either tool has really run in this process.
+/// How often NVRTC has really run in this process.
 std::size_t compiler_runs();
 
 }  // namespace holdfast::jit

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/limits.hpp"
+#include "core/warning.hpp"
 #include "jit/decode.hpp"
 #include "jit/includes.hpp"
 
@@ -71,12 +72,20 @@ class Gatherer {
     return std::nullopt;
   }
 
+  void take_architecture(const std::string& name) {
+    if (source_.architecture.empty()) source_.architecture = name;
+    if (source_.architecture == name) return;
+    source_.warnings.push_back(core::warn(
+        source_.where,
+        core::cat("the flag -arch=", core::printable(name), " is ignored, because ",
+                  options_.architecture.empty() ? "an earlier flag" : "the option .architecture",
+                  " says ", core::printable(source_.architecture))));
+  }
+
   void take_flag(std::size_t& i) {
     if (const auto folder = value_of(i, "-I", "--include-path")) return add_folder(*folder);
-    if (const auto architecture = value_of(i, "-arch", "--gpu-architecture")) {
-      if (source_.architecture.empty()) source_.architecture = *architecture;
-      return;
-    }
+    if (const auto name = value_of(i, "-arch", "--gpu-architecture"))
+      return take_architecture(*name);
     const std::string& flag = flags_[i];
     if (flag.starts_with("-include") || flag.starts_with("--pre-include")) source_.complete = false;
     source_.flags.push_back(flag);

@@ -23,6 +23,7 @@ struct Source {
   bool complete = true;
   bool from_file = false;
   Where where{};
+  std::vector<std::string> warnings{};
 };
 
 /// Both throw `CompileError`.

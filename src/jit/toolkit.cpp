@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -22,7 +23,7 @@ fs::path nvrtc_library() {
   return fs::canonical(info.dli_fname, ignored);
 }
 
-fs::path find_include_dir(const fs::path& library) {
+std::vector<fs::path> possible_header_folders(const fs::path& library) {
   const fs::path root = library.parent_path().parent_path();
   std::vector<fs::path> candidates{root / "include", root.parent_path() / "include"};
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -30,11 +31,16 @@ fs::path find_include_dir(const fs::path& library) {
   }
   candidates.emplace_back(HOLDFAST_CUDA_INCLUDE_DIR);
   candidates.emplace_back("/usr/local/cuda/include");
-  std::error_code ignored;
-  for (const fs::path& candidate : candidates) {
-    if (candidate.is_absolute() && fs::exists(candidate / "cuda_fp16.h", ignored)) return candidate;
-  }
-  return {};
+  return candidates;
+}
+
+std::vector<int> supported_architectures() {
+  int count = 0;
+  nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> architectures(static_cast<std::size_t>(count));
+  nvrtcGetSupportedArchs(architectures.data());
+  std::ranges::sort(architectures);
+  return architectures;
 }
 
 std::string stamp(const fs::path& file) {
@@ -46,7 +52,7 @@ std::string stamp(const fs::path& file) {
 std::map<std::string, std::string> stand_ins() {
   std::map<std::string, std::string> headers;
   for (const EmbeddedFile& file : embedded_files()) {
-    if (file.name.ends_with(".cuh")) headers.emplace(file.name, file.text);
+    if (!file.name.ends_with(".cu")) headers.emplace(file.name, file.text);
   }
   const auto from_cccl = [](std::string_view name) {
     return core::cat("#include <cuda/std/", name,
@@ -75,9 +81,12 @@ Toolkit find_toolkit() {
   int minor = 0;
   nvrtcVersion(&major, &minor);
   const fs::path library = nvrtc_library();
-  Toolkit found{{}, core::cat("NVRTC ", major, '.', minor, ' ', stamp(library)), stand_ins()};
-  if (const fs::path include = find_include_dir(library); !include.empty()) {
-    found.include_dirs = {include, include / "cccl"};
+  Toolkit found{{},
+                supported_architectures(),
+                core::cat("NVRTC ", major, '.', minor, ' ', stamp(library)),
+                stand_ins()};
+  for (const fs::path& include : choose_header_folders(possible_header_folders(library))) {
+    found.include_dirs.insert(found.include_dirs.end(), {include, include / "cccl"});
     found.identity += stamp(include / "cuda_fp16.h") + stamp(include / "cuda/std/version") +
                       stamp(include / "cccl/cuda/std/version");
   }
@@ -85,6 +94,19 @@ Toolkit find_toolkit() {
 }
 
 }  // namespace
+
+std::vector<fs::path> choose_header_folders(const std::vector<fs::path>& candidates) {
+  std::vector<fs::path> chosen;
+  std::error_code ignored;
+  for (const fs::path& folder : candidates) {
+    if (!folder.is_absolute() || !fs::exists(folder / "cuda_fp16.h", ignored)) continue;
+    const bool has_cccl = fs::exists(folder / "cuda/std/version", ignored) ||
+                          fs::exists(folder / "cccl/cuda/std/version", ignored);
+    if (has_cccl || chosen.empty()) chosen.push_back(folder);
+    if (has_cccl) break;
+  }
+  return chosen;
+}
 
 const Toolkit& toolkit() {
   static const Toolkit& found = *new Toolkit(find_toolkit());  // immortal

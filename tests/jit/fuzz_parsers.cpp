@@ -9,7 +9,41 @@
 #include "jit/decode.hpp"
 #include "jit/includes.hpp"
 #include "jit/names.hpp"
-#include "jit/ptx.hpp"
+#include "ptx/overlap.hpp"
+#include "ptx/tokens.hpp"
+
+namespace {
+
+namespace ptx = holdfast::ptx;
+
+std::vector<std::string_view> tokens_of(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  for (ptx::Token token = ptx::take_token(text); token.kind != ptx::Token::Kind::end;
+       token = ptx::take_token(text))
+    tokens.push_back(token.text);
+  return tokens;
+}
+
+void check_ptx(std::string_view text) {
+  const ptx::Module module = ptx::read(text);
+  Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
+
+  // Whatever is rewritten is wholly known, waits first, and keeps no load that could pass the wait.
+  const ptx::Module rewritten = with_prologue(module, summarise(module), ptx::Prologue::wait);
+  Ensures(opaque_parts(rewritten).empty());
+  for (const ptx::Item& item : rewritten.items) {
+    const auto* function = std::get_if<ptx::Function>(&item);
+    if (function == nullptr || !function->body) continue;
+    Ensures(!function->is_kernel ||
+            std::get<ptx::Instruction>(function->body->front()).opcode == "griddepcontrol.wait");
+    for (const ptx::Statement& statement : *function->body) {
+      const auto* instruction = std::get_if<ptx::Instruction>(&statement);
+      Ensures(instruction == nullptr || instruction->root() != "ld" || !instruction->has(".nc"));
+    }
+  }
+}
+
+}  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer looks for this name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -29,8 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     Ensures(include.offset + include.name.size() + 2 <= size);
   }
 
-  const std::size_t entries = jit::summarise(bytes).entries.size();
-  Ensures(jit::with_entry(bytes, jit::Entry::wait).size() <= size + 32 * entries);
+  check_ptx(bytes);
 
   Ensures(jit::probed_numbers(bytes).size() <= size / 3);
   // The demangler is the C++ library's, and a short name can make it work for minutes.

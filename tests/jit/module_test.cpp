@@ -88,8 +88,8 @@ TEST_CASE("options reach the compiler, and bad ones are named") {
                                 options)
                                 .kernel("k");
   CHECK(signature(inside(kernel)) == "k(short)");
-  CHECK(
-      inside(kernel).image->cubin(80, hf::jit::Entry::plain)->starts_with("\177ELF"));  // never PTX
+  CHECK(inside(kernel).image->cubin(80, hf::ptx::Prologue::none)->starts_with("\177ELF"));  // never
+                                                                                            // PTX
   refuses<CompileError>([] { return hf::compile("", {.flags = {"--no-such-flag"}}); },
                         {"--no-such-flag"});
   refuses<CompileError>([] { return hf::compile("", {.architecture = "hopper"}); },
@@ -157,7 +157,8 @@ TEST_CASE("a module's variables are buffers, and a module that has some is never
   CHECK(module.global<float>("table").size() == 8);
   CHECK(inside(module.kernel("uses")).image->writable_variables() ==
         std::vector<std::string>{"table"});
-  CHECK_FALSE(inside(module.kernel("uses")).image->cubin(90, hf::jit::Entry::wait));
+  const hf::jit::Kernel& uses = inside(module.kernel("uses"));
+  CHECK(test::contains(uses.image->obstacle(uses.symbol, 90, hf::ptx::Prologue::wait), "variable"));
   refuses([&] { return module.global<double>("table"); }, {"made of float, not of double"});
   refuses<CompileError>([&] { return module.global<int>("tabel"); },
                         {"no __device__ or __constant__ variable \"tabel\""});
@@ -182,8 +183,7 @@ TEST_CASE("static variables count as globals; constants and the math library's t
 TEST_CASE("the library's own kernels compile for old and new GPUs") {
   for (const auto which : {hf::jit::Builtin::transfer_120, hf::jit::Builtin::count_down}) {
     const hf::jit::Kernel& kernel = hf::jit::builtin(which, 90);
-    CHECK(std::ranges::count(kernel.image->summary().entries, kernel.symbol,
-                             &hf::jit::PtxEntry::symbol) == 1);
-    for (const int gpu : {75, 120}) CHECK(kernel.image->cubin(gpu, hf::jit::Entry::plain));
+    CHECK(kernel.image->summary().kernels.contains(kernel.symbol));
+    for (const int gpu : {75, 120}) CHECK(kernel.image->cubin(gpu, hf::ptx::Prologue::none));
   }
 }

@@ -3,7 +3,7 @@
 #include "jit/cache.hpp"
 #include "jit/includes.hpp"
 #include "jit/names.hpp"
-#include "jit/ptx.hpp"
+#include "ptx/summary.hpp"
 #include "support/test.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): in fuzz_parsers.cpp
@@ -27,6 +27,7 @@ $L__BB0_1: { call helper; } @%p1 bra $L__BB0_1; }
 .visible .entry quiet() {
   ld.const.u64 %rd1, [pointer]; ld.global.nc.u32 %r1, [%rd1];
   ld.global.L1::evict_last.nc.v2.f32 {%f1, %f2}, [%rd1]; bra $L__BB1_2; $L__BB1_2: ret; }
+.entry plain(.param .u64 p) { ld.param.u64 %rd1, [p]; ld.global.nc.u32 %r1, [%rd1+4]; ret; }
 )";
 
 constexpr const char* includes = R"cuda(#include "a.h"
@@ -54,29 +55,6 @@ TEST_CASE("includes are found outside comments and literals only") {
   CHECK_FALSE(jit::scan_includes("#if __has_include(<x>)\n").complete);
 }
 
-TEST_CASE("PTX tells what each kernel can reach") {
-  const jit::PtxSummary summary = jit::summarise(ptx);
-  REQUIRE(summary.entries.size() == 2);
-  CHECK((summary.entries[0].prints && summary.entries[0].loops));
-  CHECK_FALSE((summary.entries[1].prints || summary.entries[1].loops));
-  CHECK((summary.used_variables == std::set<std::string>{"pointer", "target"}));
-  CHECK(summary.can_overlap);
-  for (const char* code : {"tex.1d.v4.s32.s32 {}", "griddepcontrol.wait;", "call other;"}) {
-    CHECK_FALSE(jit::summarise(".extern .func other(); .entry k() {" + std::string(code) + "}")
-                    .can_overlap);
-  }
-}
-
-TEST_CASE("a rewritten kernel waits first, and has no load that could move above the wait") {
-  const std::string rewritten = jit::with_entry(ptx, jit::Entry::release_wait);
-  CHECK(test::contains(rewritten,
-                       "1, 1 {\n\tgriddepcontrol.launch_dependents;\n\tgriddepcontrol.wait;"));
-  CHECK(test::contains(rewritten, "quiet() {\n\tgriddepcontrol."));
-  CHECK(test::contains(rewritten, "helper() { mov"));
-  CHECK(test::contains(rewritten, "ld.global.L1::evict_last.v2.f32"));
-  CHECK_FALSE(test::contains(rewritten, ".nc"));
-}
-
 TEST_CASE("lowered names give back what source code would write") {
   CHECK(jit::source_name("_ZN2ns5scaleIfEEvPT_") == "ns::scale<float>");
   CHECK(jit::source_name("_ZN12_GLOBAL__N_11kEv") == "k");
@@ -90,7 +68,7 @@ TEST_CASE("the parsers keep their promises on mutated input") {
   const Names seeds{ptx, includes, jit::encode_entry("key", {"one", ""}),
                     "ns::k<void (*)(int const*, Ly12E)>(a, b)",
                     std::string("\xFF\xFEi\0=\xD8\0\xDE\r\0\n\0", 12)};
-  std::size_t survived = 0;
+  std::size_t understood = 0;
   for (std::size_t round = 0; round < 20'000; ++round) {
     std::string input = seeds[round % seeds.size()];
     for (auto edits = random() % 6; edits > 0 && !input.empty(); --edits) {
@@ -100,10 +78,9 @@ TEST_CASE("the parsers keep their promises on mutated input") {
       if (kind == 1) input.erase(at, random() % 200);
       if (kind == 2) input.insert(at, input.substr(random() % input.size(), random() % 10));
     }
-    survived += LLVMFuzzerTestOneInput(reinterpret_cast<const std::uint8_t*>(input.data()),
-                                       input.size()) == 0
-                    ? 1U
-                    : 0U;
+    // A broken promise ends the process.
+    LLVMFuzzerTestOneInput(reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
+    if (input != ptx && hf::ptx::summarise(hf::ptx::read(input)).kernels.size() == 3) ++understood;
   }
-  CHECK(survived == 20'000);  // a broken promise ends the process
+  CHECK(understood > 500);  // so the mutations do get past the first error
 }
