@@ -40,7 +40,7 @@ std::string_view look(const plan::Operation& operation) {
 class Painter {
  public:
   explicit Painter(const plan::Plan& plan)
-      : recording_(*plan.recording), schedules_(essential_schedules(plan)) {}
+      : recording_(*plan.recording), schedules_(essential_schedules(plan)), reasons_(recording_) {}
 
   std::string paint() && {
     text_ =
@@ -64,7 +64,7 @@ class Painter {
         paint_node(steps[i].members[0], vertex(scope, i), indent);
       }
       for (const Id earlier : steps[i].after) {
-        const std::string reason = why(recording_, steps[earlier], steps[i]).brief;
+        const std::string reason = reasons_.why(steps[earlier], steps[i]).brief;
         text_ += cat(indent, vertex(scope, earlier), " -> ", vertex(scope, i),
                      " [label=", label({" " + reason}), "];\n");
       }
@@ -92,6 +92,7 @@ class Painter {
 
   const plan::Recording& recording_;
   std::vector<plan::Schedule> schedules_;
+  Reasons reasons_;
   std::string text_;
 };
 

@@ -16,6 +16,7 @@ class Explainer {
   explicit Explainer(const plan::Plan& written)
       : recording_(*written.recording),
         schedules_(essential_schedules(written)),
+        reasons_(recording_),
         numbers_(recording_.nodes.size()) {}
 
   std::string nodes() {
@@ -62,7 +63,7 @@ class Explainer {
       }
       for (const Id earlier : steps[i].after) {
         text += cat(indent, "     after ", names[earlier], ": ",
-                    why(recording_, steps[earlier], steps[i]).full, '\n');
+                    reasons_.why(steps[earlier], steps[i]).full, '\n');
       }
       const auto* control =
           node == plan::none ? nullptr : recording_.operation(node).as<plan::Control>();
@@ -76,6 +77,7 @@ class Explainer {
 
   const plan::Recording& recording_;
   std::vector<plan::Schedule> schedules_;
+  Reasons reasons_;
   std::vector<std::size_t> numbers_;  // as printed, for each node
   std::size_t count_ = 0;
   std::size_t joins_ = 0;
@@ -108,9 +110,8 @@ std::string explain(const plan::Plan& written, const plan::Plan& optimized,
                     const optimize::Goal& goal) {
   Explainer explainer(written);
   const std::string nodes = explainer.nodes();  // numbers them for the passes
-  const std::string doubts =
-      core::join(warnings(*written.recording), "",
-                 [](const std::string& line) { return cat("Warning: ", line, '\n'); });
+  const std::string doubts = core::join(
+      warnings(written), "", [](const std::string& line) { return cat("Warning: ", line, '\n'); });
   return nodes + explainer.passes(optimized, goal) + memory(optimized) + doubts;
 }
 

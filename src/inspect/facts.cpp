@@ -82,23 +82,30 @@ std::string details(const plan::Recording& recording, Id node) {
       [](const auto&) { return std::string(); });
 }
 
-Reason why(const plan::Recording& recording, const plan::Step& earlier, const plan::Step& later) {
+const plan::Footprint& Reasons::footprint(Id node) {
+  return footprints_.try_emplace(node, recording_, node).first->second;
+}
+
+Reason Reasons::why(const plan::Step& earlier, const plan::Step& later) {
   if (earlier.members.empty() || later.members.empty())
     return {"", "many nodes wait for many others here"};
   const Id first = earlier.members[0];
   const Id second = later.members[0];
-  const auto conflict = plan::conflict_between(recording, first, second);
-  const std::vector<Id>& stated = recording.nodes[second].after;
-  const bool is_stated = std::ranges::find(stated, first) != stated.end();
+  const auto conflict = plan::conflict_between(recording_, footprint(first), footprint(second));
+  const bool is_stated = std::ranges::binary_search(recording_.nodes[second].after, first);
   if (conflict && conflict->shared.buffer != plan::none) {
-    const std::string buffer = brief(recording, conflict->shared);
+    const std::string buffer = brief(recording_, conflict->shared);
     return {buffer, cat(conflict->later.writes ? "writes " : "reads ", buffer, ", which that node ",
                         conflict->earlier.writes ? "wrote" : "read",
                         is_stated ? ", and .after says so" : "")};
   }
   if (is_stated) return {".after", ".after says so"};
-  if (conflict && recording.scopes[recording.nodes[second].scope].order == Order::inferred) {
+  if (conflict && recording_.scopes[recording_.nodes[second].scope].order == Order::inferred) {
     return hidden_reason(*conflict);
+  }
+  if (recording_.operation(first).as<plan::Control>() != nullptr &&
+      recording_.operation(second).as<plan::Control>() != nullptr) {
+    return {"one at a time", "branches and loops run one at a time"};
   }
   return {"subgraph", "a subgraph around one of them is ordered so"};
 }

@@ -1,6 +1,9 @@
 // What pictures, explanations and profiles say about nodes and edges.
 #pragma once
 
+#include <unordered_map>
+
+#include "plan/footprint.hpp"
 #include "plan/plan.hpp"
 
 namespace holdfast::inspect {
@@ -13,8 +16,18 @@ struct Reason {
   std::string full;
 };
 
-/// Why one step of a plan as written comes after another.
-Reason why(const plan::Recording& recording, const plan::Step& earlier, const plan::Step& later);
+/// Says why one step of a plan as written comes after another.
+class Reasons {
+ public:
+  explicit Reasons(const plan::Recording& recording) : recording_(recording) {}
+  Reason why(const plan::Step& earlier, const plan::Step& later);
+
+ private:
+  const plan::Footprint& footprint(plan::Id node);
+
+  const plan::Recording& recording_;
+  std::unordered_map<plan::Id, plan::Footprint> footprints_;
+};
 
 /// What a body is to its branch or loop: "then", "case 2", "body".
 std::string role_of_body(const plan::Control& control, std::size_t index);

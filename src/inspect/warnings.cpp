@@ -19,10 +19,30 @@ bool never_changes_its_flag(const plan::Recording& recording, plan::Id node) {
   });
 }
 
+/// Those that were printed when their cause was met.
+std::set<std::string> given_earlier(const plan::Plan& plan) {
+  std::set<std::string> lines = plan.warnings->lines();
+  const auto add = [&](const std::vector<std::string>& more) {
+    lines.insert(more.begin(), more.end());
+  };
+  for (const plan::Node& node : plan.recording->nodes) {
+    add(node.operation->warnings);
+    if (const auto* launch = node.operation->as<plan::KernelLaunch>())
+      add(launch->kernel->warnings);
+  }
+  for (const plan::Buffer& buffer : plan.recording->buffers) {
+    if (buffer.storage == plan::Storage::global)
+      add(std::get<plan::Global>(buffer.origin->is)->warnings);
+  }
+  return lines;
+}
+
 }  // namespace
 
-std::vector<std::string> warnings(const plan::Recording& recording) {
-  std::vector<std::string> lines;
+std::vector<std::string> warnings(const plan::Plan& plan) {
+  const plan::Recording& recording = *plan.recording;
+  const std::set<std::string> earlier = given_earlier(plan);
+  std::vector<std::string> lines(earlier.begin(), earlier.end());
   for (plan::Id node = 0; node < recording.nodes.size(); ++node) {
     if (!never_changes_its_flag(recording, node)) continue;
     lines.push_back(describe_node(recording, node) +

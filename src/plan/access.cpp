@@ -19,20 +19,38 @@ bool could_hide_pointer(const Type& type) {
          (type.alignment >= alignof(void*) || type.alignment == 1);
 }
 
-bool could_hide_pointer(const Recording& recording, const Operand& operand) {
-  const Type& type = recording.type_of(operand);
-  if (std::holds_alternative<View>(operand)) return type.kind == Kind::pointer;
-  const auto* derived = std::get_if<DerivedPointer>(&operand);
-  if (derived == nullptr) return could_hide_pointer(type);
-  bool has_buffer = false;
-  for_each<View>((*derived)->operands, [&](const View&) { has_buffer = true; });
-  if (!has_buffer) return type.kind == Kind::pointer || could_hide_pointer(type);
-  return std::ranges::any_of((*derived)->operands, [&](const Operand& inner) {
-    return could_hide_pointer(recording, inner);
-  });
+/// What a value may carry: the address of a buffer that it was derived from, or of anything.
+struct Addresses {
+  bool named = false;
+  bool hidden = false;
+};
+
+Addresses addresses_in(const Recording& recording, const std::vector<Operand>& operands) {
+  std::map<const Derived*, Addresses> known;
+  const auto in_all = [&](const std::vector<Operand>& list) {
+    Addresses all;
+    for (const Operand& operand : list) {
+      const Type& type = recording.type_of(operand);
+      const auto* derived = std::get_if<DerivedPointer>(&operand);
+      const Addresses one = derived != nullptr ? known.at(derived->get())
+                            : std::holds_alternative<View>(operand)
+                                ? Addresses{true, type.kind == Kind::pointer}
+                                : Addresses{false, could_hide_pointer(type)};
+      all = {all.named || one.named, all.hidden || one.hidden};
+    }
+    return all;
+  };
+  for (const Derived* derived : derived_in(operands)) {
+    Addresses made = in_all(derived->operands);
+    const Type& type = *derived->result;
+    if (!made.named) made.hidden = type.kind == Kind::pointer || could_hide_pointer(type);
+    known[derived] = made;
+  }
+  return in_all(operands);
 }
 
-/// Where a buffer's first byte is in its space.
+}  // namespace
+
 std::uint64_t base_of(const Buffer& buffer) {
   if (!buffer.origin) return 0;
   if (const auto* allocation = std::get_if<Allocation>(&buffer.origin->is)) {
@@ -41,8 +59,6 @@ std::uint64_t base_of(const Buffer& buffer) {
   return std::get<Global>(buffer.origin->is)->number * core::limits::buffer_bytes +
          buffer.origin_offset;
 }
-
-}  // namespace
 
 Access access_of(const Recording& recording, const View& view) {
   const Buffer& buffer = recording.buffers[view.buffer];
@@ -61,11 +77,8 @@ Access access_of(const Recording& recording, const View& view) {
 bool hides_effects(const Recording& recording, Id node) {
   const Operation& operation = recording.operation(node);
   if (!operation.runs_users_code() || !recording.nodes[node].declared.empty()) return false;
-  bool has_buffer = false;
-  for_each<View>(operation.operands, [&](const View&) { has_buffer = true; });
-  return !has_buffer || std::ranges::any_of(operation.operands, [&](const Operand& operand) {
-    return could_hide_pointer(recording, operand);
-  });
+  const Addresses addresses = addresses_in(recording, operation.operands);
+  return !addresses.named || addresses.hidden;
 }
 
 void add_accesses(const Recording& recording, Id node, std::vector<Access>& accesses) {
@@ -99,32 +112,6 @@ void add_accesses(const Recording& recording, Id node, std::vector<Access>& acce
         add_accesses(recording, inner, accesses);
     }
   }
-}
-
-std::optional<Conflict> conflict_between(const Recording& recording, Id earlier, Id later) {
-  std::vector<Access> firsts;
-  std::vector<Access> seconds;
-  add_accesses(recording, earlier, firsts);
-  add_accesses(recording, later, seconds);
-  std::ranges::stable_sort(seconds, {}, &Access::space);
-  std::optional<Conflict> hidden;
-  for (const Access& first : firsts) {
-    for (const Access& second :
-         std::ranges::equal_range(seconds, first.space, {}, &Access::space)) {
-      if (!first.overlaps(second) || !(first.writes || second.writes)) continue;
-      const Id id = std::min(first.buffer, second.buffer);
-      if (id == none) {
-        hidden = Conflict{first, second, {}};
-        continue;
-      }
-      const Buffer& buffer = recording.buffers[id];
-      const std::uint64_t begin = std::max(first.begin, second.begin) - base_of(buffer);
-      const std::uint64_t end =
-          std::min(std::min(first.end, second.end) - base_of(buffer), buffer.bytes);
-      return Conflict{first, second, {id, Use::writes, begin, end - begin}};
-    }
-  }
-  return hidden;
 }
 
 }  // namespace holdfast::plan

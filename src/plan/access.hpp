@@ -31,6 +31,9 @@ struct Access {
   }
 };
 
+/// Where a buffer's first byte is in its space.
+std::uint64_t base_of(const Buffer& buffer);
+
 Access access_of(const Recording& recording, const View& view);
 
 /// Appends a node's accesses, those of its bodies included.
@@ -38,13 +41,5 @@ void add_accesses(const Recording& recording, Id node, std::vector<Access>& acce
 
 /// Whether the node may touch memory that it does not name.
 bool hides_effects(const Recording& recording, Id node);
-
-/// Why the later of two nodes must wait for the earlier, if their accesses say so.
-struct Conflict {
-  Access earlier;
-  Access later;
-  View shared;  // its buffer is `none` for a hidden effect
-};
-std::optional<Conflict> conflict_between(const Recording& recording, Id earlier, Id later);
 
 }  // namespace holdfast::plan

@@ -9,6 +9,8 @@ namespace {
 
 // Below this there are too few threads to fill a GPU even at one element each.
 constexpr std::size_t least_for_vectors = 1U << 17U;
+// A thread loads all its elements first. More than this would crowd its registers.
+constexpr std::size_t most_bytes_for_vectors = 64;
 
 bool same_value(const Operand& a, const Operand& b) {
   if (a.index() != b.index()) return false;
@@ -75,8 +77,14 @@ Fusion fuse(const Recording& recording, gsl::span<const Operation* const> operat
     return array.broadcast ||
            (std::has_single_bit(array.element->size) && array.element->size <= 16);
   };
-  if (fusion.count >= least_for_vectors && std::ranges::all_of(program.arrays, packs))
+  std::size_t bytes = 0;
+  for (const auto& array : program.arrays) {
+    if (!array.broadcast && (array.loaded || array.stored)) bytes += array.element->size;
+  }
+  if (fusion.count >= least_for_vectors && bytes <= most_bytes_for_vectors &&
+      std::ranges::all_of(program.arrays, packs)) {
     program.lanes = 4;
+  }
   return fusion;
 }
 

@@ -1,7 +1,9 @@
 // Matches a kernel call's arguments and shape against the kernel.
 #include <gsl/narrow>
 
+#include "core/fields.hpp"
 #include "core/limits.hpp"
+#include "core/warning.hpp"
 #include "plan/describe.hpp"
 #include "plan/operations.hpp"
 #include "plan/values.hpp"
@@ -9,13 +11,17 @@
 namespace holdfast::plan {
 namespace {
 
+std::string_view pointee_name(const jit::Kernel& kernel, std::size_t index) {
+  std::string_view type = kernel.spellings[index];
+  if (type.starts_with("const ")) type.remove_prefix(6);
+  return type.substr(0, type.rfind('*'));
+}
+
 /// What a parameter takes, in the words of `describe`.
 std::string expectation(const jit::Kernel& kernel, std::size_t index) {
-  std::string_view type = kernel.spellings[index];
-  if (kernel.parameters[index].type.kind != Kind::pointer) return std::string(type);
+  if (kernel.parameters[index].type.kind != Kind::pointer) return kernel.spellings[index];
   if (kernel.parameters[index].pointee.kind == Kind::nothing) return "a device buffer";
-  if (type.starts_with("const ")) type.remove_prefix(6);
-  return core::cat("a device buffer of ", type.substr(0, type.rfind('*')));
+  return core::cat("a device buffer of ", pointee_name(kernel, index));
 }
 
 Operand match_argument(Recorder& recorder, const jit::Kernel& kernel, std::size_t index,
@@ -50,6 +56,23 @@ Operand match_argument(Recorder& recorder, const jit::Kernel& kernel, std::size_
     view.use = Use::writes;
   }
   return view;
+}
+
+/// A program may pun on purpose, so a class that only has the right size is not refused.
+void warn_if_misread(const Recording& recording, std::size_t index, Operation& operation) {
+  const jit::Kernel& kernel = *operation.as<KernelLaunch>()->kernel;
+  const Operand& operand = operation.operands[index];
+  const bool is_buffer = std::holds_alternative<View>(operand);
+  const Type& given = recording.type_of(operand);
+  const Type& taken = is_buffer ? kernel.parameters[index].pointee : kernel.parameters[index].type;
+  if ((!is_buffer && given.kind != Kind::record) || !core::is_misread(given, taken)) return;
+  operation.warnings.push_back(core::warn(
+      operation.where,
+      core::cat("kernel ", jit::signature(kernel), ", argument ", index + 1, ": the kernel reads ",
+                core::with_fields(is_buffer ? pointee_name(kernel, index) : kernel.spellings[index],
+                                  taken),
+                ", but is given ", core::with_fields(core::spell(given), given),
+                ", so it will see other numbers")));
 }
 
 void take_shape(Recorder& recorder, const Shape& shape, Operation& operation) {
@@ -98,6 +121,7 @@ Operation make_kernel(Recorder& recorder, const detail::AnyKernel& kernel, const
   operation.operands.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     operation.operands.push_back(match_argument(recorder, function, i, arguments[i], kernel.where));
+    warn_if_misread(recorder.recording(), i, operation);
     const Type& type = function.parameters[i].type;
     bytes = core::round_up(bytes, type.alignment) + type.size;
   }

@@ -3,7 +3,9 @@
 #include <gsl/span>
 
 #include <algorithm>
+#include <mutex>
 
+#include "core/overloaded.hpp"
 #include "plan/describe.hpp"
 
 namespace holdfast::plan {
@@ -53,39 +55,78 @@ View choose(const Recording& recording, const std::vector<Candidate>& candidates
              "; the names are: ", chosen.empty() ? "none" : list);
 }
 
-template <class Item, class Target>
-std::vector<Candidate> named(const std::vector<Item>& items, Target target) {
-  std::vector<Candidate> candidates;
-  for (Id i = 0; i < items.size(); ++i) {
-    if (!items[i].name.empty()) candidates.push_back({&items[i], target(i)});
+/// The named entries of one sort.
+class Directory {
+ public:
+  void add(const Recording& recording, const Entry& entry, View target) {
+    if (entry.name.empty()) return;
+    by_tail_.emplace(reversed(path(recording, entry)), all_.size());
+    all_.push_back({&entry, target});
   }
-  return candidates;
-}
 
-View index_only(Id index) { return {index}; }
+  [[nodiscard]] View find(const Recording& recording, std::string_view noun, std::string_view name,
+                          Where where) const {
+    const std::string key = reversed(name);
+    auto [first, last] = by_tail_.equal_range(key);
+    if (first == last) {
+      first = by_tail_.lower_bound(key + '/');
+      last = by_tail_.lower_bound(key + char{'/' + 1});
+    }
+    std::vector<std::size_t> hits;
+    for (; first != last; ++first) hits.push_back(first->second);
+    std::ranges::sort(hits);
+    std::vector<Candidate> near;
+    for (const std::size_t hit : hits) {
+      if (fit(recording, *all_[hit].entry, name) < 3) near.push_back(all_[hit]);
+    }
+    return choose(recording, near.empty() ? all_ : near, noun, name, where);
+  }
+
+ private:
+  static std::string reversed(std::string_view text) { return {text.rbegin(), text.rend()}; }
+
+  std::vector<Candidate> all_;
+  std::multimap<std::string, std::size_t> by_tail_;  // from paths spelt backwards
+};
 
 }  // namespace
 
-View buffer_named(const Recording& recording, std::string_view name, Where where) {
-  auto candidates = named(recording.buffers, [&](Id buffer) { return recording.whole(buffer); });
-  for (const Alias& alias : recording.aliases) {
-    if (const auto* view = std::get_if<View>(&alias.target)) candidates.push_back({&alias, *view});
+struct NameIndex {
+  std::once_flag filled;
+  Directory buffers, params, nodes;
+
+  static const NameIndex& of(const Recording& recording) {
+    NameIndex& index = *recording.names;
+    std::call_once(index.filled, [&] { index.fill(recording); });
+    return index;
   }
-  return choose(recording, candidates, "buffer", name, where);
+
+  void fill(const Recording& recording) {
+    for (Id i = 0; i < recording.buffers.size(); ++i)
+      buffers.add(recording, recording.buffers[i], recording.whole(i));
+    for (Id i = 0; i < recording.params.size(); ++i)
+      params.add(recording, recording.params[i], {i});
+    for (Id i = 0; i < recording.nodes.size(); ++i) nodes.add(recording, recording.nodes[i], {i});
+    for (const Alias& alias : recording.aliases) {
+      core::match(
+          alias.target, [&](const View& view) { buffers.add(recording, alias, view); },
+          [&](ParamUse use) { params.add(recording, alias, {use.param}); });
+    }
+  }
+};
+
+std::shared_ptr<NameIndex> make_name_index() { return std::make_shared<NameIndex>(); }
+
+View buffer_named(const Recording& recording, std::string_view name, Where where) {
+  return NameIndex::of(recording).buffers.find(recording, "buffer", name, where);
 }
 
 Id param_named(const Recording& recording, std::string_view name, Where where) {
-  auto candidates = named(recording.params, index_only);
-  for (const Alias& alias : recording.aliases) {
-    if (const auto* use = std::get_if<ParamUse>(&alias.target)) {
-      candidates.push_back({&alias, index_only(use->param)});
-    }
-  }
-  return choose(recording, candidates, "param", name, where).buffer;
+  return NameIndex::of(recording).params.find(recording, "param", name, where).buffer;
 }
 
 Id node_named(const Recording& recording, std::string_view name, Where where) {
-  return choose(recording, named(recording.nodes, index_only), "node", name, where).buffer;
+  return NameIndex::of(recording).nodes.find(recording, "node", name, where).buffer;
 }
 
 }  // namespace holdfast::plan

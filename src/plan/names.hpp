@@ -5,6 +5,9 @@
 
 namespace holdfast::plan {
 
+/// An empty index, which the first search fills. The recording must not change after that.
+std::shared_ptr<NameIndex> make_name_index();
+
 /// Each takes a whole path, or else any tail of one that only one entry has. Each throws if none
 /// fits or several do.
 View buffer_named(const Recording& recording, std::string_view name, Where where);

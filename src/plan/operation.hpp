@@ -5,11 +5,13 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <span>
 #include <variant>
 #include <vector>
 
 #include "core/type.hpp"
-#include "jit/module.hpp"
+#include "jit/elementwise.hpp"
 
 namespace holdfast::plan {
 
@@ -39,11 +41,16 @@ struct Derived;
 using DerivedPointer = std::shared_ptr<const Derived>;
 using Operand = std::variant<Value, View, ParamUse, DerivedPointer>;
 
+/// Several may take the same one, so they form a graph and not a tree.
 struct Derived {
   const Type* result = nullptr;
   std::shared_ptr<detail::Closure> closure{};
   std::vector<Operand> operands{};
+  Where where{};  // of the call that took it
 };
+
+/// The derived arguments among the operands, at any depth: each once, after those that it takes.
+std::vector<const Derived*> derived_in(std::span<const Operand> operands);
 
 /// A launch shape that CUDA accepts.
 struct Geometry {
@@ -96,6 +103,7 @@ struct KernelLaunch {
 /// Operands: out, then the lambda's arguments.
 struct Transform {
   std::string lambda;
+  jit::Weight weight{};
 };
 
 struct HostCall {
@@ -125,6 +133,7 @@ struct Operation {
       kind;
   std::vector<Operand> operands{};
   Where where{};
+  std::vector<std::string> warnings{};
 
   template <class Sort>
   [[nodiscard]] const Sort* as() const {
@@ -143,28 +152,36 @@ struct Operation {
 /// derived arguments included.
 template <class Leaf, class Visit>
 void for_each(const std::vector<Operand>& operands, const Visit& visit) {
-  for (const Operand& operand : operands) {
-    if (const auto* leaf = std::get_if<Leaf>(&operand)) visit(*leaf);
-    if (const auto* derived = std::get_if<DerivedPointer>(&operand)) {
-      for_each<Leaf>((*derived)->operands, visit);
+  const auto visit_leaves = [&](const std::vector<Operand>& list) {
+    for (const Operand& operand : list) {
+      if (const auto* leaf = std::get_if<Leaf>(&operand)) visit(*leaf);
     }
-  }
+  };
+  visit_leaves(operands);
+  for (const Derived* derived : derived_in(operands)) visit_leaves(derived->operands);
 }
 
 /// The operands with each view and param replaced by what `replace` returns for it.
 template <class Replace>
 std::vector<Operand> rewritten(std::vector<Operand> operands, const Replace& replace) {
-  for (Operand& operand : operands) {
-    if (const auto* view = std::get_if<View>(&operand)) {
-      operand = replace(*view);
-    } else if (const auto* use = std::get_if<ParamUse>(&operand)) {
-      operand = replace(*use);
-    } else if (const auto* derived = std::get_if<DerivedPointer>(&operand)) {
-      Derived copy = **derived;
-      copy.operands = rewritten(std::move(copy.operands), replace);
-      operand = std::make_shared<const Derived>(std::move(copy));
+  std::map<const Derived*, DerivedPointer> copies;
+  const auto rewrite = [&](std::vector<Operand>& list) {
+    for (Operand& operand : list) {
+      if (const auto* view = std::get_if<View>(&operand)) {
+        operand = replace(*view);
+      } else if (const auto* use = std::get_if<ParamUse>(&operand)) {
+        operand = replace(*use);
+      } else if (const auto* derived = std::get_if<DerivedPointer>(&operand)) {
+        operand = copies.at(derived->get());
+      }
     }
+  };
+  for (const Derived* derived : derived_in(operands)) {
+    Derived copy = *derived;
+    rewrite(copy.operands);
+    copies[derived] = std::make_shared<const Derived>(std::move(copy));
   }
+  rewrite(operands);
   return operands;
 }
 

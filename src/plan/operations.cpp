@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/fields.hpp"
 #include "core/limits.hpp"
 #include "plan/describe.hpp"
 #include "plan/fusion.hpp"
@@ -174,10 +175,17 @@ Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
     core::fail(where, "transform: the arguments are larger than the limit of ",
                core::limits::argument_bytes, " bytes");
   }
+  for (const Operand& operand : operation.operands) {
+    const Type& type = recording.type_of(operand);
+    if (core::has_long_double(type)) {
+      core::fail(where, "transform: cannot take ", describe(recording, operand),
+                 ": device code has no long double, and would read its bytes as a double");
+    }
+  }
   check_operands(recording, operation);
   const std::array<const Operation*, 1> alone{&operation};
-  jit::check_elementwise(fuse(recording, alone, [](const View&) { return false; }).program, gpu,
-                         where);
+  std::get<Transform>(operation.kind).weight = jit::weigh_elementwise(
+      fuse(recording, alone, [](const View&) { return false; }).program, gpu, where);
   return operation;
 }
 

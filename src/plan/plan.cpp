@@ -9,6 +9,7 @@
 #include "core/trace_range.hpp"
 #include "plan/conflicts.hpp"
 #include "plan/describe.hpp"
+#include "plan/names.hpp"
 #include "plan/races.hpp"
 #include "plan/schedule.hpp"
 
@@ -126,6 +127,21 @@ class Orderer {
   std::vector<bool> matters_;
 };
 
+/// Two conditional nodes that run side by side can hang the GPU. Those in bodies are held apart by
+/// the branches and loops around them.
+void run_conditionals_in_turn(const Recording& recording, Schedule& steps) {
+  Id previous = none;
+  for (Id i = 0; i < steps.size(); ++i) {
+    if (steps[i].members.empty() ||
+        recording.operation(steps[i].members[0]).as<Control>() == nullptr)
+      continue;
+    std::vector<Id>& after = steps[i].after;
+    if (previous != none && !std::ranges::binary_search(after, previous))
+      after.insert(std::ranges::lower_bound(after, previous), previous);
+    previous = i;
+  }
+}
+
 }  // namespace
 
 Plan build(Recording recording, Where where) {
@@ -144,11 +160,14 @@ Plan build(Recording recording, Where where) {
       step.form = Step::Form::join;
       step.members.clear();
     }
+    run_conditionals_in_turn(recording, steps);
     splice_joins(steps);
     plan.schedules.push_back(std::move(steps));
   }
   plan.homes.resize(recording.buffers.size());
   std::iota(plan.homes.begin(), plan.homes.end(), Id{0});
+  for (Node& node : recording.nodes) std::ranges::sort(node.after);
+  recording.names = make_name_index();
   plan.recording = std::make_shared<const Recording>(std::move(recording));
   return plan;
 }

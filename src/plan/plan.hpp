@@ -2,6 +2,7 @@
 // handles and messages mean the same before and after them.
 #pragma once
 
+#include "core/warning.hpp"
 #include "plan/recording.hpp"
 
 namespace holdfast::plan {
@@ -25,7 +26,9 @@ struct Step {
   bool polled = false;
   /// Whether the edge from its one predecessor is programmatic.
   bool overlaps = false;
-  jit::Entry entry = jit::Entry::plain;
+  /// Whether it is at either end of such an edge.
+  bool chained = false;
+  ptx::Prologue prologue = ptx::Prologue::none;
   std::vector<Id> members{};  // nodes
   std::vector<Id> after{};    // earlier steps, ascending
   std::shared_ptr<const Fusion> fusion{};
@@ -50,6 +53,7 @@ struct Plan {
   Layout layout{};
   /// What each pass did, for `explain`.
   std::vector<std::string> notes{};
+  std::shared_ptr<core::WarningLog> warnings = std::make_shared<core::WarningLog>();
 };
 
 /// Orders a recording. Throws for a cycle and, in manual order, for a race.

@@ -7,6 +7,7 @@
 
 #include "plan/conflicts.hpp"
 #include "plan/describe.hpp"
+#include "plan/footprint.hpp"
 #include "plan/reachability.hpp"
 
 namespace holdfast::plan {
@@ -174,7 +175,7 @@ void refuse_races(const Recording& recording, const Schedule& steps, Where where
     if (rival == none) continue;
     const Id first = steps[rival].members[0];
     const Id second = steps[step].members[0];
-    const auto conflict = conflict_between(recording, first, second);
+    const auto conflict = conflict_between(recording, {recording, first}, {recording, second});
     Expects(conflict.has_value());
     const auto verb = [](const Access& access) { return access.writes ? " writes" : " reads"; };
     core::fail(where, "a race on ", describe(recording, conflict->shared), ":\n  ",

@@ -1,7 +1,6 @@
 #include "plan/reachability.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 namespace holdfast::plan {
@@ -92,9 +91,8 @@ bool Reachability::search(Id from, Id to, std::size_t budget) {
   return false;
 }
 
-bool Reachability::reaches(Id from, Id to) {
-  return possibly(from, to) &&
-         (surely(from, to) || search(from, to, std::numeric_limits<std::size_t>::max()));
+bool Reachability::reaches(Id from, Id to, std::size_t budget) {
+  return possibly(from, to) && (surely(from, to) || search(from, to, budget));
 }
 
 bool Reachability::is_implied(Id from, Id to, std::size_t budget) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "plan/plan.hpp"
 
 namespace holdfast::plan {
@@ -14,8 +16,9 @@ class Reachability {
   /// `steps` must outlive this. Edges that others imply may be removed meanwhile.
   explicit Reachability(const Schedule& steps);
 
-  /// Whether a path of one edge or more leads from `from` to `to`.
-  bool reaches(Id from, Id to);
+  /// Whether a path of one edge or more leads from `from` to `to`. May say no, wrongly, after
+  /// looking at `budget` edges.
+  bool reaches(Id from, Id to, std::size_t budget = std::numeric_limits<std::size_t>::max());
 
   /// Whether other edges imply the edge from `from` to `to`. May say no, wrongly, after looking at
   /// `budget` edges.

@@ -113,7 +113,7 @@ View Recorder::view(const detail::Region& region, Use use, Where where) {
   return found;
 }
 
-Operand Recorder::operand(const detail::Argument& argument, Where where, std::size_t depth) {
+Operand Recorder::operand(const detail::Argument& argument, Where where) {
   return core::match(
       argument, [](const Value& value) -> Operand { return value; },
       [&](const detail::Region& region) -> Operand {
@@ -123,16 +123,32 @@ Operand Recorder::operand(const detail::Argument& argument, Where where, std::si
         return ParamUse{recording_.find_param(param.handle, where)};
       },
       [&](const std::shared_ptr<const detail::Derivation>& derivation) -> Operand {
-        if (!derivation) core::fail(where, "this derived argument is empty");
-        if (depth == core::limits::derive_nesting) {
-          core::fail(where, "derived arguments nest deeper than the limit of ", depth);
-        }
-        Derived derived{derivation->result, derivation->closure};
-        for (const auto& inner : derivation->arguments) {
-          derived.operands.push_back(operand(inner, where, depth + 1));
-        }
-        return std::make_shared<const Derived>(std::move(derived));
+        Conversions done;
+        return convert(derivation.get(), 0, done, where).derived;
       });
+}
+
+Recorder::Converted Recorder::convert(const detail::Derivation* derivation, std::size_t depth,
+                                      Conversions& done, Where where) {
+  if (derivation == nullptr) core::fail(where, "this derived argument is empty");
+  Converted& result = done[derivation];
+  if (depth + std::max<std::size_t>(result.height, 1) > core::limits::derive_nesting) {
+    core::fail(where, "derived arguments nest deeper than the limit of ",
+               core::limits::derive_nesting);
+  }
+  if (result.derived) return result;
+  Derived derived{derivation->result, derivation->closure, {}, where};
+  std::size_t below = 0;
+  for (const detail::Argument& argument : derivation->arguments) {
+    if (const auto* inner = std::get_if<std::shared_ptr<const detail::Derivation>>(&argument)) {
+      const Converted converted = convert(inner->get(), depth + 1, done, where);
+      below = std::max(below, converted.height);
+      derived.operands.emplace_back(converted.derived);
+    } else {
+      derived.operands.push_back(operand(argument, where));
+    }
+  }
+  return result = {std::make_shared<const Derived>(std::move(derived)), below + 1};
 }
 
 detail::Handle Recorder::handle(Id index) const { return {recording_.identity, index, serial_}; }
@@ -242,7 +258,7 @@ void Recorder::order_after(Id node, gsl::span<const Id> earlier, Where where) {
 void Recorder::declare(Id id, gsl::span<const View> views) {
   Node& node = recording_.nodes[id];
   node.declared.insert(node.declared.end(), views.begin(), views.end());
-  if (node.operation->as<GroupEnd>() != nullptr) recording_.nodes[id - 1].declared = node.declared;
+  if (node.operation->as<GroupEnd>() != nullptr) declare(id - 1, views);
   // What the library's own nodes touch is known, not inferred, so a declaration only adds to it.
   if (!node.operation->runs_users_code()) return;
 

@@ -55,7 +55,7 @@ class Recorder {
 
   // Handles to indices. Memory and globals become buffers when they are first seen.
   View view(const detail::Region& region, Use use, Where where);
-  Operand operand(const detail::Argument& argument, Where where, std::size_t depth = 0);
+  Operand operand(const detail::Argument& argument, Where where);
 
   // Indices to handles.
   [[nodiscard]] detail::Region region(Id buffer) const;
@@ -86,6 +86,14 @@ class Recorder {
  private:
   using ExternalKey = std::tuple<const detail::Origin*, std::size_t, std::size_t, bool>;
   static ExternalKey key_of(const Buffer& buffer);
+
+  struct Converted {
+    DerivedPointer derived;
+    std::size_t height = 0;  // how deep derived arguments nest in it, itself included
+  };
+  using Conversions = std::map<const detail::Derivation*, Converted>;
+  Converted convert(const detail::Derivation* derivation, std::size_t depth, Conversions& done,
+                    Where where);
 
   Recording recording_;
   std::map<ExternalKey, Id> externals_;

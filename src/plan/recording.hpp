@@ -12,6 +12,7 @@
 namespace holdfast::plan {
 
 class Recorder;
+struct NameIndex;
 
 /// Real memory, behind a `DeviceMemory` or a `HostMemory`.
 struct Allocation {
@@ -70,7 +71,7 @@ struct Param : Entry {
 struct Node : Entry {
   std::shared_ptr<const Operation> operation{};
   Id scope = 0;
-  std::vector<Id> after{};
+  std::vector<Id> after{};  // `build` sorts them
   std::vector<View> declared{};
   std::vector<Owner> kept{};
 };
@@ -91,6 +92,7 @@ struct Recording {
   std::vector<Node> nodes;
   std::vector<Scope> scopes;
   std::size_t group_depth = 0;
+  std::shared_ptr<NameIndex> names;  // null until `build`
 
   [[nodiscard]] const Operation& operation(Id node) const { return *nodes[node].operation; }
   [[nodiscard]] const Type& element(const View& view) const {

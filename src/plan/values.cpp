@@ -1,5 +1,7 @@
 #include "plan/values.hpp"
 
+#include <gsl/util>
+
 #include <algorithm>
 
 #include "plan/describe.hpp"
@@ -89,7 +91,55 @@ void check_shape(const Operation& operation, gsl::span<const Value> params, bool
   if (whole_shape || !several) geometry(operation, params);
 }
 
+using Results = std::map<const Derived*, Owner>;
+
+Arguments arguments_from(const Recording& recording, const State& state,
+                         const std::vector<Operand>& operands, const Results& results) {
+  Arguments arguments;
+  for (const Operand& operand : operands) {
+    if (const auto* view = std::get_if<View>(&operand)) {
+      arguments.slots.push_back({state.address(*view), recording.count(*view)});
+      continue;
+    }
+    const Value* value = known_value(operand, state.params);
+    arguments.values.push_back(
+        value != nullptr ? value->object : results.at(std::get<DerivedPointer>(operand).get()));
+    arguments.slots.push_back({arguments.values.back().get(), 1});
+  }
+  return arguments;
+}
+
+Results derive_all(const Recording& recording, const State& state,
+                   std::span<const Operand> operands) {
+  Results results;
+  for (const Derived* derived : derived_in(operands)) {
+    const Arguments arguments = arguments_from(recording, state, derived->operands, results);
+    detail::Exchange exchange;
+    call(*derived->closure, arguments.slots.data(), exchange, derived->where);
+    results[derived] = std::move(exchange.result);
+  }
+  return results;
+}
+
 }  // namespace
+
+void call(detail::Closure& closure, const detail::Slot* slots, detail::Exchange& exchange,
+          Where where) {
+  struct Frame {
+    const detail::Closure* closure;
+    const Frame* outer;
+  };
+  thread_local const Frame* innermost = nullptr;
+  for (const Frame* frame = innermost; frame != nullptr; frame = frame->outer) {
+    if (frame->closure != &closure) continue;
+    core::fail(where, "this node's derive or capture function uses an exec of its own graph, ",
+               "which would have to call it again before it has returned");
+  }
+  const Frame frame{&closure, innermost};
+  innermost = &frame;
+  const auto leave = gsl::finally([&] { innermost = frame.outer; });
+  closure(slots, exchange);
+}
 
 bool is_enabled(const Recording& recording, const State& state, Id node) {
   for (; node != none; node = recording.nodes[node].group) {
@@ -100,25 +150,13 @@ bool is_enabled(const Recording& recording, const State& state, Id node) {
 
 Value evaluate(const Recording& recording, const State& state, const Operand& operand) {
   if (const Value* value = known_value(operand, state.params)) return *value;
-  const Derived& derived = *std::get<DerivedPointer>(operand);
-  const Arguments arguments = arguments_for(recording, state, derived.operands);
-  detail::Exchange exchange;
-  (*derived.closure)(arguments.slots.data(), exchange);
-  return {derived.result, std::move(exchange.result)};
+  const Derived* derived = std::get<DerivedPointer>(operand).get();
+  return {derived->result, derive_all(recording, state, {&operand, 1}).at(derived)};
 }
 
 Arguments arguments_for(const Recording& recording, const State& state,
                         const std::vector<Operand>& operands) {
-  Arguments arguments;
-  for (const Operand& operand : operands) {
-    if (const auto* view = std::get_if<View>(&operand)) {
-      arguments.slots.push_back({state.address(*view), recording.count(*view)});
-    } else {
-      arguments.values.push_back(evaluate(recording, state, operand).object);
-      arguments.slots.push_back({arguments.values.back().get(), 1});
-    }
-  }
-  return arguments;
+  return arguments_from(recording, state, operands, derive_all(recording, state, operands));
 }
 
 void store(const Recording& recording, const Operation& operation, std::size_t index,

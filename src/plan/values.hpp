@@ -11,7 +11,13 @@ struct Place {
   std::byte* address = nullptr;
   Space space = Space::device;
   bool kernels_reach = true;  // false for pageable memory, and for another GPU's
+  /// The driver's number for bound memory. An address can be freed and given out again.
+  std::uint64_t allocation = 0;
 
+  bool operator==(const Place&) const = default;
+  [[nodiscard]] Place advanced(std::size_t bytes) const {
+    return {address + bytes, space, kernels_reach, allocation};
+  }
   [[nodiscard]] bool is_pageable() const { return space == Space::host && !kernels_reach; }
 };
 
@@ -25,12 +31,16 @@ struct State {
     return places[view.buffer].address + view.offset;
   }
   [[nodiscard]] Place place(const View& view) const {
-    return {address(view), places[view.buffer].space, places[view.buffer].kernels_reach};
+    return places[view.buffer].advanced(view.offset);
   }
 };
 
 /// Whether the node, and every subgraph around it, is on.
 bool is_enabled(const Recording& recording, const State& state, Id node);
+
+/// Runs a derive or capture function. Throws if this thread is inside it already.
+void call(detail::Closure& closure, const detail::Slot* slots, detail::Exchange& exchange,
+          Where where);
 
 /// The value of an operand that is not a view. Runs the user's function for a derived one.
 Value evaluate(const Recording& recording, const State& state, const Operand& operand);

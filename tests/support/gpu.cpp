@@ -34,13 +34,6 @@ constexpr const char* source = R"(
   }
 )";
 
-template <class Function>
-Function driver_function(const char* name, unsigned version) {
-  void* address = nullptr;
-  CUDA_OK(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault, nullptr));
-  return reinterpret_cast<Function>(address);
-}
-
 }  // namespace
 
 hf::Kernel kernel(std::string_view name) {
@@ -135,15 +128,15 @@ void* current_context() {
   return context;
 }
 
-std::string output_of(const std::function<void()>& work) {
+std::string output_of(const std::function<void()>& work, std::FILE* stream) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), &std::fclose);
-  std::fflush(stdout);
-  const int saved = dup(STDOUT_FILENO);
-  dup2(fileno(file.get()), STDOUT_FILENO);
+  std::fflush(stream);
+  const int saved = dup(fileno(stream));
+  dup2(fileno(file.get()), fileno(stream));
   {
     const auto restore = gsl::finally([&] {
-      std::fflush(stdout);
-      dup2(saved, STDOUT_FILENO);
+      std::fflush(stream);
+      dup2(saved, fileno(stream));
       close(saved);
     });
     work();

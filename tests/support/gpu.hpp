@@ -1,6 +1,7 @@
 // What tests on a GPU use.
 #pragma once
 
+#include <cstdio>
 #include <mutex>
 
 #include "support/test.hpp"
@@ -12,6 +13,13 @@
 namespace test {
 
 bool has_gpu();
+
+template <class Function>
+Function driver_function(const char* name, unsigned version) {
+  void* address = nullptr;
+  CUDA_OK(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault, nullptr));
+  return reinterpret_cast<Function>(address);
+}
 
 /// Both ways to instantiate, which must agree.
 inline constexpr hf::InstantiateOptions both_ways[] = {{.optimize = true}, {.optimize = false}};
@@ -64,8 +72,8 @@ class OwnContext {
 };
 void* current_context();
 
-/// What is printed to `stdout` meanwhile.
-std::string output_of(const std::function<void()>& work);
+/// What is printed to `stream` meanwhile.
+std::string output_of(const std::function<void()>& work, std::FILE* stream = stdout);
 
 /// Collects what goes to the error handler while it lives.
 class Unwaited {
