@@ -15,11 +15,18 @@ using plan::Access;
 using plan::View;
 
 constexpr std::size_t most_argument_bytes = 4000;
+// The compiler's time grows faster than a kernel does, and heavy statements gain little.
+constexpr std::size_t most_instructions = 4000;
+// About what a kernel needs around a statement, and a fused kernel needs only once.
+constexpr std::size_t instructions_around = 40;
+// A thread loads all its elements first, so more than this would spill from its registers.
+constexpr std::size_t most_element_bytes = 512;
 
 struct Group {
   struct Touch {
     Access access;
     const Type* element;
+    bool is_scratch;
   };
   bool open = false;
   bool has_transform = false;
@@ -27,8 +34,21 @@ struct Group {
   std::size_t statements = 0;
   std::size_t scalar_bytes = 0;
   std::size_t edges_out = 0;
+  jit::Weight weight{};
   std::vector<Touch> touches{};
 };
+
+/// Whether the node may reach a buffer in some other way than element by element.
+bool reaches_further(const plan::Node& node) {
+  bool derives_from_buffer = false;
+  for (const plan::Derived* derived : plan::derived_in(node.operation->operands)) {
+    derives_from_buffer =
+        derives_from_buffer || std::ranges::any_of(derived->operands, [](const plan::Operand& one) {
+          return std::holds_alternative<View>(one);
+        });
+  }
+  return derives_from_buffer || !node.declared.empty();
+}
 
 /// A group of one step. It is closed from the start unless the step is element-wise.
 Group group_of(const plan::Recording& recording, const Step& step, std::size_t successors) {
@@ -36,6 +56,7 @@ Group group_of(const plan::Recording& recording, const Step& step, std::size_t s
   const plan::Operation& operation = recording.operation(step.members[0]);
   const bool transforms = operation.as<plan::Transform>() != nullptr;
   if (!transforms && operation.as<plan::Fill>() == nullptr) return {};
+  if (reaches_further(recording.nodes[step.members[0]])) return {};
   const View& out = operation.view(0);
   if (out.bytes == 0 || recording.buffers[out.buffer].space != Space::device ||
       !(transforms || core::fundamental_name(recording.element(out)))) {
@@ -44,10 +65,15 @@ Group group_of(const plan::Recording& recording, const Step& step, std::size_t s
   // It may be __constant__, which is for a memset to write and not for a kernel.
   if (!transforms && recording.buffers[out.buffer].storage == plan::Storage::global) return {};
   Group group{true, transforms, recording.count(out), 1, 0, successors};
+  if (const auto* transform = operation.as<plan::Transform>()) {
+    group.weight = transform->weight;
+    group.weight.instructions -= std::min(group.weight.instructions, instructions_around);
+  }
   for (const plan::Operand& operand : operation.operands) {
     const Type& type = recording.type_of(operand);
     if (const auto* view = std::get_if<View>(&operand)) {
-      group.touches.push_back({access_of(recording, *view), &type});
+      group.touches.push_back({access_of(recording, *view), &type,
+                               recording.buffers[view->buffer].storage == plan::Storage::scratch});
     } else {
       group.scalar_bytes += core::round_up(type.size, type.alignment > 8 ? 2 * type.alignment : 8);
     }
@@ -59,12 +85,24 @@ bool same_array(const Group::Touch& a, const Group::Touch& b) {
   return a.access.same_range(b.access) && core::same_type(*a.element, *b.element);
 }
 
+std::size_t element_bytes(const Group& a, const Group& b) {
+  std::size_t bytes = 0;
+  for (const Group::Touch& touch : a.touches) bytes += touch.is_scratch ? 0 : touch.element->size;
+  for (const Group::Touch& touch : b.touches) {
+    const auto is_same = [&](const Group::Touch& other) { return same_array(touch, other); };
+    if (!touch.is_scratch && std::ranges::none_of(a.touches, is_same)) bytes += touch.element->size;
+  }
+  return bytes;
+}
+
 /// Each thread keeps to its own elements, so no thread may need what another writes.
 bool can_merge(const Group& a, const Group& b) {
   const std::size_t bytes =
       a.scalar_bytes + b.scalar_bytes + (a.touches.size() + b.touches.size()) * sizeof(void*);
   if (!a.open || !b.open || a.count != b.count || bytes > most_argument_bytes ||
-      a.statements + b.statements > jit::Elementwise::most_statements) {
+      a.statements + b.statements > jit::Elementwise::most_statements ||
+      a.weight.instructions + b.weight.instructions > most_instructions ||
+      element_bytes(a, b) > most_element_bytes) {
     return false;
   }
   return std::ranges::all_of(a.touches, [&](const Group::Touch& x) {
@@ -104,24 +142,33 @@ class Fuser {
     return step;
   }
 
+  bool may_run_long(Id step) {
+    const Group& group = groups_[leader(step)];
+    if (group.statements > 0) return group.weight.may_run_long;
+    const std::vector<Id>& members = steps_[step].members;
+    return members.empty() || recording_.operation(members[0]).as<plan::Copy>() == nullptr;
+  }
+
   void grow(Id step) {
     const std::vector<Id>& after = steps_[step].after;
-    const bool waits_for_long_work = std::ranges::any_of(after, [&](Id earlier) {
-      const std::vector<Id>& members = steps_[earlier].members;
-      return groups_[leader(earlier)].statements == 0 &&
-             (members.empty() || recording_.operation(members[0]).as<plan::Copy>() == nullptr);
-    });
+    const bool waits_for_long_work =
+        std::ranges::any_of(after, [&](Id earlier) { return may_run_long(earlier); });
     for (const Id earlier : after) {
       const Id other = leader(earlier);
       if (other == step || !can_merge(groups_[other], groups_[step])) continue;
       const auto edges_here = static_cast<std::size_t>(
           std::ranges::count_if(after, [&](Id one) { return leader(one) == other; }));
-      // Whatever else waits for that group would then wait for the long work too.
-      if (waits_for_long_work && groups_[other].edges_out > edges_here) continue;
+      // Long work must not wait for more than it did, nor be waited for by more.
+      if (groups_[other].weight.may_run_long) {
+        if (edges_here != after.size()) continue;
+      } else if (groups_[other].edges_out > edges_here &&
+                 (waits_for_long_work || groups_[step].weight.may_run_long)) {
+        continue;
+      }
       groups_[other].edges_out -= edges_here;
       absorb(step, other);
     }
-    if (groups_[step].statements > 1) return;
+    if (groups_[step].statements > 1 || groups_[step].weight.may_run_long) return;
     const auto [sibling, first] = siblings_.try_emplace({groups_[step].count, after}, step);
     if (!first && leader(sibling->second) == sibling->second &&
         can_merge(groups_[sibling->second], groups_[step])) {
@@ -137,6 +184,8 @@ class Fuser {
     merged.statements += added.statements;
     merged.scalar_bytes += added.scalar_bytes;
     merged.edges_out += added.edges_out;
+    merged.weight = {merged.weight.instructions + added.weight.instructions,
+                     merged.weight.may_run_long || added.weight.may_run_long};
     for (const Group::Touch& touch : added.touches) {
       const auto known = std::ranges::find_if(
           merged.touches, [&](const auto& one) { return same_array(one, touch); });
@@ -159,12 +208,16 @@ class Fuser {
 
 }  // namespace
 
-Plan fuse_elementwise(Plan plan) {
+Plan fuse_elementwise(Plan plan, jit::Architecture gpu) {
   const plan::Recording& recording = *plan.recording;
   const auto is_transform = [](const plan::Node& node) {
     return node.operation->as<plan::Transform>() != nullptr;
   };
   if (std::ranges::none_of(recording.nodes, is_transform)) return plan;
+  if (jit::target_for(gpu).is_ptx) {
+    plan.notes.emplace_back("fuse: skipped, because this GPU is newer than NVRTC");
+    return plan;
+  }
 
   std::size_t nodes = 0;
   std::size_t kernels = 0;

@@ -42,8 +42,11 @@ Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers) {
           if (const auto* view = std::get_if<View>(&operand)) ++mentions_here[view->buffer];
         }
       }
+      // In a loop, scratch carries a value to the next round when its writer is disabled.
+      const bool runs_once = &steps == &plan.schedules.front();
       const auto is_private = [&](const View& view) {
-        return registers && recording.buffers[view.buffer].storage == plan::Storage::scratch &&
+        return registers && runs_once &&
+               recording.buffers[view.buffer].storage == plan::Storage::scratch &&
                mentions_here[view.buffer] == mentions[view.buffer];
       };
       plan::Fusion fusion = plan::fuse(recording, operations, is_private);

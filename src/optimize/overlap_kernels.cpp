@@ -3,31 +3,39 @@
 // and its writes can be seen. CUDA promises this only for a plain edge between two kernels, so
 // forks, joins, bodies, clusters and cooperative launches are left alone.
 #include <algorithm>
+#include <set>
 
 #include "jit/builtin.hpp"
 #include "optimize/passes.hpp"
 #include "plan/fusion.hpp"
 #include "plan/schedule.hpp"
-#include "plan/values.hpp"
 
 namespace holdfast::optimize {
 namespace {
 
-// Blocks that are launched early settle wherever there is room, not evenly. That costs little only
-// if the kernel is brief, or has so few blocks that each finds a multiprocessor to itself.
-constexpr std::uint64_t most_threads_early = 1U << 16U;
-constexpr std::uint64_t most_looping_blocks_early = 32;
+// On a larger grid, every block pays for the wait and the launch hides nothing.
+constexpr std::uint64_t most_blocks_waiting = 1024;
+// Blocks that are launched early settle wherever there is room, not evenly, and hold it while they
+// wait. So they must be few, and what they wait for must be brief.
+constexpr std::uint64_t most_blocks_early = 16;
+constexpr std::size_t most_instructions_brief = 2000;
+constexpr std::size_t most_released_in_a_row = 8;
 
-struct Candidate {
-  const jit::Image* image = nullptr;  // null if the step cannot overlap
-  bool small = false;
-  bool starts_early = false;
+/// A step that is one kernel, which CUDA allows at either end of a programmatic edge.
+struct Launch {
+  const jit::Kernel* kernel = nullptr;  // null for any other step
+  const ptx::KernelSummary* summary = nullptr;
+  std::optional<std::uint64_t> blocks{};  // none if they can change
+  bool brief = false;
+  std::size_t released_in_a_row = 0;
 };
 
-Candidate sized(const jit::Kernel& kernel, std::uint64_t blocks, std::uint64_t block) {
-  const bool small = blocks <= most_threads_early / block;
-  return {kernel.image.get(), small,
-          small && (!kernel.loops || blocks <= most_looping_blocks_early)};
+Launch launch_of(const jit::Kernel& kernel, std::optional<std::uint64_t> blocks,
+                 jit::Architecture gpu) {
+  const ptx::KernelSummary* summary = jit::summary_of(kernel, gpu);
+  if (summary == nullptr) return {};
+  return {&kernel, summary, blocks,
+          !summary->may_run_long && summary->instructions <= most_instructions_brief};
 }
 
 bool may_have_clusters(const plan::KernelLaunch& launch) {
@@ -37,24 +45,46 @@ bool may_have_clusters(const plan::KernelLaunch& launch) {
       [](const auto& extent) { return extent.operand != plan::none || extent.value != 1; });
 }
 
-Candidate candidate_for(const plan::Recording& recording, const Step& step, jit::Architecture gpu) {
-  if (step.form == Step::Form::transfer || step.polled) {
-    return {jit::builtin(jit::Builtin::nothing, gpu).image.get(), true, true};
+Launch launch_of(const plan::Recording& recording, const Step& step, jit::Architecture gpu) {
+  if (step.polled) return launch_of(jit::builtin(jit::Builtin::call_host, gpu), 1, gpu);
+  if (step.form == Step::Form::transfer) {
+    std::size_t longest = 0;
+    for (const Id node : step.members)
+      longest = std::max(longest, recording.operation(node).view(0).bytes);
+    Launch launch = launch_of(jit::builtin(jit::Builtin::transfer_120, gpu),
+                              jit::blocks_for_transfer(longest) * step.members.size(), gpu);
+    launch.brief = true;  // its loops make one round
+    return launch;
   }
   if (step.form == Step::Form::fusion) {
     const plan::Fusion& fusion = *step.fusion;
-    return fusion.kernel ? sized(*fusion.kernel, fusion.blocks(), plan::Fusion::block)
-                         : Candidate{};
+    return fusion.kernel ? launch_of(*fusion.kernel, fusion.blocks(), gpu) : Launch{};
   }
   if (step.form != Step::Form::node) return {};
-  const plan::Operation& operation = recording.operation(step.members[0]);
-  const auto* launch = operation.as<plan::KernelLaunch>();
+  const auto* launch = recording.operation(step.members[0]).as<plan::KernelLaunch>();
   if (launch == nullptr || launch->geometry.cooperative || may_have_clusters(*launch)) return {};
-  const auto shape = plan::geometry(operation, recording.initial_values);
-  // A grid that starts empty says nothing about how large it will be.
-  if (!shape || shape->empty()) return {launch->kernel->image.get()};
-  return sized(*launch->kernel, plan::Geometry::volume(shape->grid),
-               plan::Geometry::volume(shape->block));
+  return launch_of(
+      *launch->kernel,
+      launch->varying ? std::nullopt : std::optional(plan::Geometry::volume(launch->geometry.grid)),
+      gpu);
+}
+
+/// Why a kernel is not made to wait for its predecessor, or empty.
+std::string obstacle_to_waiting(const Launch& launch, jit::Architecture gpu) {
+  if (launch.blocks > most_blocks_waiting)
+    return core::cat("it has more than ", most_blocks_waiting, " blocks");
+  return launch.kernel->image->obstacle(launch.kernel->symbol, gpu, ptx::Prologue::wait);
+}
+
+bool can_release(const Launch& first, const Launch& second, jit::Architecture gpu) {
+  if (!first.brief || !first.blocks || !second.blocks ||
+      first.released_in_a_row == most_released_in_a_row) {
+    return false;
+  }
+  const std::uint64_t most_before = *second.blocks == 1 ? most_blocks_waiting : most_blocks_early;
+  return *first.blocks <= most_before && *second.blocks <= most_blocks_early &&
+         first.kernel->image->obstacle(first.kernel->symbol, gpu, ptx::Prologue::release_wait)
+             .empty();
 }
 
 }  // namespace
@@ -64,37 +94,39 @@ Plan overlap_kernels(Plan plan, jit::Architecture gpu) {
     plan.notes.push_back(core::cat("overlap: sm_", gpu, " has no programmatic edges"));
     return plan;
   }
-  const jit::Image* last_image = nullptr;
-  bool last_answer = false;
-  const auto can_wait = [&](const jit::Image* image) {
-    if (image != last_image) last_answer = image != nullptr && image->cubin(gpu, jit::Entry::wait);
-    last_image = image;
-    return last_answer;
-  };
-
   Schedule& steps = plan.schedules[0];
   const std::vector<Id> successors = plan::count_successors(steps);
-  std::vector<Candidate> candidates(steps.size());
+  std::vector<Launch> launches(steps.size());
   std::size_t edges = 0;
   std::size_t early = 0;
+  constexpr std::size_t most_refusals = 8;
+  std::set<std::string> refusals;
   for (Id i = 0; i < steps.size(); ++i) {
-    const Candidate& second = candidates[i] = candidate_for(*plan.recording, steps[i], gpu);
+    Launch& second = launches[i] = launch_of(*plan.recording, steps[i], gpu);
     if (steps[i].after.size() != 1 || successors[steps[i].after[0]] != 1) continue;
-    const Candidate& first = candidates[steps[i].after[0]];
-    if (first.image == nullptr || !can_wait(second.image) || !can_wait(first.image)) continue;
-    steps[i].overlaps = true;
-    steps[i].entry = jit::Entry::wait;
-    ++edges;
+    const Launch& first = launches[steps[i].after[0]];
+    if (first.kernel == nullptr || second.kernel == nullptr || !first.summary->can_lead) continue;
+    if (const std::string obstacle = obstacle_to_waiting(second, gpu); !obstacle.empty()) {
+      if (refusals.size() < most_refusals) {
+        refusals.insert(core::cat("overlap: ", second.kernel->name,
+                                  " is launched plainly, because ", obstacle));
+      }
+      continue;
+    }
     Step& previous = steps[steps[i].after[0]];
-    const bool release =
-        first.small && second.starts_early && first.image->cubin(gpu, jit::Entry::release_wait);
-    previous.entry = release ? jit::Entry::release_wait : jit::Entry::wait;
-    early += release ? 1 : 0;
+    previous.chained = steps[i].chained = steps[i].overlaps = true;
+    steps[i].prologue = ptx::Prologue::wait;
+    ++edges;
+    if (!can_release(first, second, gpu)) continue;
+    previous.prologue = ptx::Prologue::release_wait;
+    second.released_in_a_row = first.released_in_a_row + 1;
+    ++early;
   }
   plan.notes.push_back(edges == 0
                            ? "overlap: no chain of kernels that can be rewritten"
                            : core::cat("overlap: ", core::counted(edges, "edge"),
                                        " made programmatic, ", early, " of them released early"));
+  plan.notes.insert(plan.notes.end(), refusals.begin(), refusals.end());
   return plan;
 }
 

@@ -14,7 +14,7 @@ using plan::Step;
 Plan reduce_edges(Plan plan);
 
 /// Merges neighbouring transforms and fills.
-Plan fuse_elementwise(Plan plan);
+Plan fuse_elementwise(Plan plan, jit::Architecture gpu);
 
 /// Makes small copies and fills into kernels, and merges those that are side by side.
 Plan gather_transfers(Plan plan);
@@ -23,11 +23,11 @@ Plan gather_transfers(Plan plan);
 Plan join_host_nodes(Plan plan);
 
 /// Compiles a kernel for each fused step and each transform left on its own. With `registers`,
-/// scratch that one kernel alone uses gets no storage.
+/// scratch that one kernel alone uses, outside any body, gets no storage.
 Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers);
 
 /// Lets scratch buffers that are never live together use the same storage.
-Plan share_scratch(Plan plan);
+Plan share_scratch(Plan plan, jit::Architecture gpu);
 
 /// Sends host steps through the polling thread.
 Plan poll_host_steps(Plan plan);

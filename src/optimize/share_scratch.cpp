@@ -11,37 +11,59 @@ namespace {
 
 constexpr std::size_t most_ends = 16;
 constexpr std::size_t most_homes_tried = 32;
+constexpr std::size_t most_edges_searched = 256;
+
+/// For each buffer, whether its address may be kept where a node that does not name it finds it.
+std::vector<bool> find_escapes(const plan::Recording& recording, jit::Architecture gpu) {
+  std::vector<bool> escapes(recording.buffers.size());
+  const auto mark = [&](const plan::View& view) { escapes[view.buffer] = true; };
+  for (const plan::Node& node : recording.nodes) {
+    const plan::Operation& operation = *node.operation;
+    std::ranges::for_each(node.declared, mark);
+    const auto* launch = operation.as<plan::KernelLaunch>();
+    for (std::size_t i = 0; i < operation.operands.size(); ++i) {
+      const plan::Operand& operand = operation.operands[i];
+      if (const auto* derived = std::get_if<plan::DerivedPointer>(&operand))
+        plan::for_each<plan::View>((*derived)->operands, mark);
+      const auto* view = std::get_if<plan::View>(&operand);
+      if (view == nullptr || !operation.runs_users_code() ||
+          recording.buffers[view->buffer].storage != plan::Storage::scratch) {
+        continue;
+      }
+      const ptx::KernelSummary* kernel =
+          launch != nullptr ? jit::summary_of(*launch->kernel, gpu) : nullptr;
+      if (kernel == nullptr || i >= kernel->escaping_parameters.size() ||
+          kernel->escaping_parameters[i])
+        mark(*view);
+    }
+  }
+  return escapes;
+}
 
 struct Life {
   Id buffer = plan::none;
   std::vector<Id> users{};  // top-level steps, ascending; a body counts as its branch or loop
-  bool escapes = false;     // a user may have put its address where other nodes can find it
 };
 
-std::vector<Life> lives_of_scratch(const Plan& plan) {
+std::vector<Life> lives_of_scratch(const Plan& plan, jit::Architecture gpu) {
   const plan::Recording& recording = *plan.recording;
   std::vector<Life> lives(recording.buffers.size());
   std::vector<plan::Access> accesses;
   for (Id step = 0; step < plan.schedules[0].size(); ++step) {
     accesses.clear();
     for (const Id node : plan.schedules[0][step].members) add_accesses(recording, node, accesses);
-    const bool leaks = std::ranges::any_of(accesses, [&](const plan::Access& access) {
-      return access.buffer == plan::none
-                 ? access.space == plan::Access::anything && access.writes
-                 : recording.buffers[access.buffer].element->kind == Kind::pointer;
-    });
     for (const plan::Access& access : accesses) {
       if (access.buffer == plan::none ||
           recording.buffers[access.buffer].storage != plan::Storage::scratch)
         continue;
       Life& life = lives[access.buffer];
       life.buffer = access.buffer;
-      life.escapes = life.escapes || leaks;
       if (life.users.empty() || life.users.back() != step) life.users.push_back(step);
     }
   }
+  const std::vector<bool> escapes = find_escapes(recording, gpu);
   std::erase_if(lives, [&](const Life& life) {
-    return life.users.empty() || life.escapes || plan.homes[life.buffer] == plan::none;
+    return life.users.empty() || escapes[life.buffer] || plan.homes[life.buffer] == plan::none;
   });
   std::ranges::stable_sort(lives, {}, [](const Life& life) { return life.users.front(); });
   return lives;
@@ -55,25 +77,26 @@ struct Home {
 
 }  // namespace
 
-Plan share_scratch(Plan plan) {
+Plan share_scratch(Plan plan, jit::Architecture gpu) {
   const plan::Recording& recording = *plan.recording;
   if (std::ranges::count(recording.buffers, plan::Storage::scratch, &plan::Buffer::storage) < 2)
     return plan;
 
   plan::Reachability order(plan.schedules[0]);
+  const auto reaches = [&](Id from, Id to) { return order.reaches(from, to, most_edges_searched); };
   std::vector<Home> homes;  // the most recently used last
   std::size_t sharing = 0;
-  for (const Life& life : lives_of_scratch(plan)) {
+  for (const Life& life : lives_of_scratch(plan, gpu)) {
     std::vector<Id> first = life.users;
     std::vector<Id> last = life.users;
-    std::erase_if(first, [&](Id user) { return order.reaches(life.users.front(), user); });
-    std::erase_if(last, [&](Id user) { return order.reaches(user, life.users.back()); });
+    std::erase_if(first, [&](Id user) { return reaches(life.users.front(), user); });
+    std::erase_if(last, [&](Id user) { return reaches(user, life.users.back()); });
     if (first.size() > most_ends || last.size() > most_ends) continue;
 
     const std::size_t bytes = recording.buffers[life.buffer].bytes;
     const auto is_free = [&](const Home& home) {
       return std::ranges::all_of(home.last_users, [&](Id before) {
-        return std::ranges::all_of(first, [&](Id after) { return order.reaches(before, after); });
+        return std::ranges::all_of(first, [&](Id after) { return reaches(before, after); });
       });
     };
     const auto misfit = [&](const Home& home) {

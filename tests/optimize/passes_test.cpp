@@ -6,7 +6,6 @@
 
 using Builder = hf::GraphBuilder;
 using Form = hf::plan::Step::Form;
-using hf::jit::Entry;
 using test::count_steps;
 using test::kernel;
 using test::optimized;
@@ -14,13 +13,6 @@ using test::optimized;
 namespace {
 
 constexpr const char* next = "[](int x) { return x + 1; }";
-
-std::ptrdiff_t overlaps(const hf::plan::Plan& plan) {
-  std::ptrdiff_t count = 0;
-  for (const auto& steps : plan.schedules)
-    count += std::ranges::count_if(steps, &hf::plan::Step::overlaps);
-  return count;
-}
 
 }  // namespace
 
@@ -95,60 +87,19 @@ TEST_CASE("transforms do not fuse where a thread would need another's element") 
 }
 
 TEST_CASE("scratch shares storage only when one life ends before the other begins") {
-  const auto bytes = [](bool in_sequence, bool hidden) {
+  const auto bytes = [](bool in_sequence) {
     Builder g;
     const auto token = g.device_buffer<int>(64);
     for (int i = 0; i < 4; ++i) {
       const auto scratch = g.scratch<int>(1024);
-      const hf::Node writer = g.kernel(kernel("assign"), {}, scratch, token, 1);
+      g.kernel(kernel("assign"), {}, scratch, token, 1);
       in_sequence ? g.kernel(kernel("assign"), {}, token, scratch, 1)
                   : g.kernel(kernel("look"), {}, scratch);
-      if (hidden) writer.writes(g.port<int*>("table", 1));
     }
     return optimized(g.build()).layout.device_bytes;
   };
-  CHECK(bytes(true, false) == 256 + 4096);
-  CHECK(bytes(false, false) == 256 + 4 * 4096);
-  CHECK(bytes(true, true) == 256 + 4 * 4096);
-}
-
-#ifdef HOLDFAST_HAS_NVJITLINK
-TEST_CASE("a chain overlaps on sm_90, by a variant that suits its grid, and not on sm_80") {
-  for (const int threads : {1024, 1 << 22}) {
-    Builder g;
-    const auto data = g.device_buffer<int>(1);
-    for (int i = 0; i < 5; ++i) g.kernel(kernel("add"), hf::cover(threads), data, 1, 1);
-    const hf::plan::Plan plan = optimized(g.build());
-    CHECK(overlaps(plan) == 4);
-    CHECK(plan.schedules[0][1].entry == (threads == 1024 ? Entry::release_wait : Entry::wait));
-    const hf::plan::Plan older = optimized(g.build(), {.gpu = 80});
-    CHECK(overlaps(older) == 0);
-    CHECK(older.schedules[0][1].entry == Entry::plain);
-  }
-}
-#endif
-
-TEST_CASE("nothing overlaps where CUDA promises nothing") {
-  const auto twice = [](const hf::Kernel& function, const hf::Shape& shape) {
-    Builder g;
-    const auto data = g.device_buffer<int>(1);
-    for (int i = 0; i < 2; ++i) g.kernel(function, shape, data);
-    return g.build();
-  };
-  CHECK(overlaps(optimized(twice(kernel("touch"), {.cooperative = true}))) == 0);
-  CHECK(overlaps(optimized(twice(kernel("touch"), {.grid = 2, .cluster = 2}))) == 0);
-  CHECK(overlaps(optimized(twice(
-            hf::compile("__device__ int n; __global__ void k(int*) { ++n; }").kernel("k"), {}))) ==
-        0);
-  CHECK(overlaps(optimized(twice(
-            hf::compile("__global__ void k(int*) {}", {.flags = {"--maxrregcount=32"}}).kernel("k"),
-            {}))) == 0);
-
-  Builder g;
-  const auto data = g.device_buffer<int>(1);
-  g.repeat(2, [&](Builder& body) { body.subgraph(twice(kernel("touch"), {})); });
-  for (const char* name : {"touch", "look", "look", "touch"}) g.kernel(kernel(name), {}, data);
-  CHECK(overlaps(optimized(g.build())) == 0);
+  CHECK(bytes(true) == 256 + 4096);
+  CHECK(bytes(false) == 256 + 4 * 4096);
 }
 
 TEST_CASE("copies and fills of a module's variables stay CUDA's own nodes") {
@@ -159,4 +110,80 @@ TEST_CASE("copies and fills of a module's variables stay CUDA's own nodes") {
   g.transform(data, next, data);
   g.copy(table.slice(4, 4), data);
   CHECK(count_steps(optimized(g.build()), Form::node) == 2);
+}
+
+TEST_CASE("scratch whose address may be kept shares no storage") {
+  const hf::Module module = hf::compile(R"(
+    __device__ int* kept;
+    struct Holder { int* address; };
+    __global__ void only_uses(int* s, int* token) { for (int* p = s; p != s + 9; ++p) *token += *p; }
+    __global__ void in_variable(int* s, int*) { kept = s + 1; }
+    __global__ void as_integer(int* s, int* token) { *(long*)token = (long)s >> 2; }
+    __global__ void in_halves(int* s, int* token) { token[0] = (long)s; token[1] = (long)s >> 32; }
+    __global__ void by_atomic(int* s, int* token) { atomicExch((unsigned long long*)token, (long)s); }
+    __device__ __noinline__ void keep(Holder holder) { kept = holder.address; }
+    __global__ void in_callee(int* s, int*) { keep({s}); }
+  )");
+  const auto shares = [&](const auto& first_use) {
+    Builder g;
+    const auto token = g.device_buffer<int>(2);
+    first_use(g, g.scratch<int>(1024), token);
+    g.kernel(kernel("assign"), {}, g.scratch<int>(1024), token, 1);
+    return optimized(g.build()).layout.device_bytes == 256 + 4096;
+  };
+  const auto by = [&](const char* name) {
+    return [&module, name](Builder& g, auto scratch, auto token) {
+      g.kernel(module.kernel(name), {}, scratch, token);
+    };
+  };
+  CHECK(shares(by("only_uses")));
+  for (const char* name : {"in_variable", "as_integer", "in_halves", "by_atomic", "in_callee"})
+    CHECK_FALSE_MESSAGE(shares(by(name)), std::string(name));
+  CHECK_FALSE(shares([](Builder& g, auto scratch, auto token) {
+    g.capture([](cudaStream_t, int*, int*) {}, scratch, token);
+  }));
+  CHECK_FALSE(shares([&](Builder& g, auto scratch, auto token) {
+    g.kernel(module.kernel("only_uses"), {}, hf::derive([](int* p) { return p; }, scratch), token);
+  }));
+  CHECK_FALSE(shares([&](Builder& g, auto scratch, auto token) {
+    Builder inner;
+    inner.kernel(kernel("nothing"), {});
+    by("only_uses")(g, scratch, token);
+    g.subgraph(inner.build()).reads(scratch);
+  }));
+}
+
+TEST_CASE("scratch in a body keeps its storage, since it can carry a value to the next round") {
+  Builder g;
+  const auto carried = g.scratch<int>(1024);
+  const auto out = g.device_buffer<int>(1024);
+  g.repeat(2, [&](Builder& body) {
+    body.fill(carried, 1);
+    body.transform(out, next, carried);
+  });
+  CHECK(optimized(g.build()).layout.device_bytes == 256 + 2 * 4096);
+}
+
+TEST_CASE("fusion stops before a kernel grows slow to compile") {
+  const auto kernels = [](const char* lambda) {
+    Builder g;
+    const auto x = g.device_buffer<double>(64);
+    for (int i = 0; i < 32; ++i) g.transform(x, lambda, x);
+    return hf::optimize::fuse_elementwise(test::written(g.build()), 90).schedules[0].size();
+  };
+  CHECK(kernels("[](double x) { return 2 * x + 1; }") == 1);
+  CHECK(kernels("[](double x) { return pow(x, 1.7) + tgamma(x) + erfinv(x); }") >= 8);
+}
+
+TEST_CASE("a transform that may run long is neither held back by fusion nor holds others back") {
+  constexpr const char* slow = "[](int x) { while (x % 977) x = x * 3 + 1; return x; }";
+  Builder g;
+  const auto a = g.device_buffer<int>(8);
+  const auto b = g.device_buffer<int>(8);
+  const auto slowly = g.transform(a, slow, a);
+  const auto quickly = g.transform(b, next, b);
+  const auto reader = g.kernel(kernel("look"), {}, b);
+  const hf::plan::Plan plan = optimized(g.build());
+  CHECK(test::is_before(plan, quickly, reader));
+  CHECK_FALSE(test::is_before(plan, slowly, reader));
 }

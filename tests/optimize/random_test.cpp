@@ -3,6 +3,7 @@
 #include "plan/access.hpp"
 #include "support/plans.hpp"
 #include "support/random_graph.hpp"
+#include "support/random_program.hpp"
 
 namespace {
 
@@ -67,7 +68,7 @@ std::size_t count_faults(const Plan& written, const Plan& plan) {
     }
     for (const auto& step : steps) {
       if (step.overlaps &&
-          (scope != 0 || step.after.size() != 1 || step.entry == hf::jit::Entry::plain))
+          (scope != 0 || step.after.size() != 1 || step.prologue == hf::ptx::Prologue::none))
         ++faults;
     }
   }
@@ -84,9 +85,12 @@ TEST_CASE("each pass keeps every ordering that a random plan needs") {
     const test::RandomGraph random(seed);
     const Plan& written = test::written(random.graph);
     Plan plan = written;
-    for (const auto pass :
-         {passes::reduce_edges, passes::fuse_elementwise, passes::gather_transfers,
-          passes::join_host_nodes, passes::share_scratch}) {
+    using Pass = Plan (*)(Plan);
+    for (const Pass pass : std::initializer_list<Pass>{
+             passes::reduce_edges,
+             [](Plan one) { return passes::fuse_elementwise(std::move(one), 90); },
+             passes::gather_transfers, passes::join_host_nodes,
+             [](Plan one) { return passes::share_scratch(std::move(one), 90); }}) {
       plan = pass(std::move(plan));
       CHECK(count_faults(written, plan) == 0);
     }
@@ -101,4 +105,11 @@ TEST_CASE("each pass keeps every ordering that a random plan needs") {
       CHECK(count_faults(written, test::optimized(random.graph, {.poll_host_nodes = true})) == 0);
   }
   CHECK(std::ranges::min(merged) > 0);  // every pass had something to do
+}
+
+TEST_CASE("the whole pipeline keeps every ordering of programs with real kernels and bodies") {
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    const test::RandomProgram program(seed);
+    CHECK(count_faults(test::written(program.graph), test::optimized(program.graph)) == 0);
+  }
 }
