@@ -14,6 +14,7 @@ void refuse_empty(const std::shared_ptr<exec::Exec>& inside, Where where) {
 template <class Work>
 auto with(const std::shared_ptr<exec::Exec>& inside, Where where, const Work& work) {
   refuse_empty(inside, where);
+  inside->refuse_reentry(where);
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): user code may drop the original
   const std::shared_ptr<exec::Exec> exec = inside;
   return api::at(where, [&] { return work(*exec); });
@@ -48,6 +49,7 @@ void GraphExec::write_contents(const detail::Region& buffer, const detail::Conte
                                Where where) {
   // No user code runs here, and counting a reference would wait for the last write's stores.
   refuse_empty(inside_, where);
+  inside_->refuse_reentry(where);
   api::at(where, [&] { inside_->write(buffer, contents, where); });
 }
 
@@ -74,7 +76,8 @@ Profile GraphExec::profile(Where where) {
 }
 
 const plan::Recording& GraphExec::recording(Where where) const {
-  return *with(inside_, where, [](const exec::Exec& exec) { return &exec.recording(); });
+  refuse_empty(inside_, where);
+  return inside_->recording();
 }
 
 bool Launch::done(Where where) const {

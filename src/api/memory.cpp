@@ -1,3 +1,5 @@
+#include "lifetime/memory.hpp"
+
 #include <holdfast/memory.hpp>
 
 #include <cstring>

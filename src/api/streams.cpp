@@ -4,8 +4,7 @@
 #include <holdfast/stream.hpp>
 
 #include "api/located.hpp"
-#include "cuda/code.hpp"
-#include "lifetime/user_object.hpp"
+#include "lifetime/memory.hpp"
 
 namespace holdfast {
 
@@ -43,15 +42,7 @@ void detail::keep_alive(cudaStream_t stream, Owner owner, Where where) {
 }
 
 void drain(Where where) {
-  api::at(where, [&] {
-    // A release may destroy a graph, which lets go of user objects, which are more releases.
-    lifetime::wait_for_releases(where);
-    do {
-      lifetime::wait_for_user_objects();
-    } while (lifetime::wait_for_releases(where));
-    cuda::unload_unused_code();
-    cuda::Context::empty_all();
-  });
+  api::at(where, [&] { lifetime::drain(where); });
 }
 
 }  // namespace holdfast

@@ -23,10 +23,14 @@ struct Libraries {
 };
 
 void unload_unused(Libraries& all) {
-  std::erase_if(all.loaded, [](const auto& entry) {
-    if (entry.first.expired()) quietly<cudaLibraryUnload>(entry.second.handle);
-    return entry.first.expired();
+  std::vector<cudaLibrary_t> unused;
+  std::erase_if(all.loaded, [&](const auto& entry) {
+    const bool expired = entry.first.expired();
+    if (expired) unused.push_back(entry.second.handle);
+    return expired;
   });
+  if (!unused.empty()) Context::destroy_all_parked_execs();  // their nodes may name this code
+  for (cudaLibrary_t library : unused) quietly<cudaLibraryUnload>(library);
 }
 
 Library& library_for(Libraries& all, const jit::Cubin& cubin) {
@@ -48,20 +52,25 @@ Function prepare(const Context& context, cudaKernel_t kernel) {
     const auto bytes = gsl::narrow<std::size_t>(context.attribute(limit));
     return bytes - std::min(bytes, attributes.sharedSizeBytes);
   };
-  return {kernel, gsl::narrow<std::size_t>(attributes.maxThreadsPerBlock),
+  return {kernel,
+          gsl::narrow<std::size_t>(attributes.maxThreadsPerBlock),
           dynamic(cudaDevAttrMaxSharedMemoryPerBlock),
-          dynamic(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+          dynamic(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+          gsl::narrow<std::size_t>(attributes.numRegs),
+          attributes.localSizeBytes,
+          {attributes.requiredClusterWidth, attributes.requiredClusterHeight,
+           attributes.requiredClusterDepth}};
 }
 
 }  // namespace
 
-Function load_function(const Context& context, const jit::Kernel& kernel, jit::Entry entry) {
+Function load_function(const Context& context, const jit::Kernel& kernel, ptx::Prologue prologue) {
   cudaKernel_t handle = nullptr;
   if (!kernel.image) {
     check(kernel.linked.look_up(&handle, kernel.linked.address), "cudaGetKernel");
     return prepare(context, handle);
   }
-  const jit::Cubin cubin = kernel.image->cubin(context.architecture(), entry);
+  const jit::Cubin cubin = kernel.image->cubin(context.architecture(), prologue);
   if (!cubin) fail(cudaErrorInvalidPtx, "assembling " + kernel.name);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
@@ -70,12 +79,13 @@ Function load_function(const Context& context, const jit::Kernel& kernel, jit::E
   if (function.handle == nullptr) {
     call<cudaLibraryGetKernel>(&handle, library.handle, kernel.symbol.c_str());
     function = prepare(context, handle);
+    function.waits = prologue != ptx::Prologue::none;
   }
   return function;
 }
 
 std::byte* variable_address(const Context& context, const jit::Variable& variable) {
-  const jit::Cubin cubin = variable.image->cubin(context.architecture(), jit::Entry::plain);
+  const jit::Cubin cubin = variable.image->cubin(context.architecture(), ptx::Prologue::none);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
   void* address = nullptr;

@@ -2,6 +2,8 @@
 // a while after its last use, because unloading waits for the whole GPU.
 #pragma once
 
+#include <array>
+
 #include "cuda/context.hpp"
 #include "jit/module.hpp"
 
@@ -12,10 +14,15 @@ struct Function {
   std::size_t most_threads = 0;
   std::size_t usual_shared_bytes = 0;  // dynamic, without opting in
   std::size_t most_shared_bytes = 0;
+  std::size_t registers = 0;  // for each thread
+  std::size_t local_bytes = 0;
+  std::array<int, 3> required_cluster{};
+  /// Whether it begins by waiting for its predecessor.
+  bool waits = false;
 };
 
 /// The kernel, loaded into `context`, which must be current. May wait for the GPU the first time.
-Function load_function(const Context& context, const jit::Kernel& kernel, jit::Entry entry);
+Function load_function(const Context& context, const jit::Kernel& kernel, ptx::Prologue prologue);
 
 std::byte* variable_address(const Context& context, const jit::Variable& variable);
 

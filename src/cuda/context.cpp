@@ -1,5 +1,7 @@
 #include "cuda/context.hpp"
 
+#include <gsl/narrow>
+
 #include "core/immortal.hpp"
 
 namespace holdfast::cuda {
@@ -66,22 +68,36 @@ void Context::empty_all() {
   for (auto& [id, shared] : contexts) {
     Context& context = *shared;
     context.if_alive([&] {
-      context.device_pool_.trim(0);
-      context.pinned_pool_.trim(0);
-      while (cudaEvent_t event = context.events_.take()) quietly<cudaEventDestroy>(event);
-      while (cudaStream_t stream = context.streams_.take()) quietly<cudaStreamDestroy>(stream);
+      context.free_unused_memory();
+      for (cudaEvent_t event : context.events_.take_all()) quietly<cudaEventDestroy>(event);
+      for (cudaStream_t stream : context.streams_.take_all()) quietly<cudaStreamDestroy>(stream);
     });
     // With only the registry's reference and this one left, nothing else of ours is in the context.
     lock.lock();
     const auto known = registry.contexts.find(id);
-    const bool unused = known != registry.contexts.end() && known->second == shared &&
-                        shared.use_count() == 2 &&
-                        (context.health() != Health::alive ||
-                         context.device_pool_.held() + context.pinned_pool_.held() == 0);
+    const bool unused =
+        known != registry.contexts.end() && known->second == shared && shared.use_count() == 2 &&
+        (context.health() != Health::alive ||
+         context.device_pool_.held() + context.pinned_pool_.held() + context.parked_.weight() == 0);
     if (unused) registry.contexts.erase(known);
     lock.unlock();
     if (unused) context.if_alive([&] { quietly<cudaFree>(context.canary_); });
   }
+}
+
+void Context::destroy_all_parked_execs() {
+  auto& registry = core::immortal<Registry>();
+  std::unique_lock lock(registry.mutex);
+  const auto contexts = registry.contexts;
+  lock.unlock();
+  for (const auto& entry : contexts)
+    entry.second->if_alive([&] { entry.second->parked_.destroy(); });
+}
+
+void Context::free_unused_memory() noexcept {
+  parked_.destroy();
+  device_pool_.trim(0);
+  pinned_pool_.trim(0);
 }
 
 Context::Health Context::health() const noexcept {
@@ -108,6 +124,13 @@ int Context::attribute(cudaDeviceAttr which) const {
   int value = 0;
   call<cudaDeviceGetAttribute>(&value, which, device_);
   return value;
+}
+
+int Context::multiprocessors() const {
+  CUdevResource share{};
+  return driver().get_context_resource(handle_, &share, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS
+             ? gsl::narrow<int>(share.sm.smCount)
+             : attribute(cudaDevAttrMultiProcessorCount);
 }
 
 Scope::Scope(const Context& context) {

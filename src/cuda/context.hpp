@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "cuda/driver.hpp"
+#include "cuda/parked.hpp"
 #include "cuda/pool.hpp"
 
 namespace holdfast::cuda {
@@ -19,6 +21,10 @@ class Spares {
     Handle handle = handles_.back();
     handles_.pop_back();
     return handle;
+  }
+  std::vector<Handle> take_all() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(handles_, {});
   }
   void give(Handle handle) {
     const std::lock_guard lock(mutex_);
@@ -42,6 +48,7 @@ class Context {
 
   /// Gives back all that every context keeps for reuse.
   static void empty_all();
+  static void destroy_all_parked_execs();
 
   /// Use `current`.
   Context(CUcontext handle, unsigned long long id);
@@ -67,10 +74,16 @@ class Context {
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] int architecture() const { return architecture_; }
   [[nodiscard]] int attribute(cudaDeviceAttr which) const;
+  /// How many its kernels can use. A green context has only some of the GPU's.
+  [[nodiscard]] int multiprocessors() const;
+
+  /// Gives back the memory that it keeps. It must be current. Waits for the GPU.
+  void free_unused_memory() noexcept;
 
   Pool& pool(Space space) { return space == Space::device ? device_pool_ : pinned_pool_; }
   Spares<cudaEvent_t>& events() { return events_; }
   Spares<cudaStream_t>& streams() { return streams_; }
+  ParkedExecs& parked() { return parked_; }
 
  private:
   CUcontext handle_;
@@ -85,6 +98,7 @@ class Context {
   Pool pinned_pool_{Space::host};
   Spares<cudaEvent_t> events_;
   Spares<cudaStream_t> streams_;
+  ParkedExecs parked_;
 };
 
 /// A sandbox in which `context` is current. Throws if it cannot be.

@@ -8,7 +8,7 @@ Driver load_driver() noexcept {
   const auto load = [&]<class Function>(const char* name, Function& function) {
     void* address = nullptr;
     if (found.status == cudaSuccess) {
-      found.status = quietly<cudaGetDriverEntryPointByVersion>(name, &address, 12030U,
+      found.status = quietly<cudaGetDriverEntryPointByVersion>(name, &address, 12040U,
                                                                0ULL + cudaEnableDefault, nullptr);
     }
     if (found.status == cudaSuccess && address == nullptr)
@@ -24,6 +24,9 @@ Driver load_driver() noexcept {
   load("cuPointerGetAttribute", found.get_pointer_attribute);
   load("cuThreadExchangeStreamCaptureMode", found.exchange_capture_mode);
   load("cuGraphAddNode", found.add_node);
+  load("cuGraphKernelNodeGetParams", found.get_kernel_node);
+  load("cuFuncGetAttribute", found.get_function_attribute);
+  load("cuCtxGetDevResource", found.get_context_resource);
   return found;
 }
 
@@ -50,6 +53,13 @@ cudaError_t Sandbox::enter(CUcontext context) noexcept {
   if (context == callers_) return cudaSuccess;
   restores_ = true;
   return as_runtime(driver().set_context(context));
+}
+
+unsigned long long allocation_at(const void* address) noexcept {
+  unsigned long long id = 0;
+  const CUresult result = driver().get_pointer_attribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                                         reinterpret_cast<CUdeviceptr>(address));
+  return result == CUDA_SUCCESS ? id : 0;
 }
 
 int current_architecture() noexcept {

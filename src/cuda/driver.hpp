@@ -17,6 +17,9 @@ struct Driver {
   decltype(&cuPointerGetAttribute) get_pointer_attribute = nullptr;
   decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode = nullptr;
   decltype(&cuGraphAddNode_v2) add_node = nullptr;
+  decltype(&cuGraphKernelNodeGetParams) get_kernel_node = nullptr;
+  decltype(&cuFuncGetAttribute) get_function_attribute = nullptr;
+  decltype(&cuCtxGetDevResource) get_context_resource = nullptr;
 };
 
 const Driver& driver() noexcept;
@@ -44,6 +47,9 @@ class Sandbox {
   bool relaxed_ = false;
   bool restores_ = false;
 };
+
+/// The driver's number for the allocation around `address`, which it never uses again; or 0.
+unsigned long long allocation_at(const void* address) noexcept;
 
 /// The current GPU's compute capability, or 90 if there is no GPU. Creates no context.
 int current_architecture() noexcept;

@@ -27,10 +27,6 @@ bool Event::has_ended() const noexcept {
 Block::Block(ContextPointer context, Space space, std::size_t bytes)
     : context_(std::move(context)), space_(space), piece_(context_->pool(space).take(bytes)) {
   if (piece_.data != nullptr) return;
-  context_->pool(Space::device).trim(0);
-  context_->pool(Space::host).trim(0);
-  piece_ = context_->pool(space).take(bytes);
-  if (piece_.data != nullptr) return;
   fail(cudaErrorMemoryAllocation,
        core::cat(space == Space::device ? "cudaMalloc of " : "cudaHostAlloc of ",
                  core::byte_size(bytes)));

@@ -98,7 +98,6 @@ bool means_ended(cudaError_t status) noexcept;
 /// Pooled memory.
 class Block {
  public:
-  /// If CUDA is out of memory, empties the pools and tries once more.
   Block(ContextPointer context, Space space, std::size_t bytes);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;

@@ -50,13 +50,13 @@ std::size_t Pool::held() const {
 }
 
 void Pool::trim(std::size_t bytes) noexcept {
-  for (std::unique_lock lock(mutex_); held_ > bytes; lock.lock()) {
-    const auto piece = pieces_.extract(std::prev(pieces_.end()));
-    held_ -= piece.key();
-    lock.unlock();
-    space_ == Space::device ? quietly<cudaFree>(piece.mapped())
-                            : quietly<cudaFreeHost>(piece.mapped());
-  }
+  // Chosen at once, so that a thread that keeps giving cannot keep this going.
+  decltype(pieces_) surplus;
+  std::unique_lock lock(mutex_);
+  while (held_ > bytes) held_ -= surplus.insert(pieces_.extract(std::prev(pieces_.end())))->first;
+  lock.unlock();
+  for (const auto& [size, data] : surplus)
+    space_ == Space::device ? quietly<cudaFree>(data) : quietly<cudaFreeHost>(data);
 }
 
 }  // namespace holdfast::cuda

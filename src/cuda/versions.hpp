@@ -7,10 +7,12 @@ namespace holdfast::cuda {
 
 #if CUDART_VERSION >= 13000
 inline constexpr auto graph_add_node = cudaGraphAddNode;
+inline constexpr auto graph_get_edges = cudaGraphGetEdges;
 inline constexpr auto stream_get_capture_info = cudaStreamGetCaptureInfo;
 inline constexpr auto stream_update_capture_dependencies = cudaStreamUpdateCaptureDependencies;
 #else
 inline constexpr auto graph_add_node = cudaGraphAddNode_v2;
+inline constexpr auto graph_get_edges = cudaGraphGetEdges_v2;
 inline constexpr auto stream_get_capture_info = cudaStreamGetCaptureInfo_v3;
 inline constexpr auto stream_update_capture_dependencies = cudaStreamUpdateCaptureDependencies_v2;
 #endif

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "exec/exec.hpp"
-#include "lifetime/release.hpp"
+#include "lifetime/memory.hpp"
 #include "lower/host_copy.hpp"
 #include "plan/describe.hpp"
 
@@ -75,9 +75,9 @@ void Exec::bind(const detail::Region& buffer, const detail::Region& memory, Wher
   const cuda::Scope scope(*context_);
   Garbage garbage;
   const std::lock_guard lock(mutex_);
-  const std::byte* const before = storage_.state().address(view);
+  const plan::Place before = storage_.state().place(view);
   Owner replaced = storage_.bind(view, memory, *context_, where);
-  if (storage_.state().address(view) != before)
+  if (storage_.state().place(view) != before)
     note_new_arguments(program_->nodes_of_buffer[view.buffer], garbage);
   if (replaced) std::ignore = timeline_.is_idle();
   timeline_.retire(std::move(replaced), garbage);

@@ -3,6 +3,7 @@
 #include <holdfast/launch.hpp>
 #include <holdfast/profile.hpp>
 
+#include "exec/exec_mutex.hpp"
 #include "exec/timeline.hpp"
 #include "exec/writes.hpp"
 
@@ -22,6 +23,8 @@ class Exec {
   [[nodiscard]] const plan::Recording& recording() const { return program_->recording(); }
 
   // launching.cpp
+  /// Throws if the caller is a function that this exec is running under its lock.
+  void refuse_reentry(Where where) const;
   Launch launch(cudaStream_t stream, Where where);
   void run(Where where);
   void wait();
@@ -49,6 +52,7 @@ class Exec {
   void note_new_arguments(const std::vector<Id>& nodes, Garbage& garbage);
   void bring_up_to_date(Garbage& garbage, Where where);
   void flush_writes(Garbage& garbage);
+  void retire_lowering(std::shared_ptr<lower::Lowered> lowering);
   void hand_over_retired(Garbage& garbage);
   Launch enqueue(cudaStream_t stream, Garbage& garbage, Where where);
   Launch join_capture(cudaStream_t stream, Garbage& garbage, Where where);
@@ -64,10 +68,11 @@ class Exec {
   std::vector<Owner> retired_;  // replaced, but not yet given to the timeline
   lower::Workshop workshop_;
   std::unique_ptr<lower::Poller> poller_;
+  std::vector<Owner> spent_;  // lowerings that cannot go without a wait
   std::shared_ptr<lower::Lowered>
       lowered_;  // null until it can be made, and after a refused update
 
-  std::mutex mutex_;
+  ExecMutex mutex_;
   std::vector<Id> changed_steps_;
   std::vector<bool> step_has_changed_;
   std::uint64_t launches_ = 0;

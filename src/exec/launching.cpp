@@ -4,6 +4,7 @@
 #include "core/trace_range.hpp"
 #include "exec/exec.hpp"
 #include "exec/freeze.hpp"
+#include "lifetime/memory.hpp"
 #include "lifetime/release.hpp"
 #include "lifetime/streams.hpp"
 
@@ -14,6 +15,7 @@ std::shared_ptr<Exec> Exec::create(const Template& graph, const InstantiateOptio
   const core::TraceRange range("instantiate");
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
+  lifetime::limit_parked_execs(*context);
   return {
       new Exec(graph.program(optimize::goal_for(options, context->architecture())), context, where),
       &retire};
@@ -28,7 +30,7 @@ Exec::Exec(std::shared_ptr<const Program> program, const cuda::ContextPointer& c
       timeline_(context),
       workshop_(program_->plan, storage_.state(), context),
       step_has_changed_(program_->steps.size()) {
-  workshop_.functions.load_all(program_->plan);
+  lifetime::retrying_if_full(*context, [&] { workshop_.functions.load_all(program_->plan); });
   const plan::Schedule& steps = program_->plan.schedules[0];
   if (std::ranges::any_of(steps, &plan::Step::polled))
     poller_ = std::make_unique<lower::Poller>(context, steps);
@@ -42,7 +44,9 @@ void Exec::retire(Exec* exec) noexcept {
   const cuda::EventPointer end = exec->timeline_.end();
   const std::uint64_t lane = exec->timeline_.lane();
   const cuda::ContextPointer context = exec->context_;
-  if (!lifetime::InCallback::active()) {
+  const bool would_wait =
+      !exec->spent_.empty() || (exec->lowered_ && exec->lowered_->waits_when_destroyed());
+  if (!would_wait && !lifetime::InCallback::active()) {
     context->if_alive([&] {
       // Even with nothing in flight there is a question to ask: inside somebody else's callback,
       // CUDA will not answer it, and would not destroy anything either.
@@ -55,6 +59,11 @@ void Exec::retire(Exec* exec) noexcept {
   if (owner) lifetime::release_later(std::move(owner), end, lane);
 }
 
+void Exec::refuse_reentry(Where where) const {
+  if (!mutex_.is_held_by_this_thread()) return;
+  core::fail(where, "a derive or capture function cannot use the exec that is calling it");
+}
+
 void Exec::bring_up_to_date(Garbage& garbage, Where where) {
   storage_.check_bindings(where);
   if (lowered_ && changed_steps_.empty()) return;
@@ -62,7 +71,7 @@ void Exec::bring_up_to_date(Garbage& garbage, Where where) {
   for (; !changed_steps_.empty(); changed_steps_.pop_back()) {
     const Id step = changed_steps_.back();
     if (lowered_ && !lowered_->update(workshop_, occasion, program_->steps[step], retired_)) {
-      retired_.push_back(std::move(lowered_));
+      retire_lowering(std::move(lowered_));
     }
     step_has_changed_[step] = false;
   }
@@ -71,6 +80,13 @@ void Exec::bring_up_to_date(Garbage& garbage, Where where) {
   lowered_ = std::make_shared<lower::Lowered>(workshop_, occasion);
   timeline_.forget_graph();
   ++lowerings_;
+}
+
+void Exec::retire_lowering(std::shared_ptr<lower::Lowered> lowering) {
+  constexpr std::size_t most_spent = 64;
+  (lowering->waits_when_destroyed() ? spent_ : retired_).push_back(std::move(lowering));
+  if (spent_.size() > most_spent)
+    retired_.push_back(std::make_shared<const std::vector<Owner>>(std::exchange(spent_, {})));
 }
 
 void Exec::hand_over_retired(Garbage& garbage) {

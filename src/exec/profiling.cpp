@@ -42,6 +42,8 @@ Profile Exec::profile(Where where) {
                                   stream_.get());  // or the first node would pay for it
       cuda::call<cudaGraphLaunch>(timed->exec(), stream_.get());
     });
+    retire_lowering(timed);
+    hand_over_retired(garbage);
     const cuda::EventPointer end = timeline_.end();
     lock.unlock();
     if (end) cuda::call<cudaEventSynchronize>(end->get());

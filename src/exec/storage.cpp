@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lifetime/release.hpp"
+#include "lifetime/memory.hpp"
 #include "plan/describe.hpp"
 
 namespace holdfast::exec {
@@ -20,6 +20,7 @@ plan::Place place_of(const cuda::Context& context, const detail::Origin& origin,
   const auto& allocation = std::get<plan::Allocation>(origin.is);
   plan::Place place{allocation.data + offset, space};
   if (bytes == 0) return place;
+  place.allocation = cuda::allocation_at(place.address);
   for (const std::byte* end : {place.address, place.address + bytes - 1}) {
     cudaPointerAttributes found{};
     cuda::call<cudaPointerGetAttributes>(&found, static_cast<const void*>(end));

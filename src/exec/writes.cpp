@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lifetime/release.hpp"
+#include "lifetime/memory.hpp"
 #include "lower/host_copy.hpp"
 #include "lower/transfer.hpp"
 

@@ -23,23 +23,33 @@ class ReleaseThread {
  public:
   void add(Owner owner, cuda::EventPointer end, std::uint64_t lane) {
     const std::lock_guard lock(mutex_);
-    const bool hurry = pending_++ == 0 || !end;
-    (end ? lanes_[lane] : ready_).push_back({std::move(end), std::move(owner)});
+    const bool hurry = pending_.empty() || !end;
+    const std::uint64_t generation = on_release_thread ? releasing_ : generation_;
+    ++pending_[generation];
+    (end ? lanes_[lane] : ready_).push_back({std::move(end), std::move(owner), generation});
     if (!started_) start();
     if (hurry) changed_.notify_all();
   }
 
-  bool wait() {
+  void wait() {
     std::unique_lock lock(mutex_);
-    const bool had_any = pending_ > 0;
-    changed_.wait(lock, [&] { return pending_ == 0 || exiting_; });
-    return had_any && !exiting_;
+    const std::uint64_t last = generation_++;
+    changed_.wait(lock,
+                  [&] { return pending_.empty() || pending_.begin()->first > last || exiting_; });
+  }
+
+  void sweep(std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t enough = passes_ + 2;  // one may be under way
+    changed_.wait_for(lock, patience,
+                      [&] { return pending_.empty() || passes_ >= enough || exiting_; });
   }
 
  private:
   struct Item {
     cuda::EventPointer end;
     Owner owner;
+    std::uint64_t generation;
   };
 
   void start() {
@@ -73,10 +83,11 @@ class ReleaseThread {
         lane = lane->second.empty() ? lanes_.erase(lane) : std::next(lane);
       }
       working_ = false;
+      ++passes_;
       changed_.notify_all();
       pause = progress ? shortest : std::min(pause * 2, longest);
-      if (pending_ == 0) {
-        changed_.wait(lock, [&] { return pending_ > 0 || exiting_; });
+      if (pending_.empty()) {
+        changed_.wait(lock, [&] { return !pending_.empty() || exiting_; });
       } else if (ready_.empty()) {
         changed_.wait_for(lock, pause);
       }
@@ -87,6 +98,7 @@ class ReleaseThread {
     bool any = false;
     for (std::size_t left = items.size(); left > 0 && !exiting_; --left) {
       Item& item = items.front();
+      releasing_ = item.generation;
       lock.unlock();
       const bool ended = !item.end || item.end->has_ended();
       if (ended) {
@@ -97,7 +109,7 @@ class ReleaseThread {
       lock.lock();
       if (!ended) break;
       items.pop_front();
-      --pending_;
+      if (--pending_[releasing_] == 0) pending_.erase(releasing_);
       any = true;
     }
     return any;
@@ -107,7 +119,11 @@ class ReleaseThread {
   std::condition_variable changed_;
   std::deque<Item> ready_;
   std::map<std::uint64_t, std::deque<Item>> lanes_;
-  std::size_t pending_ = 0;
+  // Each wait starts a generation. What a release lets go of belongs to that release's generation.
+  std::map<std::uint64_t, std::size_t> pending_;
+  std::uint64_t generation_ = 0;
+  std::uint64_t releasing_ = 0;
+  std::uint64_t passes_ = 0;
   bool started_ = false;
   bool working_ = false;
   bool exiting_ = false;
@@ -129,23 +145,14 @@ void release_now(Owner owner) noexcept {
   owner.reset();
 }
 
-bool wait_for_releases(Where where) {
+void wait_for_releases(Where where) {
   if (on_release_thread)
     core::fail(where, "drain cannot be called from a destructor that it would wait for");
-  return core::immortal<ReleaseThread>().wait();
+  core::immortal<ReleaseThread>().wait();
 }
 
-std::shared_ptr<const cuda::Block> allocate(const cuda::ContextPointer& context, Space space,
-                                            std::size_t bytes) {
-  return {new cuda::Block(context, space, bytes), [context, space](const cuda::Block* block) {
-            delete block;
-            cuda::Pool& pool = context->pool(space);
-            if (pool.held() <= pool.bound()) return;
-            const auto trim = [context, &pool](const void*) {
-              context->if_alive([&] { pool.trim(pool.bound()); });
-            };
-            release_later(Owner(nullptr, trim));
-          }};
+void sweep_releases(std::chrono::milliseconds patience) {
+  if (!on_release_thread) core::immortal<ReleaseThread>().sweep(patience);
 }
 
 }  // namespace holdfast::lifetime

@@ -2,6 +2,8 @@
 // driver thread, nor break a capture; and nothing may go while the GPU can still use it.
 #pragma once
 
+#include <chrono>
+
 #include "cuda/handles.hpp"
 
 namespace holdfast::lifetime {
@@ -35,11 +37,12 @@ std::shared_ptr<T> guarded(std::shared_ptr<T> object) {
   return {address, [held = std::move(object)](T*) mutable { release_now(std::move(held)); }};
 }
 
-/// Blocks until the release thread has nothing left. Returns whether it had anything.
-bool wait_for_releases(Where where);
+/// Blocks until all that the release thread has now is gone, and all that this lets go of in turn.
+/// What other threads add meanwhile is not waited for.
+void wait_for_releases(Where where);
 
-/// Pooled memory whose release has the release thread trim a pool that grew past its bound.
-std::shared_ptr<const cuda::Block> allocate(const cuda::ContextPointer& context, Space space,
-                                            std::size_t bytes);
+/// Blocks, for no longer than `patience`, until the release thread has dropped all whose work has
+/// ended by now.
+void sweep_releases(std::chrono::milliseconds patience);
 
 }  // namespace holdfast::lifetime

@@ -9,12 +9,14 @@ namespace holdfast::lifetime {
 namespace {
 
 std::atomic<std::size_t> attached{0};
+std::atomic<std::size_t> handed_over{0};
 
 /// Runs on a driver thread, so it only passes the owner on.
 void hand_over(void* data) noexcept {
   attached.load();  // pairs with the increment that published the owner
   const std::unique_ptr<Owner> owner(static_cast<Owner*>(data));
   release_later(std::move(*owner));
+  ++handed_over;
   --attached;
 }
 
@@ -33,7 +35,9 @@ void attach(cudaGraph_t graph, Owner owner) {
   cuda::check(status, "cudaGraphRetainUserObject");
 }
 
-void wait_for_user_objects() {
+std::size_t user_objects_handed_over() { return handed_over; }
+
+void wait_for_user_objects(std::optional<std::chrono::milliseconds> patience) {
   if (attached == 0) return;
   // The driver runs these destructors in turn on one thread, so ours marks the end of the queue.
   auto reached = std::make_unique<std::promise<void>>();
@@ -49,7 +53,8 @@ void wait_for_user_objects() {
     return;
   }
   std::ignore = reached.release();
-  if (cuda::quietly<cudaUserObjectRelease>(object, 1U) == cudaSuccess) future.wait();
+  if (cuda::quietly<cudaUserObjectRelease>(object, 1U) != cudaSuccess) return;
+  patience ? void(future.wait_for(*patience)) : future.wait();
 }
 
 }  // namespace holdfast::lifetime

@@ -2,6 +2,8 @@
 // launches for us.
 #pragma once
 
+#include <chrono>
+
 #include "cuda/handles.hpp"
 
 namespace holdfast::lifetime {
@@ -9,7 +11,11 @@ namespace holdfast::lifetime {
 /// Keeps `owner` until `graph` and all that was made from it are gone, and their launches over.
 void attach(cudaGraph_t graph, Owner owner);
 
-/// Blocks until the driver has handed over every owner that it has let go of so far.
-void wait_for_user_objects();
+/// Blocks until the driver has handed over every owner that it has let go of so far, or `patience`
+/// has run out.
+void wait_for_user_objects(std::optional<std::chrono::milliseconds> patience = {});
+
+/// How many owners the driver has ever handed over.
+std::size_t user_objects_handed_over();
 
 }  // namespace holdfast::lifetime

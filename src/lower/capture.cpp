@@ -1,7 +1,5 @@
 // A capture node is recorded into a graph of its own and added as a child, which can be swapped for
 // another in an update. What CUDA cannot nest is recorded straight into the main graph.
-#include <algorithm>
-
 #include "cuda/versions.hpp"
 #include "lower/nodes.hpp"
 #include "plan/describe.hpp"
@@ -15,7 +13,8 @@ std::exception_ptr record(const Writer& out, Id node, const plan::Arguments& arg
   try {
     const plan::Operation& operation = out.recording().operation(node);
     detail::Exchange exchange{.stream = stream};
-    (*operation.as<plan::Capture>()->closure)(arguments.slots.data(), exchange);
+    plan::call(*operation.as<plan::Capture>()->closure, arguments.slots.data(), exchange,
+               operation.where);
     if (exchange.status == 0) return nullptr;
     throw cuda::Failure(
         core::cat("the captured function returned status ", exchange.status),
@@ -62,46 +61,60 @@ void capture_in_place(Writer& out, Id node, const plan::Arguments& arguments) {
   cuda::check(asked, "cudaStreamGetCaptureInfo");
 }
 
-bool can_nest(const cuda::Graph& graph) {
-  std::size_t count = 0;
-  cuda::call<cudaGraphGetNodes>(graph.get(), nullptr, &count);
-  std::vector<cudaGraphNode_t> nodes(count);
-  if (count > 0) cuda::call<cudaGraphGetNodes>(graph.get(), nodes.data(), &count);
-  return std::ranges::none_of(nodes, [](cudaGraphNode_t node) {
-    cudaGraphNodeType type{};
-    // Some drivers answer for a conditional node with an error.
-    return cuda::quietly<cudaGraphNodeGetType>(node, &type) != cudaSuccess ||
-           type == cudaGraphNodeTypeMemAlloc || type == cudaGraphNodeTypeMemFree ||
-           type == cudaGraphNodeTypeConditional;
-  });
+Captured capture(const Writer& out, Id node) {
+  const plan::Operation& operation = out.recording().operation(node);
+  auto arguments = std::make_shared<const plan::Arguments>(
+      plan::arguments_for(out.recording(), out.state(), operation.operands));
+  auto graph = capture_alone(out, node, *arguments);
+  const Survey found = survey(graph->get());
+  // Later captures may well be empty, when a size has been set to 0.
+  Workshop& workshop = out.workshop();
+  if (found.is_empty && !workshop.ever_captured.contains(node)) {
+    workshop.plan.warnings->add(
+        core::warn(operation.where, describe_node(out.recording(), node) +
+                                        " recorded nothing, so launches skip it; its function must "
+                                        "put its work on the stream that it is given"));
+  }
+  workshop.ever_captured.insert(node);
+  return {std::move(arguments), found.can_nest() ? std::move(graph) : nullptr, found};
 }
 
 }  // namespace
 
+std::string captures_unfit_for_bodies(const Workshop& workshop) {
+  const plan::Recording& recording = *workshop.plan.recording;
+  std::string lines;
+  for (const auto& [node, captured] : workshop.captures) {
+    if (recording.nodes[node].scope == 0 || captured.survey.unfit_for_body.empty() ||
+        !plan::is_enabled(recording, workshop.state, node)) {
+      continue;
+    }
+    lines += core::cat("\n  ", describe_node(recording, node), " recorded ",
+                       captured.survey.unfit_for_body,
+                       ", which CUDA does not allow in the body of a branch or loop");
+  }
+  return lines;
+}
+
 void write_capture(Writer& out, Id node) {
   if (!out.is_enabled(node)) return;  // CUDA cannot disable a child graph, so this lowers again
   auto& captures = out.workshop().captures;
-  if (!captures.contains(node)) {
-    auto arguments = std::make_shared<const plan::Arguments>(plan::arguments_for(
-        out.recording(), out.state(), out.recording().operation(node).operands));
-    auto graph = capture_alone(out, node, *arguments);
-    if (!can_nest(*graph)) graph.reset();
-    captures[node] = {std::move(arguments), std::move(graph)};
-  }
-  const auto& [arguments, graph] = captures[node];
+  if (!captures.contains(node)) captures.emplace(node, capture(out, node));
+  const auto& [arguments, graph, found] = captures.at(node);
+  out.note_capture();
   out.keep(arguments);
   if (graph) {
     out.keep(graph);  // with the user objects that a library may have hung on it
     return out.node<cudaGraphAddChildGraphNode, cudaGraphExecChildGraphNodeSetParams>(
-        cudaGraphNodeTypeGraph, graph->get());
+        cudaGraphNodeTypeGraph, graph->get(), found.signature);
   }
   if (out.in_body() || out.occasion().purpose == Purpose::frozen) {
     core::fail(out.recording().operation(node).where, describe_node(out.recording(), node),
                " allocates memory or has a conditional node, so CUDA cannot clone it, nest it or "
-               "put it in a "
-               "body; for cuBLAS, call cublasSetWorkspace after cublasSetStream");
+               "put it in a body; for cuBLAS, call cublasSetWorkspace after cublasSetStream");
   }
   if (!out.is_adding()) return out.refuse_update();
+  if (found.has_conditional) out.note_conditional();
   capture_in_place(out, node, *arguments);
   // A last node of our own shows a later update that this step is not empty.
   out.node(

@@ -41,8 +41,8 @@ void write_bodies(Writer& out, cudaGraphConditionalNodeType type, const std::vec
 template <class Test>
 void write_loop(Writer& out, const std::vector<Id>& bodies, const Test& test) {
   write_bodies(out, cudaGraphCondTypeWhile, bodies, [&] {
-    // A body of one kernel can be launched again while it is still active, and the GPU then faults
-    // (Xid 13, with driver 580 on an H100).
+    // Beside other execs' loops, a body of one kernel can be launched again while it is still
+    // active, and the GPU then faults.
     if (!out.has_work(bodies[0])) out.kernel(out.workshop().functions.get(Builtin::nothing), {});
     test();
   });
@@ -54,6 +54,7 @@ void write_control(Writer& out, Id node) {
   const plan::Operation& operation = out.recording().operation(node);
   const auto& [form, bodies] = *operation.as<plan::Control>();
   if (bodies.empty()) return;
+  out.note_conditional();
   const bool enabled = out.is_enabled(node);
   const std::byte* const subject = kernel_address(out, node, operation.view(0));
   const std::byte* const flag = enabled ? subject : nullptr;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lifetime/release.hpp"
+#include "lifetime/memory.hpp"
 #include "lower/host_copy.hpp"
 #include "lower/nodes.hpp"
 #include "lower/transfer.hpp"
@@ -26,16 +26,17 @@ void write_row(Writer& out, void* to, const void* from, std::size_t bytes) {
       });
 }
 
-void write_memcpy(Writer& out, void* to, void* from, const Copy2D& shape) {
-  if (shape.height == 1) return write_row(out, to, from, shape.width);
+void write_memcpy(Writer& out, Place to, Place from, const Copy2D& shape) {
+  if (shape.height == 1) return write_row(out, to.address, from.address, shape.width);
   cudaMemcpy3DParms parameters{};
-  parameters.dstPtr = {to, shape.to_pitch, shape.width, shape.height};
-  parameters.srcPtr = {from, shape.from_pitch, shape.width, shape.height};
+  parameters.dstPtr = {to.address, shape.to_pitch, shape.width, shape.height};
+  parameters.srcPtr = {from.address, shape.from_pitch, shape.width, shape.height};
   parameters.extent = {shape.width, shape.height, 1};
   parameters.kind = cudaMemcpyDefault;
-  // CUDA updates only one-dimensional copies, so another address means lowering again.
+  // CUDA updates only one-dimensional copies, so other memory means lowering again.
   const auto fixed = std::hash<std::string>{}(
-      core::cat(reinterpret_cast<std::uintptr_t>(to), ' ', reinterpret_cast<std::uintptr_t>(from)));
+      core::cat(reinterpret_cast<std::uintptr_t>(to.address), ' ', to.allocation, ' ',
+                reinterpret_cast<std::uintptr_t>(from.address), ' ', from.allocation));
   out.node(
       cudaGraphNodeTypeMemcpy, fixed,
       [&](auto... place) { cuda::call<cudaGraphAddMemcpyNode>(place..., &parameters); },
@@ -65,21 +66,22 @@ void write_staged(Writer& out, Id node, Place to, Place from, const Copy2D& shap
       const std::size_t height = std::min(rows, shape.height - y);
       const Copy2D inward{width, height, width, shape.from_pitch};
       const Copy2D outward{width, height, shape.to_pitch, width};
-      std::byte* const source = from.address + y * shape.from_pitch + x;
-      std::byte* const target = to.address + y * shape.to_pitch + x;
+      const Place source = from.advanced(y * shape.from_pitch + x);
+      const Place target = to.advanced(y * shape.to_pitch + x);
       if (from.is_pageable()) {
-        write_host_copy(out, {staging->data(), source, inward});
-        write_memcpy(out, target, staging->data(), outward);
+        write_host_copy(out, {staging->data(), source.address, inward});
+        write_memcpy(out, target, {staging->data()}, outward);
       } else {
-        write_memcpy(out, staging->data(), source, inward);
-        write_host_copy(out, {target, staging->data(), outward});
+        write_memcpy(out, {staging->data()}, source, inward);
+        write_host_copy(out, {target.address, staging->data(), outward});
       }
     }
   }
 }
 
-// A CUDA copy node touches pageable memory out of stream order, and one between host addresses
-// makes cudaGraphLaunch wait for the stream, unless it is in a body.
+// A CUDA copy node from pageable memory to the device reads out of stream order. One to pageable
+// memory makes cudaGraphLaunch wait for the stream, as does one between host addresses outside a
+// body.
 void write_rectangle(Writer& out, Id node, Place to, Place from, const Copy2D& shape) {
   if (shape.width == 0 || shape.height == 0) return;  // CUDA refuses an empty copy
   if (!out.is_enabled(node)) return;
@@ -90,8 +92,7 @@ void write_rectangle(Writer& out, Id node, Place to, Place from, const Copy2D& s
                "host buffer or HostMemory::allocate");
   }
   if (to.space == Space::device || from.space == Space::device || out.in_body()) {
-    return pageable ? write_staged(out, node, to, from, shape)
-                    : write_memcpy(out, to.address, from.address, shape);
+    return pageable ? write_staged(out, node, to, from, shape) : write_memcpy(out, to, from, shape);
   }
   if (pageable || shape.height > 1) return write_host_copy(out, {to.address, from.address, shape});
   Transfer transfer;

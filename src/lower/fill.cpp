@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lifetime/release.hpp"
+#include "lifetime/memory.hpp"
 #include "lower/nodes.hpp"
 
 namespace holdfast::lower {

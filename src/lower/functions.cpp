@@ -7,24 +7,39 @@
 #include "plan/fusion.hpp"
 
 namespace holdfast::lower {
+namespace {
 
 using jit::Builtin;
 
-const cuda::Function& Functions::get(const jit::Kernel& kernel, jit::Entry entry) {
-  cuda::Function& function =
-      loaded_.at(static_cast<std::size_t>(entry))[kernel.image ? &kernel : kernel.linked.address];
-  if (function.handle == nullptr) function = cuda::load_function(*context_, kernel, entry);
-  return function;
+bool needs_more(const cuda::Function& variant, const cuda::Function& plain) {
+  // Registers are given out in eights, and up to 32 never limit how many threads fit.
+  const auto registers = [](const cuda::Function& function) {
+    return core::round_up(std::max<std::size_t>(function.registers, 32), 8);
+  };
+  return registers(variant) > registers(plain) || variant.local_bytes > plain.local_bytes ||
+         variant.most_threads < plain.most_threads;
 }
 
-const cuda::Function& Functions::get(Builtin which, jit::Entry entry) {
-  return get(jit::builtin(which, context_->architecture()), entry);
+}  // namespace
+
+const cuda::Function& Functions::get(const jit::Kernel& kernel, ptx::Prologue prologue) {
+  cuda::Function& function = loaded_.at(
+      static_cast<std::size_t>(prologue))[kernel.image ? &kernel : kernel.linked.address];
+  if (function.handle != nullptr) return function;
+  const cuda::Function loaded = cuda::load_function(*context_, kernel, prologue);
+  if (prologue == ptx::Prologue::none) return function = loaded;
+  const cuda::Function& plain = get(kernel, ptx::Prologue::none);
+  return function = needs_more(loaded, plain) ? plain : loaded;
 }
 
-const cuda::Function& Functions::get(const plan::Operation& launch, jit::Entry entry,
+const cuda::Function& Functions::get(Builtin which, ptx::Prologue prologue) {
+  return get(jit::builtin(which, context_->architecture()), prologue);
+}
+
+const cuda::Function& Functions::get(const plan::Operation& launch, ptx::Prologue prologue,
                                      const plan::Geometry& shape) {
   const jit::Kernel& kernel = *launch.as<plan::KernelLaunch>()->kernel;
-  const cuda::Function& function = get(kernel, entry);
+  const cuda::Function& function = get(kernel, prologue);
   const void* const handle = function.handle;
   const auto refuse = [&](const auto&... parts) {
     core::fail(launch.where, "kernel ", kernel.name, ": ", parts...);
@@ -53,35 +68,34 @@ const cuda::Function& Functions::get(const plan::Operation& launch, jit::Entry e
     int each = 0;
     cuda::call<cudaOccupancyMaxActiveBlocksPerMultiprocessor>(
         &each, handle, gsl::narrow<int>(threads), std::size_t{shape.shared_bytes});
-    const auto most =
-        gsl::narrow<std::uint64_t>(each * context_->attribute(cudaDevAttrMultiProcessorCount));
+    const auto most = gsl::narrow<std::uint64_t>(each * context_->multiprocessors());
     if (const std::uint64_t blocks = plan::Geometry::volume(shape.grid); blocks > most) {
-      refuse("a cooperative grid must fit on the GPU at once, and ", blocks,
-             " blocks are more than its ", most);
+      refuse("a cooperative grid must fit on the GPU, or the context's part of it, at once, and ",
+             blocks, " blocks are more than its ", most);
     }
   }
   return function;
 }
 
-void Functions::load_transfers(jit::Entry entry) {
+void Functions::load_transfers(ptx::Prologue prologue) {
   for (const Builtin which : {Builtin::transfer_1, Builtin::transfer_16, Builtin::transfer_120,
                               Builtin::repeat, Builtin::nothing, Builtin::call_host}) {
-    get(which, entry);
+    get(which, prologue);
   }
 }
 
 void Functions::load_all(const plan::Plan& plan) {
-  std::set<jit::Entry> entries{jit::Entry::plain};  // any exec may be written to
+  std::set<ptx::Prologue> prologues{ptx::Prologue::none};  // any exec may be written to
   for (const plan::Schedule& steps : plan.schedules) {
     for (const plan::Step& step : steps) {
       if (step.members.empty()) continue;
       const plan::Operation& operation = plan.recording->operation(step.members[0]);
-      if (step.entry != jit::Entry::plain) entries.insert(step.entry);
+      if (step.prologue != ptx::Prologue::none) prologues.insert(step.prologue);
       if (step.fusion) {
-        if (step.fusion->kernel) get(*step.fusion->kernel, step.entry);
+        if (step.fusion->kernel) get(*step.fusion->kernel, step.prologue);
       } else if (operation.as<plan::KernelLaunch>() != nullptr) {
         const auto shape = plan::geometry(operation, plan.recording->initial_values);
-        get(operation, step.entry, shape.value_or(plan::Geometry{}));
+        get(operation, step.prologue, shape.value_or(plan::Geometry{}));
       } else if (operation.as<plan::Control>() != nullptr) {
         for (const Builtin which :
              {Builtin::test, Builtin::choose, Builtin::start_count, Builtin::count_down})
@@ -89,7 +103,7 @@ void Functions::load_all(const plan::Plan& plan) {
       }
     }
   }
-  for (const jit::Entry entry : entries) load_transfers(entry);
+  for (const ptx::Prologue prologue : prologues) load_transfers(prologue);
 }
 
 }  // namespace holdfast::lower

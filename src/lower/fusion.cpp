@@ -33,7 +33,7 @@ void write_fusion(Writer& out) {
         reinterpret_cast<std::uintptr_t>(out.state().address(fusion.arrays[i])) % alignment == 0;
   }
 
-  ArgumentPack& arguments = out.arguments().put(fusion.count, plain, masks[0], masks[1]);
+  ArgumentPack& arguments = out.arguments().put(fusion.count, plain, masks[0], masks[1], 0U);
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
     if (in_memory(i)) arguments.put(kernel_address(out, step.members[0], fusion.arrays[i]));
   }
@@ -43,7 +43,7 @@ void write_fusion(Writer& out) {
     plan::store(out.recording(), *operation, index, out.evaluate(operation->operands[index]), type,
                 arguments.add(type.size));
   }
-  out.chained_kernel(out.workshop().functions.get(*fusion.kernel, out.entry()),
+  out.chained_kernel(out.workshop().functions.get(*fusion.kernel, out.prologue()),
                      {{gsl::narrow<unsigned>(fusion.blocks()), 1, 1}, {plan::Fusion::block, 1, 1}});
 }
 

@@ -23,7 +23,7 @@ void write_host(Writer& out) {
 
   if (out.step().polled && occasion.poller != nullptr) {
     out.arguments().put(occasion.poller->mailbox(out.step()), step.get());
-    return out.chained_kernel(out.workshop().functions.get(jit::Builtin::call_host, out.entry()),
+    return out.chained_kernel(out.workshop().functions.get(jit::Builtin::call_host, out.prologue()),
                               {});
   }
   const cudaHostNodeParams parameters{&HostStep::run, step.get()};

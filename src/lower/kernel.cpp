@@ -15,14 +15,14 @@ void write_kernel(Writer& out, Id node) {
   const plan::Recording& recording = out.recording();
   const plan::Operation& operation = recording.operation(node);
   Functions& functions = out.workshop().functions;
-  const bool chained = out.entry() != jit::Entry::plain;
+  const bool chained = out.step().chained;
   const bool enabled = out.is_enabled(node);
   plan::Geometry shape = plan::geometry(recording, out.state(), operation);
   ArgumentPack& arguments = out.arguments();
 
   // CUDA refuses an empty grid, and does not say what a disabled node does to a programmatic edge.
   if (chained && (shape.empty() || !enabled)) {
-    return out.chained_kernel(functions.get(jit::Builtin::nothing, out.entry()), {});
+    return out.chained_kernel(functions.get(jit::Builtin::nothing, out.prologue()), {});
   }
   if (shape.empty()) {
     shape = {.grid = shape.cluster, .cluster = shape.cluster, .cooperative = shape.cooperative};
@@ -39,7 +39,7 @@ void write_kernel(Writer& out, Id node) {
                   arguments.add(type.size));
     }
   }
-  const cuda::Function& function = functions.get(operation, out.entry(), shape);
+  const cuda::Function& function = functions.get(operation, out.prologue(), shape);
   chained ? out.chained_kernel(function, shape) : out.kernel(function, shape, enabled);
 }
 

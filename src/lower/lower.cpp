@@ -2,6 +2,7 @@
 
 #include "core/overloaded.hpp"
 #include "core/trace_range.hpp"
+#include "lifetime/memory.hpp"
 #include "lower/nodes.hpp"
 #include "plan/describe.hpp"
 #include "plan/schedule.hpp"
@@ -52,12 +53,28 @@ void** ArgumentPack::pointers() {
 }
 
 Lowered::Lowered(Workshop& workshop, const Occasion& occasion)
-    : steps_(workshop.plan.schedules.size()),
+    : context_(workshop.context),
+      steps_(workshop.plan.schedules.size()),
       graph_(std::make_unique<cuda::Graph>(workshop.context)) {
   const core::TraceRange range("lower");
   add_scope(workshop, occasion, 0, graph_->get());
-  if (occasion.purpose == Purpose::frozen) return;
-  exec_ = std::make_unique<cuda::GraphExec>(workshop.context, *graph_);
+  if (occasion.purpose != Purpose::frozen) instantiate(workshop);
+}
+
+Lowered::~Lowered() {
+  if (!exec_ || !has_conditional_ || has_capture_) return;
+  std::size_t steps = 0;
+  for (const auto& scope : steps_) steps += scope.size();
+  lifetime::park(context_, *exec_, steps);
+}
+
+void Lowered::instantiate(Workshop& workshop) {
+  try {
+    exec_ = lifetime::retrying_if_full(
+        *context_, [&] { return std::make_unique<cuda::GraphExec>(context_, *graph_); });
+  } catch (const cuda::Failure& failure) {
+    throw cuda::Failure(failure.what() + captures_unfit_for_bodies(workshop), failure.code());
+  }
   for (const auto& scope : steps_) {
     for (const NativeStep& step : scope) {
       for (const NativeStep::Node& node : step.nodes) {
@@ -90,6 +107,10 @@ std::vector<cudaGraphNode_t> Lowered::add_scope(Workshop& workshop, const Occasi
     Writer out(*this, workshop, occasion, {scope, i}, graph, after);
     write_step(out);
     ends[i] = out.finish_adding();
+    const NativeStep& native = steps_[scope][i];
+    has_conditional_ = has_conditional_ || native.has_conditional;
+    has_capture_ = has_capture_ || native.is_capture;
+    if (native.has_conditional && scope == 0) last_conditional_ = {ends[i], native.is_capture};
     if (timed) ends[i] = add_timer(workshop.context, {ends[i]});
   }
 

@@ -3,11 +3,13 @@
 
 #include <cstring>
 #include <deque>
+#include <set>
 
 #include "cuda/handles.hpp"
 #include "lower/failures.hpp"
 #include "lower/functions.hpp"
 #include "lower/poller.hpp"
+#include "lower/survey.hpp"
 
 namespace holdfast::lower {
 
@@ -19,6 +21,7 @@ struct Captured {
   std::shared_ptr<const plan::Arguments> arguments;
   /// Null if CUDA cannot nest what was recorded; it is then captured straight into each graph.
   std::shared_ptr<const cuda::Graph> graph;
+  Survey survey;
 };
 
 /// A kernel's arguments, in the form that CUDA takes them. Reused, so that updates do not allocate.
@@ -51,6 +54,7 @@ struct Workshop {
   cuda::ContextPointer context;
   Functions functions;
   std::map<Id, Captured> captures{};
+  std::set<Id> ever_captured{};
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
   ArgumentPack arguments{};
 };
@@ -85,6 +89,8 @@ struct NativeStep {
   std::vector<Owner> kept{};  // what the nodes point to
   std::optional<cudaGraphConditionalHandle> condition{};
   bool is_chained_kernel = false;
+  bool has_conditional = false;
+  bool is_capture = false;
 };
 
 /// One lowering. Its context must be current for all but its destruction.
@@ -92,6 +98,13 @@ class Lowered {
  public:
   /// Instantiates the graph too, unless it is frozen.
   Lowered(Workshop& workshop, const Occasion& occasion);
+  Lowered(const Lowered&) = delete;
+  Lowered& operator=(const Lowered&) = delete;
+  ~Lowered();
+
+  /// An exec with conditional nodes is parked, not destroyed. But one with captures too may hold
+  /// what a library waits to have back, so it is destroyed, and that waits for the whole GPU.
+  [[nodiscard]] bool waits_when_destroyed() const { return has_conditional_ && has_capture_; }
 
   /// Brings a step up to the workshop's state for later launches, adding what it no longer needs to
   /// `retired`. If the driver refuses, returns false, and this lowering must not be launched again.
@@ -115,6 +128,17 @@ class Lowered {
                                          cudaGraph_t graph);
   cudaGraphNode_t add_timer(const cuda::ContextPointer& context,
                             const std::vector<cudaGraphNode_t>& after);
+
+  void instantiate(Workshop& workshop);
+
+  cuda::ContextPointer context_;
+  bool has_conditional_ = false;
+  bool has_capture_ = false;
+  /// The end of the latest top-level step that has a conditional node.
+  struct {
+    cudaGraphNode_t end = nullptr;
+    bool is_capture = false;
+  } last_conditional_;
 
   // In this order, so that the handles go before what their nodes point to.
   std::vector<std::vector<NativeStep>> steps_;

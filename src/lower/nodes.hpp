@@ -15,6 +15,10 @@ void write_host(Writer& out);
 void write_transfer(Writer& out);
 void write_fusion(Writer& out);
 
+/// A line for each capture node that recorded what its body cannot hold. CUDA refuses those only at
+/// instantiation, and does not say which node it means.
+std::string captures_unfit_for_bodies(const Workshop& workshop);
+
 /// A copy from any memory to any other, for `node`.
 void write_bytes(Writer& out, Id node, plan::Place to, plan::Place from, std::size_t bytes);
 

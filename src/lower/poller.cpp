@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "lifetime/release.hpp"
+#include "lifetime/memory.hpp"
 #include "lower/host_step.hpp"
 
 namespace holdfast::lower {

@@ -26,15 +26,12 @@ gsl::span<const Transfer::Segment> Transfer::argument() const {
 }
 
 plan::Geometry Transfer::shape() const {
-  // One 16-byte load for each thread: the trip across the bus is long, so all should be under way
-  // at once.
-  constexpr unsigned block = 256;
   std::size_t longest = 1;
   for (const Segment& segment : gsl::span(segments_).first(count_))
     longest = std::max(longest, segment.bytes);
-  const std::size_t blocks =
-      std::min<std::size_t>((longest - 1) / (std::size_t{block} * 16) + 1, 256);
-  return {{gsl::narrow<unsigned>(blocks), gsl::narrow<unsigned>(count_), 1}, {block, 1, 1}};
+  return {
+      {gsl::narrow<unsigned>(jit::blocks_for_transfer(longest)), gsl::narrow<unsigned>(count_), 1},
+      {jit::transfer_block, 1, 1}};
 }
 
 void write_transfer(Writer& out) {
@@ -70,7 +67,7 @@ void write_transfer(Writer& out) {
   }
   const auto argument = transfer.argument();
   std::memcpy(out.arguments().add(argument.size_bytes()), argument.data(), argument.size_bytes());
-  out.chained_kernel(out.workshop().functions.get(transfer.kernel(), out.entry()),
+  out.chained_kernel(out.workshop().functions.get(transfer.kernel(), out.prologue()),
                      transfer.shape());
 }
 

@@ -64,8 +64,10 @@ void Writer::write_kernel(const cuda::Function& function, const plan::Geometry& 
                                         shape.shared_bytes,
                                         workshop_.arguments.pointers(),
                                         nullptr};
-  const std::uint64_t fixed = shape.cluster[0] | shape.cluster[1] << 8U | shape.cluster[2] << 16U |
-                              (shape.cooperative ? 1U << 24U : 0U);
+  std::uint64_t fixed = (shape.cooperative ? 1U : 0U) | (programmatic ? 2U : 0U);
+  for (const unsigned blocks : shape.cluster) fixed = fixed << 8U | blocks;
+  for (const int blocks : function.required_cluster)
+    fixed = fixed << 8U | static_cast<unsigned>(blocks);
   node(
       cudaGraphNodeTypeKernel, fixed,
       [&](cudaGraphNode_t* added, cudaGraph_t graph, const cudaGraphNode_t* after,
@@ -91,7 +93,8 @@ void Writer::kernel(const cuda::Function& function, const plan::Geometry& shape,
 
 void Writer::chained_kernel(const cuda::Function& function, const plan::Geometry& shape) {
   if (is_adding()) native_.is_chained_kernel = true;
-  const bool programmatic = step().overlaps && occasion_.purpose != Purpose::profile &&
+  const bool programmatic = step().overlaps && function.waits &&
+                            occasion_.purpose != Purpose::profile &&
                             lowered_.steps_[index_.scope][step().after[0]].is_chained_kernel;
   write_kernel(function, shape, true, programmatic);
 }
@@ -108,6 +111,15 @@ void Writer::enable_last(bool enabled) {
   if (std::exchange(node.enabled, enabled) == enabled || is_adding()) return;
   refused_ = cuda::attempt<cudaGraphNodeSetEnabled>(lowered_.exec(), node.handle,
                                                     enabled ? 1U : 0U) != cudaSuccess;
+}
+
+void Writer::note_conditional() {
+  native_.has_conditional = true;
+  const auto [end, is_capture] = lowered_.last_conditional_;
+  if (is_adding() && !in_body() && end != nullptr && (is_capture || native_.is_capture) &&
+      std::ranges::find(after_, end) == after_.end()) {
+    after_.push_back(end);
+  }
 }
 
 cudaGraphConditionalHandle Writer::condition() {

@@ -39,7 +39,7 @@ class Writer {
   /// An empty pack for the next kernel's arguments.
   [[nodiscard]] ArgumentPack& arguments() const;
   /// How the step's kernel must begin, if it is the step's only node.
-  [[nodiscard]] jit::Entry entry() const { return step().entry; }
+  [[nodiscard]] ptx::Prologue prologue() const { return step().prologue; }
 
   /// The next node. `add(node*, graph, after*, count)` creates it; `set(exec, node)` updates it and
   /// returns CUDA's status. An update is refused if the type or `fixed` has changed.
@@ -57,17 +57,18 @@ class Writer {
 
   /// The next node, for a type whose add and set calls take one struct.
   template <auto Add, auto Set, class Parameters>
-  void node(cudaGraphNodeType type, Parameters parameters) {
+  void node(cudaGraphNodeType type, Parameters parameters, std::uint64_t fixed = 0) {
     node(
-        type, 0, [&](auto... place) { cuda::call<Add>(place..., parameters); },
+        type, fixed, [&](auto... place) { cuda::call<Add>(place..., parameters); },
         [&](auto... target) { return cuda::attempt<Set>(target..., parameters); });
   }
 
   /// The next node is a kernel, with the arguments put in `arguments()`. Only kernels are disabled
-  /// in place: around a disabled memset, CUDA ran nodes out of order. Other kinds are not written
+  /// in place: turning a memset off and on can fault the GPU. Other kinds are not written
   /// while they are off, so a change lowers again.
   void kernel(const cuda::Function& function, const plan::Geometry& shape, bool enabled = true);
-  /// The step's only node is a kernel that begins with `entry()`, so it can overlap its neighbours.
+  /// The step's only node is a kernel that may overlap its neighbours: its predecessor only if
+  /// `function` waits.
   void chained_kernel(const cuda::Function& function, const plan::Geometry& shape);
 
   /// Keeps what the nodes point to until they point elsewhere and their launches have ended.
@@ -80,6 +81,10 @@ class Writer {
   /// Gives up the graph, which CUDA may have destroyed along with a broken capture.
   void abandon_graph() { lowered_.graph_->release(); }
 
+  void note_capture() { native_.is_capture = true; }
+  /// Call before the first node of a step that has a conditional node. The plan keeps branches and
+  /// loops apart, but only a lowering sees those that a capture records.
+  void note_conditional();
   /// The step's conditional handle.
   cudaGraphConditionalHandle condition();
   /// Adds a body's steps to `body`, and then whatever `finish` writes. An update runs only

@@ -96,3 +96,33 @@ GPU_TEST("cuFFT works as a node") {
   const auto spectrum = exec.read(data);
   for (std::size_t i = 0; i < n; ++i) CHECK(spectrum[i].x == doctest::Approx(i == n / 2 ? n : 0));
 }
+
+GPU_TEST("a product stays right while its size grows and cuBLAS picks other kernels and clusters") {
+  constexpr int rows = 2304;
+  constexpr int depth = 768;
+  constexpr std::size_t most_columns = 256;
+  const auto cublas = make_cublas();
+  cublasSetMathMode(cublas.get(), CUBLAS_TF32_TENSOR_OP_MATH);
+  hf::GraphBuilder g;
+  const auto columns = g.param(4);
+  const auto c = g.device_buffer<float>(rows * most_columns);
+  g.fill(c, 0.0F);
+  g.capture(
+      [=](cudaStream_t stream, const float* a, const float* b, float* out, char* room, int n) {
+        const float one = 1;
+        const float zero = 0;
+        cublasSetStream(cublas.get(), stream);
+        cublasSetWorkspace(cublas.get(), room, 32 << 20);
+        return cublasSgemm(cublas.get(), CUBLAS_OP_T, CUBLAS_OP_N, rows, n, depth, &one, a, depth,
+                           b, depth, &zero, out, rows);
+      },
+      g.device_buffer(std::vector(std::size_t{rows} * depth, 0.5F)),
+      g.device_buffer(std::vector(most_columns * depth, 2.0F)), c, g.scratch<char>(32 << 20),
+      columns);
+  hf::GraphExec exec = g.instantiate();
+  for (int n = 4; n <= int{most_columns}; n += 4) {
+    exec.set(columns, n);
+    exec.run();
+    CHECK(std::ranges::count(exec.read(c), float{depth}) == rows * n);
+  }
+}

@@ -10,6 +10,25 @@ __global__ void scale(T* data, const T* factor, long long offset) {
   data[threadIdx.x] = data[threadIdx.x] * *factor + offset;
 }
 
+__global__ void measure_cluster(int* blocks) {
+#if __CUDA_ARCH__ >= 900
+  *blocks = static_cast<int>(__clusterSizeInBlocks());
+#endif
+}
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+#define CLUSTER_OF(blocks) __cluster_dims__(blocks)
+#else
+#define CLUSTER_OF(blocks)
+#endif
+
+template <int N>
+__global__ void CLUSTER_OF(N) measure_own_cluster(int* blocks) {
+#if __CUDA_ARCH__ >= 900
+  *blocks = static_cast<int>(__clusterSizeInBlocks());
+#endif
+}
+
 }  // namespace
 
 GPU_TEST("a kernel compiled by nvcc runs on an adopted thrust::device_vector") {
@@ -45,4 +64,32 @@ GPU_TEST("CUB works as a node") {
   hf::GraphExec exec = g.instantiate();
   exec.run();
   CHECK(exec.read(seen) == Ints{3 * n + 1});
+}
+
+GPU_TEST("a capture node follows a new cluster size, whether launched or compiled in") {
+  hf::GraphBuilder g;
+  const auto seen = g.device_buffer<int>(2);
+  const auto blocks = g.param(2);
+  g.capture(
+      [](cudaStream_t stream, int* out, int size) {
+        cudaLaunchAttribute cluster{};
+        cluster.id = cudaLaunchAttributeClusterDimension;
+        cluster.val.clusterDim = {static_cast<unsigned>(size), 1, 1};
+        const cudaLaunchConfig_t config{8, 1, 0, stream, &cluster, 1};
+        return cudaLaunchKernelEx(&config, measure_cluster, out);
+      },
+      seen.slice(0, 1), blocks);
+  const auto compiled = g.param(2);
+  g.capture(
+      [](cudaStream_t stream, int* out, int size) {
+        (size == 2 ? measure_own_cluster<2> : measure_own_cluster<4>)<<<8, 1, 0, stream>>>(out);
+      },
+      seen.slice(1, 1), compiled);
+  hf::GraphExec exec = g.instantiate();
+  for (const Ints& sizes : {Ints{4, 2}, Ints{4, 4}, Ints{1, 4}, Ints{1, 2}}) {
+    exec.set(blocks, sizes[0]);
+    exec.set(compiled, sizes[1]);
+    exec.run();
+    CHECK(exec.read(seen) == sizes);
+  }
 }

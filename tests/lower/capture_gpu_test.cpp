@@ -1,3 +1,4 @@
+#include "support/folder.hpp"
 #include "support/gpu.hpp"
 
 using test::refuses;
@@ -133,4 +134,66 @@ GPU_TEST("the values that a capture was given last as long as the launches that 
   }
   gate.open();
   CHECK(exec.read(log) == Ints{4, 1, 2, 3, 4});
+}
+
+GPU_TEST("a first capture that records nothing gets a warning, and a later one does not") {
+  hf::GraphBuilder g;
+  const auto data = g.device_buffer({7});
+  const auto works = g.param(false);
+  g.capture([](cudaStream_t stream, int* p,
+               bool on) { return on ? cudaMemsetAsync(p, 0, 4, stream) : cudaSuccess; },
+            data, works)
+      .named("clear");
+  const hf::Graph graph = g.build();
+  {
+    const test::Variable strict("HOLDFAST_WARNINGS", "error");
+    test::refuses([&] { return graph.instantiate(); }, {"clear", "recorded nothing", "stream"});
+  }
+  hf::GraphExec exec;
+  CHECK(test::contains(test::output_of([&] { exec = graph.instantiate(); }, stderr),
+                       "recorded nothing"));
+  CHECK(test::contains(graph.explain(), "recorded nothing"));
+  const test::Variable strict("HOLDFAST_WARNINGS", "error");
+  for (const bool on : {true, false}) {
+    exec.set(works, on);
+    exec.run();
+  }
+  CHECK(exec.read(data) == Ints{0});
+}
+
+GPU_TEST("what a capture records that its body cannot hold is named, with the node") {
+  cudaEvent_t event = nullptr;
+  CUDA_OK(cudaEventCreate(&event));
+  const std::pair<const char*, std::function<cudaError_t(cudaStream_t)>> cases[] = {
+      {"a host node",
+       [](cudaStream_t stream) { return cudaLaunchHostFunc(stream, [](void*) {}, nullptr); }},
+      {"an event node", [&](cudaStream_t stream) {
+         return cudaEventRecordWithFlags(event, stream, cudaEventRecordExternal);
+       }}};
+  for (const auto& one : cases) {
+    hf::GraphBuilder g;
+    g.repeat(2, [&](hf::GraphBuilder& body) { body.capture(one.second).named("exchange"); });
+    test::refuses<hf::CudaError>([&] { return g.instantiate(); }, {"exchange", one.first, "body"});
+  }
+  CUDA_OK(cudaEventDestroy(event));
+}
+
+GPU_TEST("a derive or capture function that uses an exec of its own graph gets an error") {
+  std::function<void()> inside = [] {};
+  hf::GraphBuilder g;
+  const auto data = g.device_buffer<int>(1);
+  const auto amount = g.param(0);
+  g.kernel(test::kernel("add"), {}, data, hf::derive([&](int n) { return inside(), n; }, amount),
+           1);
+  hf::GraphExec exec = g.instantiate();
+  exec.set(amount, 5);
+  inside = [&] { std::ignore = exec.read(data); };
+  test::refuses([&] { exec.run(); }, {"cannot use the exec"});
+  inside = [&] { exec.write(data, {1}); };
+  test::refuses([&] { exec.run(); }, {"cannot use the exec"});
+  inside = [&] { std::ignore = g.instantiate(); };
+  test::refuses([&] { exec.run(); }, {"its own graph"});
+  inside = [] {};
+  exec.run();
+  CHECK(exec.read(data) == Ints{5});
 }

@@ -1,4 +1,5 @@
 #include "support/gpu.hpp"
+#include "support/random_loops.hpp"
 
 using Builder = hf::GraphBuilder;
 using test::kernel;
@@ -114,4 +115,25 @@ GPU_TEST("nested subgraphs have fresh state, tied params and loops of their own"
   exec.run();
   CHECK(exec.read(data) == Ints{202, 26});
   CHECK(exec.read(exec.find<hf::DeviceBuffer<int>>("a/tied/calls")) == Ints{1});
+}
+
+GPU_TEST("loops that share nothing all end, in several execs on several streams at once") {
+  const std::array<hf::Stream, 3> streams;
+  for (unsigned seed = 0; seed < test::setting("HOLDFAST_TEST_LOOPS", 100); ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    hf::GraphBuilder g;
+    const auto counters = test::add_random_loops(g, random);
+    std::array execs{g.instantiate(), g.instantiate({.optimize = false}), g.instantiate()};
+    constexpr int launches = 6;
+    for (std::size_t i = 0; i < launches * execs.size(); ++i)
+      execs.at(i % 3).launch(streams.at((i + i / 9) % 3));
+    int wrong = 0;
+    for (hf::GraphExec& exec : execs) {
+      exec.wait();
+      for (const auto& [counter, runs] : counters)
+        wrong += exec.read(counter)[0] != launches * runs ? 1 : 0;
+    }
+    CHECK(wrong == 0);
+  }
 }

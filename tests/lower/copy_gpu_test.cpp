@@ -130,3 +130,25 @@ GPU_TEST("copy_2d moves a rectangle, and follows bind") {
   exec.run();
   CHECK(exec.read(to) == Ints{-1, 5, 6, -1, -1, 8, 9, -1});
 }
+
+GPU_TEST(
+    "memory that is bound again after it was pinned, unpinned or pinned anew is read rightly") {
+  alignas(4096) static std::array<int, 1024> page{};
+  for (const hf::InstantiateOptions& options : test::both_ways) {
+    hf::GraphBuilder g;
+    const auto host = g.host_buffer<int>(4);
+    const auto row = g.upload(host);
+    const auto column = g.device_buffer<int>(2);
+    g.copy_2d(column, host, {.width = 1, .height = 2, .from_pitch = 2});
+    hf::GraphExec exec = g.instantiate(options);
+    for (const bool pinned : {true, false, true, true, false}) {
+      if (pinned) CUDA_OK(cudaHostRegister(page.data(), sizeof(page), cudaHostRegisterDefault));
+      const int value = ++page[2];
+      exec.bind(host, hf::HostMemory<int>::borrow(page.data(), 4));
+      exec.run();
+      CHECK(exec.read(row) == Ints{0, 0, value, 0});
+      CHECK(exec.read(column) == Ints{0, value});
+      if (pinned) CUDA_OK(cudaHostUnregister(page.data()));
+    }
+  }
+}
