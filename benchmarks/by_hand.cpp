@@ -3,12 +3,26 @@
 #include <nvrtc.h>
 
 #include <array>
+#include <regex>
 
 namespace bench {
 
 void check(cudaError_t status) {
   if (status != cudaSuccess)
     throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
+}
+
+std::string with_waits(const char* source) {
+  return std::regex_replace(
+      std::regex_replace(source, std::regex("__restrict__"), ""),
+      std::regex(R"(__global__[^{]*\{)"),
+      R"($& asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");)");
+}
+
+bool has_programmatic_edges() {
+  int major = 0;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+  return major >= 9;
 }
 
 RawModule::RawModule(const char* source) {
@@ -38,7 +52,7 @@ void* RawModule::operator[](const char* kernel) const {
   return found;
 }
 
-ByHand::ByHand() {
+ByHand::ByHand(bool programmatic) : programmatic_(programmatic) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   stream_ = {stream, cudaStreamDestroy};
@@ -62,8 +76,19 @@ ByHand::Node ByHand::add_kernel(After after, void* function, dim3 grid, dim3 blo
   KernelCall made{nullptr, {function, grid, block, 0, nullptr, nullptr}, std::move(words), {}};
   for (std::uint64_t& one : made.words) made.pointers.push_back(&one);
   made.parameters.kernelParams = made.pointers.data();
-  check(cudaGraphAddKernelNode(&made.node, graph_.get(), after.data(), after.size(),
+  const bool overlaps = programmatic_ && after.size() == 1 && kernels_.contains(after[0]);
+  check(cudaGraphAddKernelNode(&made.node, graph_.get(), after.data(), overlaps ? 0 : after.size(),
                                &made.parameters));
+  if (overlaps) {
+    cudaGraphEdgeData edge{};
+    edge.from_port = cudaGraphKernelNodePortProgrammatic;
+    edge.type = cudaGraphDependencyTypeProgrammatic;
+#if CUDART_VERSION >= 13000
+    check(cudaGraphAddDependencies(graph_.get(), after.data(), &made.node, &edge, 1));
+#else
+    check(cudaGraphAddDependencies_v2(graph_.get(), after.data(), &made.node, &edge, 1));
+#endif
+  }
   Node node = made.node;
   const cudaKernelNodeParams& p = kernels_.emplace(node, std::move(made)).first->second.parameters;
   calls_.emplace_back([this, &p] {

@@ -14,6 +14,11 @@ namespace bench {
 
 void check(cudaError_t status);
 
+/// What an expert makes of `source` for programmatic edges: each kernel lets its successor start,
+/// then waits for its predecessor. `__restrict__` goes, because its loads could pass the wait.
+std::string with_waits(const char* source);
+bool has_programmatic_edges();
+
 /// Kernels compiled from the same source as Holdfast's, with NVRTC's defaults.
 class RawModule {
  public:
@@ -31,7 +36,8 @@ class ByHand {
   using Node = cudaGraphNode_t;
   using After = const std::vector<Node>&;
 
-  ByHand();
+  /// With `programmatic`, so is each edge between two kernels.
+  explicit ByHand(bool programmatic = false);
 
   template <class T>
   T* device(std::size_t count) {
@@ -87,6 +93,7 @@ class ByHand {
                   std::vector<std::uint64_t> words);
   cudaGraphExec_t exec();
 
+  bool programmatic_;
   std::vector<std::shared_ptr<void>> kept_;
   std::map<Node, KernelCall> kernels_;
   std::vector<std::function<void()>> calls_;

@@ -128,7 +128,7 @@ void cg(Report& report) {
   hf::GraphExec exec = g.instantiate();
 
   auto ways = hand.ways([&] { return close({result, n}, expected, 1e-3); });
-  ways.push_back({"by hand, in one line", [&] { in_line.run_graph(); },
+  ways.push_back({"hand-written, in one line", [&] { in_line.run_graph(); },
                   [&] { return close({in_line_result, n}, expected, 1e-3); }});
   ways.push_back({"holdfast", [&] { exec.run(); },
                   [&exec, out, &expected] { return close(exec.read(out), expected, 1e-3); }});

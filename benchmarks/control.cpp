@@ -50,7 +50,7 @@ void control(Report& report) {
   ByHand direct;
   std::vector<Way> ways = write_by_hand(hand, raw, true);
   ways.push_back(write_by_hand(direct, raw, false)[0]);
-  ways.back().name = "by hand, without copies";
+  ways.back().name = "hand-written, no copies";
 
   const hf::Kernel plant = hf::compile(source).kernel("plant");
   hf::GraphBuilder g;

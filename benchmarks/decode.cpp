@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "by_hand.hpp"
 
@@ -94,18 +95,15 @@ std::vector<double> on_cpu(const std::vector<float>& weights, int position) {
   return x;
 }
 
-}  // namespace
+bool is_right(const std::vector<float>& weights, int position, int chosen,
+              std::span<const float> x) {
+  return close(x, on_cpu(weights, position), 1e-3) &&
+         chosen == std::ranges::max_element(x) - x.begin();
+}
 
-void decode(Report& report) {
-  const std::vector<float> weights = noise(4 * layers * matrix, 3, 0.05F);
-  const auto is_right = [&](int position, int chosen, std::span<const float> x) {
-    const std::vector<double> expected = on_cpu(weights, position);
-    return close(x, expected, 1e-3) && chosen == std::ranges::max_element(x) - x.begin();
-  };
-  int position = 0;
-
-  const RawModule raw(source);
-  ByHand hand;
+/// Each run advances `position`.
+std::vector<Way> write_by_hand(ByHand& hand, const RawModule& raw,
+                               const std::vector<float>& weights, int& position) {
   std::vector<ByHand::Node> rotations;
   const float* const raw_weights = hand.device(weights);
   auto* const raw_x = hand.device<float>(width);
@@ -122,6 +120,28 @@ void decode(Report& report) {
       [&](std::size_t i) { return raw_weights + i * matrix; }, 0, add_raw);
   add_raw("arg_max", 1, width, raw_token, raw_x);
   hand.copy(last, tokens + 1, raw_token, sizeof(int));
+
+  return hand.ways(
+      [&weights, &position, raw_x, tokens] {
+        std::vector<float> got(width);
+        check(cudaMemcpy(got.data(), raw_x, width * sizeof(float), cudaMemcpyDefault));
+        return is_right(weights, position, tokens[1], got);
+      },
+      [&hand, &position, tokens, rotations](bool in_graph) {
+        tokens[0] = token;
+        ++position;
+        for (ByHand::Node node : rotations) hand.set_argument(node, 1, position, in_graph);
+      });
+}
+
+}  // namespace
+
+void decode(Report& report) {
+  const std::vector<float> weights = noise(4 * layers * matrix, 3, 0.05F);
+  int position = 0;
+  const RawModule raw(source);
+  ByHand hand;
+  std::vector<Way> ways = write_by_hand(hand, raw, weights, position);
 
   const hf::Module module = hf::compile(source);
   hf::GraphBuilder g;
@@ -141,24 +161,20 @@ void decode(Report& report) {
   const auto out = g.download(in);
   hf::GraphExec exec = g.instantiate();
 
-  auto ways = hand.ways(
-      [&] {
-        std::vector<float> got(width);
-        check(cudaMemcpy(got.data(), raw_x, width * sizeof(float), cudaMemcpyDefault));
-        return is_right(position, tokens[1], got);
-      },
-      [&](bool in_graph) {
-        tokens[0] = token;
-        ++position;
-        for (ByHand::Node node : rotations) hand.set_argument(node, 1, position, in_graph);
-      });
   ways.push_back({"holdfast",
                   [&] {
                     exec.write(in, {token});
                     exec.set(at, ++position);
                     exec.run();
                   },
-                  [&] { return is_right(position, exec.read(out)[0], exec.read(x)); }});
+                  [&] { return is_right(weights, position, exec.read(out)[0], exec.read(x)); }});
+  std::optional<RawModule> waiting;
+  ByHand expert(true);
+  if (has_programmatic_edges()) {
+    ways.push_back(
+        write_by_hand(expert, waiting.emplace(with_waits(source).c_str()), weights, position)[0]);
+    ways.back().name = "expert: programmatic";
+  }
   report.measure("decode", 300, ways);
 }
 

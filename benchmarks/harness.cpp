@@ -10,8 +10,14 @@
 
 namespace bench {
 
+const Timing& Result::baseline() const {
+  return *std::ranges::min_element(timings, {}, [](const Timing& timing) {
+    return timing.name.starts_with("hand-written") ? timing.median_us : HUGE_VAL;
+  });
+}
+
 double Result::speedup(std::string_view way) const {
-  return timings.front().median_us / std::ranges::find(timings, way, &Timing::name)->median_us;
+  return baseline().median_us / std::ranges::find(timings, way, &Timing::name)->median_us;
 }
 
 void Report::measure(const std::string& name, int rounds, const std::vector<Way>& ways) {
@@ -22,6 +28,7 @@ void Report::measure(const std::string& name, int rounds, const std::vector<Way>
   for (int round = 0; round < rounds; round += burst) {
     for (std::size_t w = 0; w < ways.size(); ++w) {
       for (int i = burst > 1 || round == 0 ? -1 : 0; i < burst; ++i) {
+        ways[w].prepare();
         const auto start = std::chrono::steady_clock::now();
         ways[w].run();
         const std::chrono::duration<double, std::micro> time =
@@ -30,7 +37,7 @@ void Report::measure(const std::string& name, int rounds, const std::vector<Way>
         if (i >= 0) times[w].push_back(time.count());
       }
       const bool checks = round == 0 || round + burst >= rounds;
-      if (checks && !ways[w].check())
+      if (checks && ways[w].check && !ways[w].check())
         throw std::runtime_error(name + ": wrong result from " + ways[w].name);
     }
   }
@@ -38,11 +45,13 @@ void Report::measure(const std::string& name, int rounds, const std::vector<Way>
   for (std::size_t w = 0; w < ways.size(); ++w) {
     std::ranges::sort(times[w]);
     const auto quartile = [&](std::size_t q) { return times[w][times[w].size() * q / 4]; };
-    const Timing& timing = result.timings.emplace_back(
-        Timing{ways[w].name, quartile(2), (quartile(3) - quartile(1)) / quartile(2)});
-    std::printf("%-26s %-28s %12.2f us  +-%4.1f%%  %6.2fx\n", w == 0 ? name.c_str() : "",
-                timing.name.c_str(), timing.median_us, 50 * timing.spread,
-                result.speedup(timing.name));
+    result.timings.push_back(
+        {ways[w].name, quartile(2), (quartile(3) - quartile(1)) / quartile(2)});
+  }
+  for (const Timing& timing : result.timings) {
+    std::printf("%-26s %-28s %12.2f us  +-%4.1f%%  %6.2fx\n",
+                &timing == result.timings.data() ? name.c_str() : "", timing.name.c_str(),
+                timing.median_us, 50 * timing.spread, result.speedup(timing.name));
   }
   std::fflush(stdout);
 }
@@ -56,7 +65,8 @@ void Report::write_chart(const std::string& path, const std::string& card) const
   std::vector<std::pair<std::string, double>> bars;
   for (const Result& result : results_) {
     for (const Timing& timing : result.timings) {
-      if (result.timings[0].name != "hand-written" || !timing.name.starts_with("holdfast"))
+      if (!result.baseline().name.starts_with("hand-written") ||
+          !timing.name.starts_with("holdfast"))
         continue;
       bars.emplace_back(result.name + timing.name.substr(8), result.speedup(timing.name));
     }
@@ -70,8 +80,8 @@ void Report::write_chart(const std::string& path, const std::string& card) const
       << "<svg xmlns='http://www.w3.org/2000/svg' width='680' height='" << bottom + 28
       << "' font-family='sans-serif' font-size='13'>\n<rect width='100%' height='100%' "
          "fill='white'/>\n"
-      << "<text x='12' y='24' font-weight='bold'>Speed-up over the hand-written graph, " << card
-      << "</text>\n";
+      << "<text x='12' y='24' font-weight='bold'>Speed-up over the quickest hand-written graph, "
+      << card << "</text>\n";
   std::size_t y = 42;
   for (const auto& [label, speedup] : bars) {
     svg << "<text x='162' y='" << y + 14 << "' text-anchor='end'>" << label
@@ -85,6 +95,21 @@ void Report::write_chart(const std::string& path, const std::string& card) const
       << "' text-anchor='middle'>hand-written</text>\n</svg>\n"
       << std::flush;
   if (!svg) throw std::runtime_error("cannot write " + path);
+}
+
+void against_plain(Report& report, const std::string& name, int rounds, const hf::Graph& graph,
+                   const hf::DeviceBuffer<float>& out) {
+  hf::GraphExec plain = graph.instantiate({.optimize = false});
+  hf::GraphExec optimised = graph.instantiate();
+  const auto same_bits = [&] {
+    const std::vector<float> expected = plain.read(out);
+    const std::vector<float> got = optimised.read(out);
+    return std::ranges::all_of(got, [](float x) { return std::isfinite(x); }) &&
+           std::ranges::equal(std::as_bytes(std::span(got)), std::as_bytes(std::span(expected)));
+  };
+  report.measure(
+      name, rounds,
+      {{"plain", [&] { plain.run(); }, {}}, {"optimised", [&] { optimised.run(); }, same_bits}});
 }
 
 std::vector<float> noise(std::size_t count, unsigned seed, float scale) {

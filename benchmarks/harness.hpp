@@ -16,10 +16,12 @@ struct Way {
   std::string name;
   /// What is timed.
   std::function<void()> run;
-  /// Whether the last run's result is right.
+  /// Whether the last run's result is right. Empty for a way that others are compared with.
   std::function<bool()> check;
   /// Runs, untimed, after each run.
   std::function<void()> settle = [] {};
+  /// And this before each.
+  std::function<void()> prepare = [] {};
 };
 
 struct Timing {
@@ -30,18 +32,21 @@ struct Timing {
 
 struct Result {
   std::string name;
-  std::vector<Timing> timings;  // the first is the baseline
+  std::vector<Timing> timings;
 
+  /// The quickest of the ways whose names start with "hand-written"; if there is none, the first.
+  [[nodiscard]] const Timing& baseline() const;
   /// The baseline's time over this way's.
   [[nodiscard]] double speedup(std::string_view way) const;
 };
 
 class Report {
  public:
-  /// Measures and prints. The first way is the baseline. Throws if a result is wrong.
+  /// Measures and prints. Throws if a result is wrong.
   void measure(const std::string& name, int rounds, const std::vector<Way>& ways);
 
   [[nodiscard]] const Result* find(std::string_view name) const;
+  [[nodiscard]] const std::vector<Result>& results() const { return results_; }
   void write_chart(const std::string& path, const std::string& card) const;
 
  private:
@@ -54,6 +59,10 @@ std::vector<float> noise(std::size_t count, unsigned seed, float scale = 1);
 /// Whether the error's norm is under `tolerance` times the reference's. NaN fails.
 bool close(std::span<const float> got, std::span<const double> reference, double tolerance = 1e-4);
 
+/// Measures a graph with `.optimize = false` and without, and checks that `out` has the same bits.
+void against_plain(Report& report, const std::string& name, int rounds, const hf::Graph& graph,
+                   const hf::DeviceBuffer<float>& out);
+
 // The workloads, one to a file, and the library's own costs.
 void decode(Report& report);
 void stencil(Report& report);
@@ -64,6 +73,8 @@ void cg(Report& report);
 void control(Report& report);
 void single(Report& report);
 void bulk(Report& report);
+void chains(Report& report);
+void no_slower(Report& report);
 void instantiating(Report& report);
 void launching(Report& report);
 void scaling(Report& report);

@@ -21,6 +21,8 @@ constexpr Benchmark all[] = {{"decode", bench::decode},
                              {"single", bench::single},
                              {"bulk", bench::bulk},
                              {"big-stencil", bench::big_stencil},
+                             {"chains", bench::chains},
+                             {"no-slower", bench::no_slower},
                              {"instantiating", bench::instantiating},
                              {"launching", bench::launching},
                              {"scaling", bench::scaling}};
@@ -34,6 +36,18 @@ void print_mean(const bench::Report& report) {
   }
   std::printf("geometric mean of decode, stencil, rk4, request and cg: %.2fx\n",
               std::pow(product, 0.2));
+}
+
+void print_least(const bench::Report& report) {
+  const bench::Result* least = nullptr;
+  for (const bench::Result& result : report.results()) {
+    if (result.timings.back().name != "optimised" || result.baseline().name != "plain") continue;
+    if (least == nullptr || result.speedup("optimised") < least->speedup("optimised"))
+      least = &result;
+  }
+  if (least == nullptr) return;
+  std::printf("least gain over .optimize = false: %.3fx, on %s\n", least->speedup("optimised"),
+              least->name.c_str());
 }
 
 }  // namespace
@@ -54,7 +68,7 @@ int main(int argc, char** argv) try {
   cudaDeviceProp gpu{};
   const bool has_gpu = cudaGetDeviceProperties(&gpu, 0) == cudaSuccess;
   std::printf(
-      "%s\nmedian, half the distance between the quartiles, and the first row's time over this "
+      "%s\nmedian, half the distance between the quartiles, and the baseline's time over this "
       "row's\n",
       has_gpu ? gpu.name : "No GPU: only \"scaling\" can run.");
   bench::Report report;
@@ -63,6 +77,7 @@ int main(int argc, char** argv) try {
     if (wanted && (has_gpu || benchmark.name == "scaling")) benchmark.run(report);
   }
   print_mean(report);
+  print_least(report);
   if (!chart.empty()) report.write_chart(chart, gpu.name);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

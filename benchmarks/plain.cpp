@@ -65,6 +65,7 @@ void bulk(Report& report) {
   auto ways = hand.ways([&] { return is_doubled({result, n}); });
   ways.push_back({"holdfast", [&] { exec.run(); }, [&] { return is_doubled(exec.read(out)); }});
   report.measure("bulk", 40, ways);
+  against_plain(report, "bulk, against plain", 40, g.build(), data);
 }
 
 }  // namespace bench

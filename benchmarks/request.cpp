@@ -48,6 +48,30 @@ struct Inputs {
   std::array<std::vector<int>, 16> all;
 };
 
+/// All inputs in one copy, and all outputs in another. Returns where the outputs arrive.
+std::array<const int*, 4> write_packed(ByHand& hand, const RawModule& raw,
+                                       std::array<int*, 16>& staged,
+                                       const std::function<void(const int*)>& reply) {
+  const auto start_of = [](std::size_t k) { return 64 * k * (k + 1) / 2; };
+  int* const host = hand.pinned<int>(start_of(16));
+  int* const device = hand.device<int>(start_of(16));
+  for (std::size_t k = 0; k < 16; ++k) staged.at(k) = host + start_of(k);
+  const auto d = [&](std::size_t k) { return device + start_of(k); };
+  int* const x = hand.device<int>(n);
+  int* const parts = hand.device<int>(n);
+  int* const out = hand.pinned<int>(n);
+  ByHand::Node last = hand.copy({}, device, host, start_of(16) * sizeof(int));
+  last =
+      hand.kernel({last}, raw["start"], 4, 256, x, d(0), d(1), d(2), d(3), d(4), d(5), d(6), d(7));
+  last = hand.kernel({last}, raw["resume"], 4, 256, x, d(8), d(9), d(10), d(11), d(12), d(13),
+                     d(14), d(15));
+  last = hand.kernel({last}, raw["split"], 1, 256, x, parts, parts + part, parts + 2 * part,
+                     parts + 3 * part);
+  last = hand.copy({last}, out, parts, n * sizeof(int));
+  if (reply) hand.host({last}, [=] { reply(out); });
+  return {out, out + part, out + 2 * part, out + 3 * part};
+}
+
 void serve(Report& report, const std::string& name, bool replies) {
   Inputs inputs;
   int reply = 0;
@@ -118,6 +142,19 @@ void serve(Report& report, const std::string& name, bool replies) {
                     exec.run();
                   },
                   [&] { return is_right(outputs); }});
+  ByHand expert;
+  std::array<int*, 16> packed{};
+  std::function<void(const int*)> answer;
+  if (replies) answer = [&](const int* all) { reply = all[0] + all[n - 1]; };
+  const std::array packed_outputs = write_packed(expert, raw, packed, answer);
+  ways.push_back({"expert: packed",
+                  [&] {
+                    inputs.renew();
+                    for (std::size_t k = 0; k < 16; ++k)
+                      std::ranges::copy(inputs.all.at(k), packed.at(k));
+                    expert.run_graph();
+                  },
+                  [&] { return is_right(packed_outputs); }});
   report.measure(name, 2000, ways);
 }
 

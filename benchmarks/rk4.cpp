@@ -107,9 +107,9 @@ void rk4(Report& report) {
   auto ways = hand.ways([&] { return close({result, n}, expected); });
   ways.push_back(with_holdfast("holdfast", start, expected, false));
   ways.push_back(with_holdfast("holdfast, transform", start, expected, true));
-  ways.push_back({"fused by hand", [&] { fused.run_graph(); },
+  ways.push_back({"expert: fused", [&] { fused.run_graph(); },
                   [&] { return close({fused_result, n}, expected); }});
-  ways.push_back({"the same, with no copy", [&] { direct.run_graph(); },
+  ways.push_back({"expert: fused, no copy", [&] { direct.run_graph(); },
                   [&] { return close({direct_result, n}, expected); }});
   report.measure("rk4", 1000, ways);
 }

@@ -1,5 +1,6 @@
 // Jacobi steps on a square grid.
 #include <algorithm>
+#include <optional>
 
 #include "by_hand.hpp"
 
@@ -30,17 +31,22 @@ void jacobi(Report& report, const std::string& name, unsigned n, std::size_t ste
   }
   expected.resize(rows * n);
 
+  const auto write_by_hand = [&](ByHand& graph, const RawModule& module) {
+    const std::array grids{graph.device<float>(start.size()), graph.device<float>(start.size())};
+    const float* in = graph.device(start);
+    std::vector<ByHand::Node> last;
+    for (std::size_t step = 0; step < steps; ++step) {
+      last = {
+          graph.kernel(last, module["jacobi"], dim3(n / 256, n), 256, grids.at(step % 2), in, n)};
+      in = grids.at(step % 2);
+    }
+    auto* const result = graph.pinned<float>(expected.size());
+    graph.copy(last, result, in, expected.size() * sizeof(float));
+    return graph.ways([&expected, result] { return close({result, expected.size()}, expected); });
+  };
   const RawModule raw(source);
   ByHand hand;
-  const std::array grids{hand.device<float>(start.size()), hand.device<float>(start.size())};
-  const float* in = hand.device(start);
-  std::vector<ByHand::Node> last;
-  for (std::size_t step = 0; step < steps; ++step) {
-    last = {hand.kernel(last, raw["jacobi"], dim3(n / 256, n), 256, grids.at(step % 2), in, n)};
-    in = grids.at(step % 2);
-  }
-  auto* const result = hand.pinned<float>(expected.size());
-  hand.copy(last, result, in, expected.size() * sizeof(float));
+  std::vector<Way> ways = write_by_hand(hand, raw);
 
   const hf::Kernel kernel = hf::compile(source).kernel("jacobi");
   hf::GraphBuilder g;
@@ -54,10 +60,16 @@ void jacobi(Report& report, const std::string& name, unsigned n, std::size_t ste
   const auto out = g.download(from.slice(0, expected.size()));
   hf::GraphExec exec = g.instantiate();
 
-  auto ways = hand.ways([&] { return close({result, expected.size()}, expected); });
   ways.push_back(
       {"holdfast", [&] { exec.run(); }, [&] { return close(exec.read(out), expected); }});
+  std::optional<RawModule> waiting;
+  ByHand expert(true);
+  if (has_programmatic_edges()) {
+    ways.push_back(write_by_hand(expert, waiting.emplace(with_waits(source).c_str()))[0]);
+    ways.back().name = "expert: programmatic";
+  }
   report.measure(name, rounds, ways);
+  against_plain(report, name + ", against plain", rounds, g.build(), from);
 }
 
 }  // namespace
