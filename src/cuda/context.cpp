@@ -2,6 +2,8 @@
 
 #include <gsl/narrow>
 
+#include <array>
+
 #include "core/immortal.hpp"
 
 namespace holdfast::cuda {
@@ -92,6 +94,17 @@ void Context::destroy_all_parked_execs() {
   lock.unlock();
   for (const auto& entry : contexts)
     entry.second->if_alive([&] { entry.second->parked_.destroy(); });
+}
+
+void Context::reserve_streams() {
+  if (execs_until_reserving_ > 0) return;
+  execs_until_reserving_ = 16;
+  std::array<cudaStream_t, 256> streams{};
+  for (cudaStream_t& stream : streams)
+    quietly<cudaStreamCreateWithFlags>(&stream, unsigned{cudaStreamNonBlocking});
+  for (cudaStream_t stream : streams) {
+    if (stream != nullptr) quietly<cudaStreamDestroy>(stream);
+  }
 }
 
 void Context::free_unused_memory() noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -85,6 +86,11 @@ class Context {
   Spares<cudaStream_t>& streams() { return streams_; }
   ParkedExecs& parked() { return parked_; }
 
+  /// An exec with conditional nodes takes a few streams from the driver, which waits for the whole
+  /// GPU whenever it has to make more. So a call that may wait has it make some in advance.
+  void reserve_streams();
+  void note_conditional_exec() { --execs_until_reserving_; }
+
  private:
   CUcontext handle_;
   unsigned long long id_;
@@ -99,6 +105,7 @@ class Context {
   Spares<cudaEvent_t> events_;
   Spares<cudaStream_t> streams_;
   ParkedExecs parked_;
+  std::atomic<long> execs_until_reserving_ = 0;
 };
 
 /// A sandbox in which `context` is current. Throws if it cannot be.

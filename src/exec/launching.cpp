@@ -31,6 +31,7 @@ Exec::Exec(std::shared_ptr<const Program> program, const cuda::ContextPointer& c
       workshop_(program_->plan, storage_.state(), context),
       step_has_changed_(program_->steps.size()) {
   lifetime::retrying_if_full(*context, [&] { workshop_.functions.load_all(program_->plan); });
+  if (program_->plan.schedules.size() > 1) context->reserve_streams();
   const plan::Schedule& steps = program_->plan.schedules[0];
   if (std::ranges::any_of(steps, &plan::Step::polled))
     poller_ = std::make_unique<lower::Poller>(context, steps);

@@ -69,6 +69,7 @@ Lowered::~Lowered() {
 }
 
 void Lowered::instantiate(Workshop& workshop) {
+  if (has_conditional_) context_->note_conditional_exec();
   try {
     exec_ = lifetime::retrying_if_full(
         *context_, [&] { return std::make_unique<cuda::GraphExec>(context_, *graph_); });

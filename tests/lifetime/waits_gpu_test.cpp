@@ -35,13 +35,13 @@ GPU_TEST(
     const hf::Stream held;
     test::Gate gate;
     gate.hold(held);
-    for (int i = 0; i < 4; ++i) {
+    for (int i = 0; i < 40; ++i) {
       exec.set_enabled(graph.toggled, i % 2 != 0);
       exec.run();
     }
-    CHECK(test::lowerings(exec) == 5);
+    CHECK(test::lowerings(exec) == 41);
     CHECK(exec.profile().entries.size() == 2);
-    CHECK(exec.read(graph.data) == Ints{10});
+    CHECK(exec.read(graph.data) == Ints{82});
     exec = {};
     gate.open();
   }
