@@ -39,7 +39,7 @@ class Cursor {
   /// All that has been taken since `start`.
   [[nodiscard]] Text since(Cursor start) const {
     if (!start.is_before(*this)) return {};
-    Text text{std::string(start.next_.text.data(), taken_.data() + taken_.size())};
+    Text text{std::string(start.next_.text.begin(), taken_.end())};
     for (; start.is_before(*this); start.take()) {
       if (start.at(Token::Kind::name)) text.names.emplace_back(start.next_.text);
     }

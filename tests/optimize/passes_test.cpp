@@ -132,20 +132,20 @@ TEST_CASE("scratch whose address may be kept shares no storage") {
     return optimized(g.build()).layout.device_bytes == 256 + 4096;
   };
   const auto by = [&](const char* name) {
-    return [&module, name](Builder& g, auto scratch, auto token) {
+    return [&module, name](Builder& g, const auto& scratch, const auto& token) {
       g.kernel(module.kernel(name), {}, scratch, token);
     };
   };
   CHECK(shares(by("only_uses")));
   for (const char* name : {"in_variable", "as_integer", "in_halves", "by_atomic", "in_callee"})
     CHECK_FALSE_MESSAGE(shares(by(name)), std::string(name));
-  CHECK_FALSE(shares([](Builder& g, auto scratch, auto token) {
+  CHECK_FALSE(shares([](Builder& g, const auto& scratch, const auto& token) {
     g.capture([](cudaStream_t, int*, int*) {}, scratch, token);
   }));
-  CHECK_FALSE(shares([&](Builder& g, auto scratch, auto token) {
+  CHECK_FALSE(shares([&](Builder& g, const auto& scratch, const auto& token) {
     g.kernel(module.kernel("only_uses"), {}, hf::derive([](int* p) { return p; }, scratch), token);
   }));
-  CHECK_FALSE(shares([&](Builder& g, auto scratch, auto token) {
+  CHECK_FALSE(shares([&](Builder& g, const auto& scratch, const auto& token) {
     Builder inner;
     inner.kernel(kernel("nothing"), {});
     by("only_uses")(g, scratch, token);
