@@ -157,7 +157,7 @@ TEST_CASE("a module's variables are buffers, and a module that has some is never
   CHECK(module.global<float>("table").size() == 8);
   CHECK(inside(module.kernel("uses")).image->writable_variables() ==
         std::vector<std::string>{"table"});
-  const hf::jit::Kernel& uses = inside(module.kernel("uses"));
+  const hf::jit::Kernel uses = inside(module.kernel("uses"));
   CHECK(test::contains(uses.image->obstacle(uses.symbol, 90, hf::ptx::Prologue::wait), "variable"));
   refuses([&] { return module.global<double>("table"); }, {"made of float, not of double"});
   refuses<CompileError>([&] { return module.global<int>("tabel"); },
