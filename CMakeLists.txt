@@ -43,6 +43,12 @@ set_target_properties(holdfast PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# With CMAKE_UNITY_BUILD, each folder is one unit.
+set_target_properties(holdfast PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" folder "${source}")
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 target_compile_features(holdfast PUBLIC cxx_std_20)
 target_compile_options(holdfast PRIVATE -fno-semantic-interposition)
 target_include_directories(holdfast
@@ -57,10 +63,16 @@ target_link_libraries(holdfast
 target_link_options(holdfast PRIVATE "LINKER:-z,nodelete")
 
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include_dir)
-set_source_files_properties(src/jit/toolkit.cpp PROPERTIES
-  COMPILE_DEFINITIONS "HOLDFAST_CUDA_INCLUDE_DIR=\"${cuda_include_dir}\"")
+target_compile_definitions(holdfast PRIVATE "HOLDFAST_CUDA_INCLUDE_DIR=\"${cuda_include_dir}\"")
 if(HOLDFAST_FAULT_INJECTION)
   target_compile_definitions(holdfast PRIVATE HOLDFAST_FAULT_INJECTION)
+endif()
+
+if(HOLDFAST_BUILD_TESTS)
+  # Parsing these is most of a file's compile time. Other builds go without, and so check the includes.
+  set(common_headers <algorithm> <atomic> <filesystem> <functional> <gsl/gsl> <map> <mutex> <optional>
+    <ranges> <set> <thread> <unordered_map> <variant> <cuda_runtime_api.h>)
+  target_precompile_headers(holdfast PRIVATE ${common_headers})
 endif()
 
 if(HOLDFAST_INSTALL)
@@ -69,6 +81,7 @@ endif()
 if(HOLDFAST_BUILD_TESTS OR HOLDFAST_BUILD_EXAMPLES OR HOLDFAST_BUILD_BENCHMARKS)
   enable_testing()
 endif()
+set(CMAKE_UNITY_BUILD OFF) # only the library is written for it
 foreach(part tests examples benchmarks)
   string(TOUPPER "HOLDFAST_BUILD_${part}" wanted)
   if(${wanted})

@@ -2,6 +2,9 @@ holdfast_header_package(doctest_headers doctest doctest::doctest
   https://github.com/doctest/doctest.git v2.4.11 .)
 option(HOLDFAST_TEST_TOOLCHAIN "Test compile errors, packaging and the docs" ON)
 
+# Optimising the tests themselves would take longer than running them.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
 # A test that needs a GPU and finds none exits with 77.
 function(holdfast_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -37,7 +40,10 @@ list(FILTER files EXCLUDE REGEX "^interop/")
 if(NOT HOLDFAST_FAULT_INJECTION)
   list(FILTER files EXCLUDE REGEX "fault_injection")
 endif()
-holdfast_test_program(holdfast_tests ${files} jit/fuzz_parsers.cpp)
+holdfast_test_program(holdfast_tests ${files} compile/fuzz_parsers.cpp)
+target_precompile_headers(holdfast_tests PRIVATE ${common_headers} <doctest/doctest.h> <holdfast/holdfast.hpp>)
+target_compile_definitions(holdfast_tests PRIVATE
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUDA_BIN_DIR="${CUDAToolkit_BIN_DIR}")
 
 add_executable(holdfast_endings lifetime/endings.cpp)
 target_link_libraries(holdfast_endings PRIVATE holdfast_test_support)
@@ -53,9 +59,9 @@ add_executable(holdfast_allocations exec/allocations.cpp)
 target_link_libraries(holdfast_allocations PRIVATE holdfast_test_support)
 holdfast_test(exec/allocations holdfast_allocations)
 
-add_executable(holdfast_older_nvrtc jit/older_nvrtc.cpp)
+add_executable(holdfast_older_nvrtc compile/older_nvrtc.cpp)
 target_link_libraries(holdfast_older_nvrtc PRIVATE holdfast_test_support)
-holdfast_test(jit/older_nvrtc holdfast_older_nvrtc)
+holdfast_test(compile/older_nvrtc holdfast_older_nvrtc)
 
 add_subdirectory(interop)
 if(HOLDFAST_TEST_TOOLCHAIN)

@@ -7,8 +7,8 @@
 #include <string>
 
 namespace holdfast {
-namespace exec {
-class Template;
+namespace detail::exec {
+class BuiltGraph;
 }
 
 /// A checked, immutable graph: the template that execs and subgraphs are made from. Cheap to copy,
@@ -46,9 +46,10 @@ class Graph {
 
  private:
   friend detail::Access;
-  explicit Graph(std::shared_ptr<const exec::Template> graph) : inside_(std::move(graph)) {}
-  [[nodiscard]] const plan::Recording& recording(Where where) const;
-  std::shared_ptr<const exec::Template> inside_;
+  explicit Graph(std::shared_ptr<const detail::exec::BuiltGraph> graph)
+      : inside_(std::move(graph)) {}
+  [[nodiscard]] const detail::ir::Recording& recording(Where where) const;
+  std::shared_ptr<const detail::exec::BuiltGraph> inside_;
 };
 
 }  // namespace holdfast

@@ -1,18 +1,10 @@
 #pragma once
 
-#include <holdfast/detail/body.hpp>
-#include <holdfast/detail/closure.hpp>
-#include <holdfast/graph.hpp>
-#include <holdfast/shape.hpp>
-#include <holdfast/tie.hpp>
+#include <holdfast/detail/builder.hpp>
 
 #include <array>
 
 namespace holdfast {
-namespace plan {
-class Recorder;
-struct Operation;
-}  // namespace plan
 
 /// Records buffers, params and nodes, and owns all that they use. It needs no GPU, and belongs to
 /// one thread at a time. A mistake throws `GraphError` and leaves the builder as it was.
@@ -27,7 +19,7 @@ class GraphBuilder {
 
  public:
   GraphBuilder() : GraphBuilder(Order::inferred) {}
-  explicit GraphBuilder(Order order);
+  explicit GraphBuilder(Order order) : inside_(order) {}
   GraphBuilder(GraphBuilder&&) noexcept = default;
   GraphBuilder& operator=(GraphBuilder&&) noexcept = default;
   ~GraphBuilder() = default;
@@ -36,7 +28,7 @@ class GraphBuilder {
   template <class T>
   DeviceBuffer<T> device_buffer(std::size_t count, Where where = Where::current()) {
     return typed<T, Space::device>(
-        add_buffer(Space::device, {nullptr, count, detail::type_of<T>}, where));
+        inside_.buffer(Space::device, {nullptr, count, detail::type_of<T>}, where));
   }
 
   /// A buffer filled once, at instantiation. An rvalue container is moved in; the rest is copied.
@@ -53,7 +45,7 @@ class GraphBuilder {
   template <class T>
   HostBuffer<T> host_buffer(std::size_t count, Where where = Where::current()) {
     return typed<T, Space::host>(
-        add_buffer(Space::host, {nullptr, count, detail::type_of<T>}, where));
+        inside_.buffer(Space::host, {nullptr, count, detail::type_of<T>}, where));
   }
   template <class T = void, detail::Range R>
   HostBuffer<ElementOf<R, T>> host_buffer(R&& range, Where where = Where::current()) {
@@ -67,51 +59,54 @@ class GraphBuilder {
   /// A device buffer that is undefined between launches, so it may share storage or have none.
   template <class T>
   DeviceBuffer<T> scratch(std::size_t count, Where where = Where::current()) {
-    return typed<T, Space::device>(add_scratch(detail::type_of<T>, count, where));
+    return typed<T, Space::device>(inside_.scratch(detail::type_of<T>, count, where));
   }
 
   /// A device buffer with no memory of its own: bind it, or tie it in `subgraph`.
   template <class T>
   DeviceBuffer<T> port(std::string_view name, std::size_t count, Where where = Where::current()) {
-    return typed<T, Space::device>(add_port(name, detail::type_of<T>, count, where));
+    return typed<T, Space::device>(inside_.port(name, detail::type_of<T>, count, where));
   }
 
   /// A value that can change between launches.
   template <class T>
   Param<T> param(T initial, Where where = Where::current()) {
-    return detail::Access::make<Param<T>>(add_param(detail::value_of(std::move(initial)), where));
+    return detail::Access::make<Param<T>>(
+        inside_.param(detail::value_of(std::move(initial)), where));
   }
 
   /// A device buffer, and a node that copies the range into it at every launch. The graph owns
   /// the bytes. Text ends in a NUL.
   template <class T = void, detail::Range R>
   DeviceBuffer<ElementOf<R, T>> upload(R&& range, Where where = Where::current()) {
-    check(where);
+    inside_.check(where);
     return typed<ElementOf<R, T>, Space::device>(
-        add_upload(detail::contents_of<ElementOf<R, T>>(std::forward<R>(range)), where));
+        inside_.upload(detail::contents_of<ElementOf<R, T>>(std::forward<R>(range)), where));
   }
   template <class T>
   DeviceBuffer<T> upload(std::initializer_list<T> list, Where where = Where::current()) {
-    return typed<T, Space::device>(add_upload(detail::contents_of<T>(list), where));
+    return typed<T, Space::device>(inside_.upload(detail::contents_of<T>(list), where));
   }
   template <class T>
   DeviceBuffer<std::remove_cv_t<T>> upload(const HostBuffer<T>& source,
                                            Where where = Where::current()) {
-    return typed<std::remove_cv_t<T>, Space::device>(add_mirror(detail::region_of(source), where));
+    return typed<std::remove_cv_t<T>, Space::device>(
+        inside_.mirror(detail::region_of(source), where));
   }
 
   /// A host buffer, and a node that copies `source` into it at every launch.
   template <class T>
   HostBuffer<std::remove_cv_t<T>> download(const DeviceBuffer<T>& source,
                                            Where where = Where::current()) {
-    return typed<std::remove_cv_t<T>, Space::host>(add_mirror(detail::region_of(source), where));
+    return typed<std::remove_cv_t<T>, Space::host>(
+        inside_.mirror(detail::region_of(source), where));
   }
 
   /// Copies between buffers of one type and size that do not overlap.
   template <class T, Space To, class U, Space From>
   Node copy(const Buffer<T, To>& to, const Buffer<U, From>& from, Where where = Where::current()) {
     check_copy<T, U>();
-    return add_copy(detail::region_of(to), detail::region_of(from), where);
+    return inside_.copy(detail::region_of(to), detail::region_of(from), where);
   }
 
   /// Copies a rectangle.
@@ -119,15 +114,15 @@ class GraphBuilder {
   Node copy_2d(const Buffer<T, To>& to, const Buffer<U, From>& from, const Copy2D& rectangle,
                Where where = Where::current()) {
     check_copy<T, U>();
-    return add_copy_2d(detail::region_of(to), detail::region_of(from), rectangle, where);
+    return inside_.copy_2d(detail::region_of(to), detail::region_of(from), rectangle, where);
   }
 
   /// Sets every element to `value`, which may be a param.
   template <class T, Space S, class V = T>
   Node fill(const Buffer<T, S>& buffer, const V& value, Where where = Where::current()) {
     static_assert(!std::is_const_v<T>, "holdfast: the destination is read-only");
-    return add_fill(detail::region_of(buffer),
-                    detail::argument_of(detail::checked_as<std::remove_cv_t<T>>(value)), where);
+    return inside_.fill(detail::region_of(buffer),
+                        detail::argument_of(detail::checked_as<std::remove_cv_t<T>>(value)), where);
   }
 
   /// Launches a `Kernel`, or a `__global__` function compiled by nvcc. A pointer parameter takes
@@ -135,14 +130,15 @@ class GraphBuilder {
   template <class... A>
   Node kernel(const std::type_identity_t<detail::KernelFor<A...>>& function, const Shape& shape,
               const A&... arguments) {
-    return add_kernel(function, shape, List<A...>{detail::device_argument_of(arguments)...});
+    return inside_.kernel(function, shape, List<A...>{detail::device_argument_of(arguments)...});
   }
 
   /// Sets `out[i]` to `lambda(arguments...)`, where a buffer gives its element `i`, or its only
   /// one. `lambda` is the C++ text of a pure function. Throws `CompileError`.
   template <class... A>
   Node transform(detail::Output out, std::string_view lambda, const A&... arguments) {
-    return add_transform(out, lambda, List<A...>{detail::device_argument_of(arguments)...});
+    return inside_.transform(out.region, lambda,
+                             List<A...>{detail::device_argument_of(arguments)...}, out.where);
   }
 
   template <class F, class... A>
@@ -158,7 +154,7 @@ class GraphBuilder {
   template <class... A>
   Node host(const std::type_identity_t<detail::FunctionFor<detail::Role::host, A...>>& function,
             const A&... arguments) {
-    return add_host(function, List<A...>{detail::argument_of(arguments)...});
+    return inside_.host(function, List<A...>{detail::argument_of(arguments)...});
   }
 
   /// Captures `function(stream, pointers or values...)` at instantiation, and again when its
@@ -167,38 +163,49 @@ class GraphBuilder {
   Node capture(
       const std::type_identity_t<detail::FunctionFor<detail::Role::capture, A...>>& function,
       const A&... arguments) {
-    return add_capture(function, List<A...>{detail::argument_of(arguments)...});
+    return inside_.capture(function, List<A...>{detail::argument_of(arguments)...});
   }
 
   /// Inlines `graph`. Its buffers and params are fresh for this use unless `ties` says otherwise.
   Node subgraph(const Graph& graph, const std::vector<Tie>& ties = {},
-                Where where = Where::current());
+                Where where = Where::current()) {
+    return inside_.subgraph(graph, ties, where);
+  }
 
   /// Runs `then` if the GPU finds `flag` not zero, and `otherwise` if not. A body is called once,
   /// now, with a builder to add its nodes to.
-  Node branch(detail::Flag flag, const Body& then, const Body& otherwise = {});
+  Node branch(detail::Flag flag, const Body& then, const Body& otherwise = {}) {
+    return inside_.branch(flag.region, then, otherwise, flag.where);
+  }
 
   /// Runs the body numbered `index`, or none if there is no such body.
   template <class... Bodies>
   Node switch_on(detail::Flag index, Bodies&&... bodies) {
-    return add_switch(index, std::array<Body, sizeof...(Bodies)>{Body(bodies)...});
+    return inside_.switch_on(index.region, std::array<Body, sizeof...(Bodies)>{Body(bodies)...},
+                             index.where);
   }
 
   /// Runs `body` while `flag` is not zero, testing first.
-  Node while_loop(detail::Flag flag, const Body& body);
+  Node while_loop(detail::Flag flag, const Body& body) {
+    return inside_.while_loop(flag.region, body, flag.where);
+  }
 
   /// Runs `body` `count` times. `count` may be a param.
-  Node repeat(const detail::Count& count, const Body& body, Where where = Where::current());
+  Node repeat(const detail::Count& count, const Body& body, Where where = Where::current()) {
+    return inside_.repeat(count, body, where);
+  }
 
   /// Orders and checks what is recorded so far. The builder can go on afterwards.
-  [[nodiscard]] Graph build(Where where = Where::current()) const;
+  [[nodiscard]] Graph build(Where where = Where::current()) const { return inside_.build(where); }
 
   /// `build().instantiate(options)`.
   [[nodiscard]] GraphExec instantiate(const InstantiateOptions& options = {},
-                                      Where where = Where::current()) const;
+                                      Where where = Where::current()) const {
+    return build(where).instantiate(options, where);
+  }
 
  private:
-  using Arguments = std::span<const detail::Argument>;
+  friend detail::Access;
   using Region = detail::Region;
   template <class... A>
   using List = std::array<detail::Argument, sizeof...(A)>;
@@ -209,8 +216,8 @@ class GraphBuilder {
   }
   template <class T, Space S, class R>
   Buffer<T, S> filled(R&& range, Where where) {
-    check(where);
-    return typed<T, S>(add_buffer(S, detail::contents_of<T>(std::forward<R>(range)), where));
+    inside_.check(where);
+    return typed<T, S>(inside_.buffer(S, detail::contents_of<T>(std::forward<R>(range)), where));
   }
   template <class To, class From>
   static constexpr void check_copy() {
@@ -219,27 +226,9 @@ class GraphBuilder {
                   "holdfast: a copy's two buffers must have the same element type");
   }
 
-  GraphBuilder(std::shared_ptr<plan::Recorder> recorder, std::uint32_t body);
-  plan::Recorder& check(Where where) const;
-  Region add_buffer(Space space, const detail::Contents& contents, Where where);
-  Region add_scratch(const detail::Type* element, std::size_t count, Where where);
-  Region add_port(std::string_view name, const detail::Type* element, std::size_t count,
-                  Where where);
-  Region add_upload(const detail::Contents& contents, Where where);
-  Region add_mirror(const Region& source, Where where);
-  detail::Handle add_param(detail::Value initial, Where where);
-  Node add_copy(const Region& to, const Region& from, Where where);
-  Node add_copy_2d(const Region& to, const Region& from, const Copy2D& rectangle, Where where);
-  Node add_fill(const Region& to, const detail::Argument& value, Where where);
-  Node add_kernel(const detail::AnyKernel& kernel, const Shape& shape, Arguments arguments);
-  Node add_transform(const detail::Output& out, std::string_view lambda, Arguments arguments);
-  Node add_host(const detail::Function& function, Arguments arguments);
-  Node add_capture(const detail::Function& function, Arguments arguments);
-  Node add_control(plan::Operation control, std::span<const Body> bodies);
-  Node add_switch(const detail::Flag& index, std::span<const Body> bodies);
+  explicit GraphBuilder(detail::Builder erased) : inside_(std::move(erased)) {}
 
-  std::shared_ptr<plan::Recorder> recorder_;
-  std::uint32_t body_ = 0;  // the serial of the body that this builder adds to; 0 at the top
+  detail::Builder inside_;
 };
 
 }  // namespace holdfast

@@ -8,7 +8,7 @@
 #include <vector>
 
 namespace holdfast {
-namespace exec {
+namespace detail::exec {
 class Exec;
 }
 
@@ -108,15 +108,15 @@ class GraphExec {
 
  private:
   friend detail::Access;
-  explicit GraphExec(std::shared_ptr<exec::Exec> exec) : inside_(std::move(exec)) {}
-  [[nodiscard]] const plan::Recording& recording(Where where) const;
+  explicit GraphExec(std::shared_ptr<detail::exec::Exec> exec) : inside_(std::move(exec)) {}
+  [[nodiscard]] const detail::ir::Recording& recording(Where where) const;
   void set_value(const detail::Handle& param, detail::Value value, Where where);
   void write_contents(const detail::Region& buffer, const detail::Contents& contents, Where where);
   void bind_region(const detail::Region& buffer, const detail::Region& memory, Where where);
   void read_into(void* values, const detail::Region& buffer, Where where);
   detail::Region share(const detail::Region& buffer, Where where);
 
-  std::shared_ptr<exec::Exec> inside_;
+  std::shared_ptr<detail::exec::Exec> inside_;
 };
 
 }  // namespace holdfast

@@ -3,10 +3,10 @@
 #include <holdfast/detail/handle.hpp>
 
 namespace holdfast {
-namespace cuda {
+namespace detail::cuda {
 class Event;
 }
-namespace lower {
+namespace detail::lower {
 class Failures;
 }
 
@@ -25,12 +25,12 @@ class Launch {
 
  private:
   friend detail::Access;
-  Launch(std::shared_ptr<const cuda::Event> end, std::shared_ptr<lower::Failures> failures,
-         std::uint64_t number)
+  Launch(std::shared_ptr<const detail::cuda::Event> end,
+         std::shared_ptr<detail::lower::Failures> failures, std::uint64_t number)
       : end_(std::move(end)), failures_(std::move(failures)), number_(number) {}
 
-  std::shared_ptr<const cuda::Event> end_;  // null under capture
-  std::shared_ptr<lower::Failures> failures_;
+  std::shared_ptr<const detail::cuda::Event> end_;  // null under capture
+  std::shared_ptr<detail::lower::Failures> failures_;
   std::uint64_t number_ = 0;
 };
 

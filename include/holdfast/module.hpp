@@ -7,10 +7,10 @@
 #include <string_view>
 
 namespace holdfast {
-namespace jit {
+namespace detail::code {
 class Module;
 struct Kernel;
-}  // namespace jit
+}  // namespace detail::code
 
 /// A `__global__` function of a `Module`, which it keeps alive. Cheap to copy.
 class Kernel {
@@ -19,8 +19,9 @@ class Kernel {
 
  private:
   friend detail::Access;
-  explicit Kernel(std::shared_ptr<const jit::Kernel> kernel) : inside_(std::move(kernel)) {}
-  std::shared_ptr<const jit::Kernel> inside_;
+  explicit Kernel(std::shared_ptr<const detail::code::Kernel> kernel)
+      : inside_(std::move(kernel)) {}
+  std::shared_ptr<const detail::code::Kernel> inside_;
 };
 
 /// Compiled device code. Cheap to copy, and safe to share between threads.
@@ -44,10 +45,10 @@ class Module {
 
  private:
   friend detail::Access;
-  explicit Module(std::shared_ptr<jit::Module> module) : inside_(std::move(module)) {}
+  explicit Module(std::shared_ptr<detail::code::Module> module) : inside_(std::move(module)) {}
   [[nodiscard]] detail::Region find_global(std::string_view name, const detail::Type* element,
                                            detail::Where where) const;
-  std::shared_ptr<jit::Module> inside_;
+  std::shared_ptr<detail::code::Module> inside_;
 };
 
 /// Compiles CUDA C++ with NVRTC, or takes the result from the disk cache. Needs no GPU. Throws

@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 
 namespace holdfast {
-namespace cuda {
+namespace detail::cuda {
 class Graph;
 }
 
@@ -23,12 +23,12 @@ class NativeGraph {
 
  private:
   struct Destroy {
-    void operator()(cuda::Graph* graph) const noexcept;
+    void operator()(detail::cuda::Graph* graph) const noexcept;
   };
 
   friend detail::Access;
-  explicit NativeGraph(cuda::Graph* graph) : inside_(graph) {}
-  std::unique_ptr<cuda::Graph, Destroy> inside_;
+  explicit NativeGraph(detail::cuda::Graph* graph) : inside_(graph) {}
+  std::unique_ptr<detail::cuda::Graph, Destroy> inside_;
 };
 
 }  // namespace holdfast

@@ -18,7 +18,7 @@ struct Count {
   Count(const N& count) {
     static_assert(!std::is_floating_point_v<ValueOf<N>>,
                   "holdfast: a shape or a count is made of integers; hf::cover rounds a grid up");
-    if constexpr (Standing<N>::varies) {
+    if constexpr (ArgumentTraits<N>::varies) {
       varying = std::make_shared<const Argument>(argument_of(count));
     } else {
       bits = static_cast<std::uint64_t>(+count);

@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 
 namespace holdfast {
-namespace cuda {
+namespace detail::cuda {
 class Stream;
 }
 
@@ -24,9 +24,9 @@ class Stream {
 
  private:
   struct Destroy {
-    void operator()(cuda::Stream* stream) const noexcept;
+    void operator()(detail::cuda::Stream* stream) const noexcept;
   };
-  std::unique_ptr<cuda::Stream, Destroy> inside_;
+  std::unique_ptr<detail::cuda::Stream, Destroy> inside_;
 };
 
 }  // namespace holdfast

@@ -6,16 +6,19 @@
 #include "inspect/inspect.hpp"
 
 namespace holdfast {
+
+using namespace detail;
+
 namespace {
 
-const exec::Template& checked(const std::shared_ptr<const exec::Template>& graph, Where where) {
+const exec::BuiltGraph& checked(const std::shared_ptr<const exec::BuiltGraph>& graph, Where where) {
   if (!graph) core::fail(where, "this graph is empty: no builder made it");
   return *graph;
 }
 
 }  // namespace
 
-const plan::Recording& Graph::recording(Where where) const {
+const ir::Recording& Graph::recording(Where where) const {
   return *checked(inside_, where).written().recording;
 }
 
@@ -38,9 +41,9 @@ std::string Graph::to_dot(Where where) const {
 }
 
 std::string Graph::explain(const InstantiateOptions& options, Where where) const {
-  const exec::Template& graph = checked(inside_, where);
+  const exec::BuiltGraph& graph = checked(inside_, where);
   const optimize::Goal goal = optimize::goal_for(options, cuda::current_architecture());
-  return inspect::explain(graph.written(), graph.program(goal)->plan, goal);
+  return inspect::explain(graph.written(), graph.optimized(goal)->plan, goal);
 }
 
 cudaGraph_t NativeGraph::get() const noexcept { return inside_ ? inside_->get() : nullptr; }

@@ -4,6 +4,9 @@
 #include "exec/exec.hpp"
 
 namespace holdfast {
+
+using namespace detail;
+
 namespace {
 
 void refuse_empty(const std::shared_ptr<exec::Exec>& inside, Where where) {
@@ -75,7 +78,7 @@ Profile GraphExec::profile(Where where) {
   return with(inside_, where, [&](exec::Exec& exec) { return exec.profile(where); });
 }
 
-const plan::Recording& GraphExec::recording(Where where) const {
+const ir::Recording& GraphExec::recording(Where where) const {
   refuse_empty(inside_, where);
   return inside_->recording();
 }

@@ -1,14 +1,16 @@
 // The modifiers of buffers, params and nodes, and finding them by name.
 #include <holdfast/detail/find.hpp>
 
-#include "plan/describe.hpp"
-#include "plan/names.hpp"
-#include "plan/recorder.hpp"
+#include "ir/describe.hpp"
+#include "ir/names.hpp"
+#include "record/recorder.hpp"
 
 namespace holdfast {
 
-using plan::Id;
-using plan::Recorder;
+using namespace detail;
+
+using ir::Id;
+using record::Recorder;
 
 detail::Region detail::slice(const Region& region, std::size_t offset, std::size_t count,
                              Where where) {
@@ -17,13 +19,13 @@ detail::Region detail::slice(const Region& region, std::size_t offset, std::size
     Recorder* const* recorder =
         region.handle.origin ? std::get_if<Recorder*>(&region.handle.origin->is) : nullptr;
     if (recorder != nullptr && *recorder != nullptr) {
-      const plan::Recording& recording = (*recorder)->recording();
+      const ir::Recording& recording = (*recorder)->recording();
       whole = describe(recording, recording.find_buffer(region, where));
     }
     core::fail(where, "slice(", static_cast<std::ptrdiff_t>(offset), ", ",
                static_cast<std::ptrdiff_t>(count), ") is out of range for the ",
                core::counted(region.count, "element"), " of ",
-               plan::is_external(region) ? "this memory" : whole);
+               ir::is_external(region) ? "this memory" : whole);
   }
   Region part = region;
   part.offset += offset;
@@ -70,17 +72,17 @@ Node Node::declare(std::initializer_list<detail::Region> regions, bool writes, W
   Recorder& recorder = Recorder::of(inside_, "node", where);
   const Id node = recorder.changeable(inside_, where);
   const Recorder::Transaction transaction(recorder);
-  std::vector<plan::View> views;
+  std::vector<ir::View> views;
   for (const auto& region : regions)
-    views.push_back(recorder.view(region, writes ? plan::Use::writes : plan::Use::reads, where));
+    views.push_back(recorder.view(region, writes ? ir::Use::writes : ir::Use::reads, where));
   recorder.declare(node, views);
   return *this;
 }
 
-detail::Region detail::find_buffer(const plan::Recording& graph, std::string_view name,
+detail::Region detail::find_buffer(const ir::Recording& graph, std::string_view name,
                                    const Region& like, Where where) {
-  const plan::View view = plan::buffer_named(graph, name, where);
-  const plan::Buffer& buffer = graph.buffers[view.buffer];
+  const ir::View view = ir::buffer_named(graph, name, where);
+  const ir::Buffer& buffer = graph.buffers[view.buffer];
   if (buffer.space != like.space || !core::same_type(*buffer.element, *like.element)) {
     core::fail(where, "find: expected a ", like.space == Space::device ? "device" : "host",
                " buffer of ", core::spell(*like.element), ", but ", core::in_quotes(name), " is ",
@@ -94,18 +96,18 @@ detail::Region detail::find_buffer(const plan::Recording& graph, std::string_vie
           buffer.read_only};
 }
 
-detail::Handle detail::find_param(const plan::Recording& graph, std::string_view name,
+detail::Handle detail::find_param(const ir::Recording& graph, std::string_view name,
                                   const Type* type, Where where) {
-  const Id param = plan::param_named(graph, name, where);
+  const Id param = ir::param_named(graph, name, where);
   if (!core::same_type(*graph.initial_values[param].type, *type)) {
     core::fail(where, "find: expected a param of ", core::spell(*type), ", but ",
-               core::in_quotes(name), " is ", describe(graph, plan::ParamUse{param}));
+               core::in_quotes(name), " is ", describe(graph, ir::ParamUse{param}));
   }
   return {graph.identity, param, graph.params[param].serial};
 }
 
-detail::Handle detail::find_node(const plan::Recording& graph, std::string_view name, Where where) {
-  const Id node = plan::node_named(graph, name, where);
+detail::Handle detail::find_node(const ir::Recording& graph, std::string_view name, Where where) {
+  const Id node = ir::node_named(graph, name, where);
   return {graph.identity, node, graph.nodes[node].serial};
 }
 

@@ -4,7 +4,7 @@
 #include "cuda/call.hpp"
 #include "lifetime/release.hpp"
 
-namespace holdfast::api {
+namespace holdfast::detail::api {
 
 /// Runs `work`, giving a CUDA failure the user's line. Refuses inside a host callback, where CUDA
 /// would refuse too, or deadlock.
@@ -22,4 +22,4 @@ decltype(auto) at(Where where, const Work& work) {
   }
 }
 
-}  // namespace holdfast::api
+}  // namespace holdfast::detail::api

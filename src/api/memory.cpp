@@ -5,13 +5,12 @@
 #include <cstring>
 
 #include "api/located.hpp"
-#include "plan/recording.hpp"
+#include "ir/recording.hpp"
 
 namespace holdfast::detail {
 namespace {
 
-Region region_over(Space space, const Type* element, std::size_t count,
-                   plan::Allocation allocation) {
+Region region_over(Space space, const Type* element, std::size_t count, ir::Allocation allocation) {
   return {{std::make_shared<Origin>(Origin{std::move(allocation)})}, 0, count, element, space};
 }
 
@@ -73,7 +72,7 @@ void refuse_if_inside(const void* object, std::size_t size, const void* data, Wh
 
 void* address_of(const Region& memory) noexcept {
   const auto* allocation =
-      memory.handle.origin ? std::get_if<plan::Allocation>(&memory.handle.origin->is) : nullptr;
+      memory.handle.origin ? std::get_if<ir::Allocation>(&memory.handle.origin->is) : nullptr;
   return allocation == nullptr ? nullptr : allocation->data + memory.offset * memory.element->size;
 }
 

@@ -1,19 +1,24 @@
-#include "jit/module.hpp"
+#include "compile/module.hpp"
 
 #include <holdfast/module.hpp>
 
+#include "compile/module.hpp"
+#include "compile/target.hpp"
 #include "core/fields.hpp"
 #include "core/warning.hpp"
 #include "cuda/driver.hpp"
-#include "plan/recording.hpp"
+#include "ir/recording.hpp"
 
 namespace holdfast {
+
+using namespace detail;
+
 namespace {
 
-Module make_module(jit::Source source, const CompileOptions& options) {
-  const jit::Architecture gpu = options.architecture.empty() ? cuda::current_architecture() : 0;
+Module make_module(compile::Source source, const CompileOptions& options) {
+  const code::Architecture gpu = options.architecture.empty() ? cuda::current_architecture() : 0;
   if (options.architecture.empty() && !source.architecture.empty() &&
-      jit::parse_target(source.architecture, source.where).number != gpu) {
+      compile::parse_target(source.architecture, source.where).number != gpu) {
     source.warnings.push_back(core::warn(
         source.where,
         core::cat("the flag -arch=", core::printable(source.architecture),
@@ -22,10 +27,10 @@ Module make_module(jit::Source source, const CompileOptions& options) {
                   "here sm_", gpu, "; to check them for another, use the option .architecture")));
   }
   return detail::Access::make<Module>(
-      std::make_shared<jit::Module>(std::move(source), options.instantiate, gpu));
+      compile::compile_module(std::move(source), options.instantiate, gpu));
 }
 
-jit::Module& checked(const std::shared_ptr<jit::Module>& module, Where where) {
+code::Module& checked(const std::shared_ptr<code::Module>& module, Where where) {
   if (!module) core::fail(where, "this module is empty: compile did not make it");
   return *module;
 }
@@ -33,11 +38,11 @@ jit::Module& checked(const std::shared_ptr<jit::Module>& module, Where where) {
 }  // namespace
 
 Module compile(std::string_view source, const CompileOptions& options, Where where) {
-  return make_module(jit::source_from_text(source, options, where), options);
+  return make_module(compile::source_from_text(source, options, where), options);
 }
 
 Module compile_file(const std::string& path, const CompileOptions& options, Where where) {
-  return make_module(jit::source_from_file(path, options, where), options);
+  return make_module(compile::source_from_file(path, options, where), options);
 }
 
 Kernel Module::kernel(std::string_view name, Where where) const {
@@ -45,13 +50,13 @@ Kernel Module::kernel(std::string_view name, Where where) const {
 }
 
 detail::Region Module::find_global(std::string_view name, const Type* element, Where where) const {
-  plan::Global variable = checked(inside_, where).variable(name, where);
+  ir::Global variable = checked(inside_, where).variable(name, where);
   if (!core::same_layout(variable->element, *element)) {
     core::fail(where, "the variable ", core::in_quotes(name), " is made of ",
                core::spell(variable->element), ", not of ", core::spell(*element));
   }
   if (core::is_misread(*element, variable->element)) {
-    const auto doubted = std::make_shared<jit::Variable>(*variable);
+    const auto doubted = std::make_shared<code::Variable>(*variable);
     doubted->warnings.push_back(
         core::warn(where, core::cat("the variable ", core::in_quotes(name), " is made of ",
                                     core::with_fields("a class", variable->element), ", not of ",

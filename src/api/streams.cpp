@@ -8,6 +8,8 @@
 
 namespace holdfast {
 
+using namespace detail;
+
 Stream::Stream(Where where) {
   api::at(where, [&] {
     const cuda::ContextPointer context = cuda::Context::current();

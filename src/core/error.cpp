@@ -29,7 +29,7 @@ void print(const std::exception_ptr& error) noexcept {
 
 Handler set_error_handler(Handler handler) {
   auto next = handler ? std::make_shared<const Handler>(std::move(handler)) : nullptr;
-  auto& installed = core::immortal<Installed>();
+  auto& installed = detail::core::immortal<Installed>();
   {
     const std::lock_guard lock(installed.mutex);
     installed.handler.swap(next);
@@ -37,12 +37,16 @@ Handler set_error_handler(Handler handler) {
   return next ? *next : Handler{};
 }
 
-std::string core::place(Where where) {
+detail::Where detail::core::where_at(std::string_view file, unsigned line) {
+  return {interned(file), line};
+}
+
+std::string detail::core::place(Where where) {
   const std::string_view path = where.file_name();
   return cat(path.substr(path.rfind('/') + 1), ':', where.line());
 }
 
-void core::report(const std::exception_ptr& error) noexcept {
+void detail::core::report(const std::exception_ptr& error) noexcept {
   auto& installed = immortal<Installed>();
   std::unique_lock lock(installed.mutex);
   const auto handler = installed.handler;

@@ -6,11 +6,10 @@
 
 #include "core/text.hpp"
 
-namespace holdfast {
-using detail::Where;
-}
+namespace holdfast::detail::core {
 
-namespace holdfast::core {
+/// A location that is known only at run time, such as a line of a script.
+Where where_at(std::string_view file, unsigned line);
 
 /// "pipeline.cpp:41".
 std::string place(Where where);
@@ -24,4 +23,4 @@ template <class E = GraphError, class... Parts>
 /// Gives an error that nobody can wait for to the user's handler.
 void report(const std::exception_ptr& error) noexcept;
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

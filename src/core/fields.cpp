@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 namespace {
 
 using Field = detail::holdfast_field;
@@ -59,4 +59,4 @@ std::string with_fields(std::string_view name, const Type& type) {
   return cat(name, " {", join(fields, ", ", [&](Field field) { return names.at(field); }), '}');
 }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

@@ -3,7 +3,7 @@
 
 #include "core/type.hpp"
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 
 /// Whether it is, or is known to hold, a `long double`. Device code takes one for a `double`.
 bool has_long_double(const Type& type);
@@ -15,4 +15,4 @@ bool is_misread(const Type& host, const Type& device);
 /// `name` with the type's fields, unless it is a number itself: "Pair {float, int}".
 std::string with_fields(std::string_view name, const Type& type);
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 
 /// The process's one `T`. It is never destroyed, so that static execs and driver threads can still
 /// use it while the program exits.
@@ -10,4 +10,4 @@ T& immortal() {
   return instance;
 }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

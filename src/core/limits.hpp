@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-namespace holdfast::core::limits {
+namespace holdfast::detail::core::limits {
 
 inline constexpr std::size_t nodes = 4'000'000;
 inline constexpr std::size_t body_nesting = 16;
@@ -13,4 +13,4 @@ inline constexpr std::size_t source_bytes = std::size_t{64} << 20U;
 inline constexpr std::size_t argument_bytes = 32'764;  // CUDA's own
 inline constexpr std::size_t buffer_bytes = std::size_t{1} << 40U;
 
-}  // namespace holdfast::core::limits
+}  // namespace holdfast::detail::core::limits

@@ -2,8 +2,12 @@
 
 #include <array>
 #include <charconv>
+#include <mutex>
+#include <set>
 
-namespace holdfast::core {
+#include "core/immortal.hpp"
+
+namespace holdfast::detail::core {
 
 std::string counted(std::size_t count, std::string_view noun) {
   return cat(count, ' ', noun, count == 1 ? "" : "s");
@@ -70,6 +74,16 @@ std::string string_literal(std::string_view text) {
   return literal + '"';
 }
 
+const char* interned(std::string_view text) {
+  struct Texts {
+    std::mutex mutex;
+    std::set<std::string, std::less<>> all;
+  };
+  auto& texts = immortal<Texts>();
+  const std::lock_guard lock(texts.mutex);
+  return texts.all.emplace(text).first->c_str();
+}
+
 std::string in_quotes(std::string_view name) { return cat('"', printable(name), '"'); }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

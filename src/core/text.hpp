@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 
 inline void append(std::string& text, std::string_view part) { text += part; }
 inline void append(std::string& text, char part) { text += part; }
@@ -56,7 +56,10 @@ std::string printable(std::string_view text);
 /// It must be printable already.
 std::string string_literal(std::string_view text);
 
+/// A copy of `text` that lasts as long as the process. Equal texts share one.
+const char* interned(std::string_view text);
+
 /// A user's name inside a message.
 std::string in_quotes(std::string_view name);
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

@@ -3,7 +3,7 @@
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 namespace {
 
 nvtxDomainHandle_t domain() {
@@ -24,9 +24,9 @@ TraceRange::TraceRange(const char* name) noexcept {
 
 TraceRange::~TraceRange() { nvtxDomainRangePop(domain()); }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core
 #else
 // Some packagings of the Toolkit leave NVTX out.
-holdfast::core::TraceRange::TraceRange(const char*) noexcept {}
-holdfast::core::TraceRange::~TraceRange() = default;
+holdfast::detail::core::TraceRange::TraceRange(const char*) noexcept {}
+holdfast::detail::core::TraceRange::~TraceRange() = default;
 #endif

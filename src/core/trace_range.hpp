@@ -1,6 +1,6 @@
 #pragma once
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 
 /// An NVTX range on this thread, in the domain "Holdfast". Without a profiler it costs a branch.
 class TraceRange {
@@ -11,4 +11,4 @@ class TraceRange {
   ~TraceRange();
 };
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

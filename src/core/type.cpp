@@ -6,10 +6,13 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <map>
+#include <mutex>
 
+#include "core/immortal.hpp"
 #include "core/limits.hpp"
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 namespace {
 
 // Holds every 64-bit integer and every double exactly, on x86-64 and AArch64.
@@ -60,7 +63,29 @@ std::optional<std::string_view> fundamental_name(const Type& type) {
       .at(static_cast<std::size_t>(std::countr_zero(type.size)));
 }
 
+const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::size_t alignment,
+                      Where where) {
+  const Type type{
+      .kind = kind, .size = size, .alignment = alignment, .name = interned(printable(name))};
+  const bool is_scalar = kind == Kind::boolean   ? size == 1
+                         : kind == Kind::pointer ? size == sizeof(void*)
+                                                 : is_number(type) && std::has_single_bit(size);
+  if (size == 0 || !std::has_single_bit(alignment) || size % alignment != 0 ||
+      (kind != Kind::record && (!is_scalar || alignment != size))) {
+    fail(where, "the type ", in_quotes(name), " cannot have ", counted(size, "byte"),
+         " and an alignment of ", alignment);
+  }
+  struct Types {
+    std::mutex mutex;
+    std::map<std::tuple<const char*, Kind, std::size_t, std::size_t>, Type> all;
+  };
+  auto& types = immortal<Types>();
+  const std::lock_guard lock(types.mutex);
+  return &types.all.try_emplace({type.name, kind, size, alignment}, type).first->second;
+}
+
 std::string spell(const Type& type) {
+  if (type.name != nullptr) return type.name;
   if (type.spelled_in == nullptr) {
     if (const auto name = fundamental_name(type)) return std::string(*name);
     return type.kind == Kind::pointer ? "pointer" : cat("a type of ", counted(type.size, "byte"));
@@ -119,6 +144,14 @@ Value converted(Value value, const Type& to, std::string_view what, Where where)
   });
 }
 
+void refuse_raw_pointer(const Value& value, Where where) {
+  constexpr void* null = nullptr;
+  if (value.type->kind != Kind::pointer || same_type(*value.type, *type_of<std::nullptr_t>) ||
+      std::memcmp(value.object.get(), static_cast<const void*>(&null), sizeof null) == 0)
+    return;
+  fail(where, "a raw pointer could dangle; pass a buffer, or wrap the memory with adopt or borrow");
+}
+
 std::string show(const Value& value) {
   if (!is_number(*value.type)) return spell(*value.type);
   return with_number_type(*value.type, [&](auto number) {
@@ -129,6 +162,10 @@ std::string show(const Value& value) {
 }
 
 std::size_t checked_bytes(const Type& element, std::size_t count, Where where) {
+  if (!element.trivial || element.size == 0) {
+    fail(where, "a buffer's elements are copied as bytes, so they cannot be of type ",
+         spell(element));
+  }
   if (count > limits::buffer_bytes / element.size) {
     const auto as_signed = static_cast<std::ptrdiff_t>(count);
     fail(where, as_signed < 0 ? cat(as_signed) : cat(count), " elements of ", spell(element),
@@ -146,4 +183,4 @@ detail::Contents owned(const detail::Contents& contents) {
   return {copy.get(), contents.count + (contents.needs_nul ? 1 : 0), contents.element, copy};
 }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

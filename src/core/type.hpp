@@ -9,15 +9,12 @@
 
 #include "core/error.hpp"
 
-namespace holdfast {
-using detail::Kind;
-using detail::Owner;
-using detail::Space;
-using detail::Type;
-using detail::Value;
-}  // namespace holdfast
+namespace holdfast::detail::core {
 
-namespace holdfast::core {
+/// A type that is known only at run time. It lasts as long as the process, and is the same as a C++
+/// type with its name and layout. Throws if no type could have that layout.
+const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::size_t alignment,
+                      Where where);
 
 /// The type as a user would write it.
 std::string spell(const Type& type);
@@ -49,10 +46,13 @@ bool convertible(const Type& from, const Type& to);
 /// `value` as an object of the host type `to`. Throws if it cannot be one.
 Value converted(Value value, const Type& to, std::string_view what, Where where);
 
+/// Throws if `value` is a pointer other than null.
+void refuse_raw_pointer(const Value& value, Where where);
+
 /// A number as text; the type's name for anything else.
 std::string show(const Value& value);
 
-/// The size of `count` elements. Throws if no memory is that large.
+/// The size of `count` elements. Throws if no memory is that large, or could hold such elements.
 std::size_t checked_bytes(const Type& element, std::size_t count, Where where);
 
 /// `contents` with an owner, and with its NUL if it is text.
@@ -62,4 +62,4 @@ constexpr std::size_t round_up(std::size_t size, std::size_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
 }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

@@ -7,7 +7,7 @@
 
 #include "core/immortal.hpp"
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 namespace {
 
 struct Printed {
@@ -31,4 +31,4 @@ std::string warn(Where where, std::string_view text) {
   return line;
 }
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 
-namespace holdfast::core {
+namespace holdfast::detail::core {
 
 /// Prints "pipeline.cpp:41: text" to stderr, once, and returns it for `explain` to list. As
 /// HOLDFAST_WARNINGS says, it may instead throw `GraphError` or print nothing.
@@ -29,4 +29,4 @@ class WarningLog {
   std::set<std::string> lines_;
 };
 
-}  // namespace holdfast::core
+}  // namespace holdfast::detail::core

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 void fail(cudaError_t status, std::string_view call) {
   const bool no_gpu = status == cudaErrorInsufficientDriver || status == cudaErrorNoDevice ||
@@ -31,4 +31,4 @@ Counted::~Counted() { --counted; }
 long Counted::alive() { return counted; }
 #endif
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 /// A failed call on its way up to the public interface, which adds the user's line.
 class Failure : public CudaError {
@@ -69,4 +69,4 @@ void call(Arguments... arguments) {
   if (status != cudaSuccess) fail(status, name_of<Function>());
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

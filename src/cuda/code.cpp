@@ -6,7 +6,7 @@
 
 #include "core/immortal.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 namespace {
 
 constexpr std::size_t most_unused = 64;
@@ -33,7 +33,7 @@ void unload_unused(Libraries& all) {
   for (cudaLibrary_t library : unused) quietly<cudaLibraryUnload>(library);
 }
 
-Library& library_for(Libraries& all, const jit::Cubin& cubin) {
+Library& library_for(Libraries& all, const code::Cubin& cubin) {
   if (const auto known = all.loaded.find(cubin); known != all.loaded.end()) return known->second;
   const auto unused =
       std::ranges::count_if(all.loaded, [](const auto& entry) { return entry.first.expired(); });
@@ -64,13 +64,13 @@ Function prepare(const Context& context, cudaKernel_t kernel) {
 
 }  // namespace
 
-Function load_function(const Context& context, const jit::Kernel& kernel, ptx::Prologue prologue) {
+Function load_function(const Context& context, const code::Kernel& kernel, ptx::Prologue prologue) {
   cudaKernel_t handle = nullptr;
-  if (!kernel.image) {
+  if (!kernel.code) {
     check(kernel.linked.look_up(&handle, kernel.linked.address), "cudaGetKernel");
     return prepare(context, handle);
   }
-  const jit::Cubin cubin = kernel.image->cubin(context.architecture(), prologue);
+  const code::Cubin cubin = kernel.code->cubin(context.architecture(), prologue);
   if (!cubin) fail(cudaErrorInvalidPtx, "assembling " + kernel.name);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
@@ -84,8 +84,8 @@ Function load_function(const Context& context, const jit::Kernel& kernel, ptx::P
   return function;
 }
 
-std::byte* variable_address(const Context& context, const jit::Variable& variable) {
-  const jit::Cubin cubin = variable.image->cubin(context.architecture(), ptx::Prologue::none);
+std::byte* variable_address(const Context& context, const code::Variable& variable) {
+  const code::Cubin cubin = variable.code->cubin(context.architecture(), ptx::Prologue::none);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
   void* address = nullptr;
@@ -102,4 +102,4 @@ void unload_unused_code() {
   unload_unused(all);
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -4,10 +4,10 @@
 
 #include <array>
 
+#include "code/kernel.hpp"
 #include "cuda/context.hpp"
-#include "jit/module.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 struct Function {
   void* handle = nullptr;  // a cudaKernel_t
@@ -22,11 +22,11 @@ struct Function {
 };
 
 /// The kernel, loaded into `context`, which must be current. May wait for the GPU the first time.
-Function load_function(const Context& context, const jit::Kernel& kernel, ptx::Prologue prologue);
+Function load_function(const Context& context, const code::Kernel& kernel, ptx::Prologue prologue);
 
-std::byte* variable_address(const Context& context, const jit::Variable& variable);
+std::byte* variable_address(const Context& context, const code::Variable& variable);
 
 /// Unloads the code that nothing can use any more.
 void unload_unused_code();
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -6,7 +6,7 @@
 
 #include "core/immortal.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 namespace {
 
 struct Registry {
@@ -167,4 +167,4 @@ CUcontext context_of(cudaStream_t stream) {
   return context;
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

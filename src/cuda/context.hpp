@@ -10,7 +10,7 @@
 #include "cuda/parked.hpp"
 #include "cuda/pool.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 /// Handles that are kept for reuse. Giving one back makes no CUDA call, so any thread may.
 template <class Handle>
@@ -120,4 +120,4 @@ class Scope {
 /// The context that a stream belongs to; for a default stream, the current one.
 CUcontext context_of(cudaStream_t stream);
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -1,6 +1,6 @@
 #include "cuda/driver.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 namespace {
 
 Driver load_driver() noexcept {
@@ -76,4 +76,4 @@ int current_architecture() noexcept {
   return found ? major * 10 + minor : 90;
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -6,7 +6,7 @@
 
 #include "cuda/call.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 struct Driver {
   cudaError_t status = cudaSuccess;  // why there is no driver, if there is none
@@ -54,4 +54,4 @@ unsigned long long allocation_at(const void* address) noexcept;
 /// The current GPU's compute capability, or 90 if there is no GPU. Creates no context.
 int current_architecture() noexcept;
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -1,6 +1,6 @@
 #include "cuda/handles.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 bool means_ended(cudaError_t status) noexcept {
   switch (status) {
@@ -32,4 +32,4 @@ Block::Block(ContextPointer context, Space space, std::size_t bytes)
                  core::byte_size(bytes)));
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -6,7 +6,7 @@
 
 #include "cuda/context.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 template <class Handle, auto Destroy>
 class Owned {
@@ -113,4 +113,4 @@ class Block {
   [[no_unique_address]] Counted counted_;
 };
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 void ParkedExecs::add(cudaGraphExec_t exec, std::size_t weight) {
   const std::lock_guard lock(mutex_);
@@ -23,4 +23,4 @@ void ParkedExecs::destroy() noexcept {
   for (cudaGraphExec_t exec : execs) quietly<cudaGraphExecDestroy>(exec);
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

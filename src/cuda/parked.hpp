@@ -5,7 +5,7 @@
 
 #include "cuda/call.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 /// Execs with conditional nodes that will never be launched again. Destroying one waits for the
 /// whole GPU and stalls other threads' calls, so they are destroyed together, when a wait is due
@@ -24,4 +24,4 @@ class ParkedExecs {
   std::size_t weight_ = 0;
 };
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -5,7 +5,7 @@
 
 #include "cuda/call.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 namespace {
 
 /// Few enough sizes that pieces are reused, and at most an eighth wasted on a large one.
@@ -59,4 +59,4 @@ void Pool::trim(std::size_t bytes) noexcept {
     space_ == Space::device ? quietly<cudaFree>(data) : quietly<cudaFreeHost>(data);
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

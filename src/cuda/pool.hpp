@@ -5,7 +5,7 @@
 
 #include "core/type.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 /// Device or pinned memory that is not in use. Freeing either waits for the whole GPU and stalls
 /// other threads' launches, and allocating pinned memory takes longer than most launches.
@@ -38,4 +38,4 @@ class Pool {
   std::size_t held_ = 0;
 };
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

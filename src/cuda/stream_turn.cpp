@@ -8,7 +8,7 @@
 #include "core/immortal.hpp"
 #include "cuda/call.hpp"
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 namespace {
 
 struct Turns {
@@ -34,4 +34,4 @@ StreamTurn::~StreamTurn() {
   turns.ended.notify_all();
 }
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

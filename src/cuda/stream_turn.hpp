@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 /// While it lives, Holdfast queues nothing on this stream from another thread. When one thread
 /// launches a graph while another queues work on the same stream, driver 580 now and then loses the
@@ -22,4 +22,4 @@ class StreamTurn {
   unsigned long long stream_id_ = 0;  // unlike a handle, this tells default streams apart
 };
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-namespace holdfast::cuda {
+namespace holdfast::detail::cuda {
 
 #if CUDART_VERSION >= 13000
 inline constexpr auto graph_add_node = cudaGraphAddNode;
@@ -17,4 +17,4 @@ inline constexpr auto stream_get_capture_info = cudaStreamGetCaptureInfo_v3;
 inline constexpr auto stream_update_capture_dependencies = cudaStreamUpdateCaptureDependencies_v2;
 #endif
 
-}  // namespace holdfast::cuda
+}  // namespace holdfast::detail::cuda

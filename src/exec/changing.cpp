@@ -4,12 +4,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "exec/checks.hpp"
 #include "exec/exec.hpp"
+#include "ir/describe.hpp"
 #include "lifetime/memory.hpp"
 #include "lower/host_copy.hpp"
-#include "plan/describe.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 namespace {
 
@@ -28,17 +29,9 @@ void copy_to_host(std::byte* to, const void* from, std::size_t bytes) {
 
 }  // namespace
 
-void Exec::note_change(Id node) {
-  const Id step = program_->step_of_node[node];
-  if (step == plan::none || step_has_changed_[step]) return;
-  changed_steps_.push_back(step);
-  step_has_changed_[step] = true;
-}
-
-void Exec::note_new_arguments(const std::vector<Id>& nodes, Garbage& garbage) {
+void Exec::forget_captures(const std::vector<Id>& nodes, Garbage& garbage) {
   for (const Id node : nodes) {
-    note_change(node);
-    if (auto old = workshop_.captures.extract(node))
+    if (auto old = environment_.captures.extract(node))
       garbage.add(std::make_shared<lower::Captured>(std::move(old.mapped())));
   }
 }
@@ -46,7 +39,8 @@ void Exec::note_new_arguments(const std::vector<Id>& nodes, Garbage& garbage) {
 void Exec::set(const detail::Handle& param, Value value, Where where) {
   const Id id = recording().find_param(param, where);
   const Type& type = *recording().initial_values[id].type;
-  const auto context = [&] { return "cannot set " + describe(recording(), plan::ParamUse{id}); };
+  const auto context = [&] { return "cannot set " + describe(recording(), ir::ParamUse{id}); };
+  core::refuse_raw_pointer(value, where);
   if (!core::same_type(*value.type, type))
     value = core::converted(std::move(value), type, context(), where);
 
@@ -57,28 +51,26 @@ void Exec::set(const detail::Handle& param, Value value, Where where) {
     return;
   std::swap(params[id], value);
   try {
-    for (const Id node : program_->nodes_of_param[id])
-      plan::check_values(recording(), recording().operation(node), params, false);
+    for (const Id node : indexed_->nodes_of_param[id])
+      recording().operation(node).check_values(recording(), {params, false});
   } catch (const GraphError& error) {
     std::swap(params[id], value);
     core::fail(where, context(), ":\n", error.what());
   }
-  note_new_arguments(program_->nodes_of_param[id], garbage);
+  forget_captures(changes_.note_param(id), garbage);
   // Through a derived argument or a capture, a launch may be using what the old value owns.
   if (!type.trivial) timeline_.retire(std::move(value.object), garbage);
 }
 
 void Exec::bind(const detail::Region& buffer, const detail::Region& memory, Where where) {
-  if (plan::is_external(buffer))
-    core::fail(where, "only a buffer can be bound, not memory or a module's variable");
-  const plan::View view = recording().find_buffer(buffer, where);
+  const ir::View view = check_bind(*indexed_, buffer, memory, where);
   const cuda::Scope scope(*context_);
   Garbage garbage;
   const std::lock_guard lock(mutex_);
-  const plan::Place before = storage_.state().place(view);
+  const ir::Place before = storage_.state().place(view);
   Owner replaced = storage_.bind(view, memory, *context_, where);
   if (storage_.state().place(view) != before)
-    note_new_arguments(program_->nodes_of_buffer[view.buffer], garbage);
+    forget_captures(changes_.note_buffer(view.buffer), garbage);
   if (replaced) std::ignore = timeline_.is_idle();
   timeline_.retire(std::move(replaced), garbage);
 }
@@ -88,37 +80,16 @@ void Exec::set_enabled(const detail::Handle& node, bool enabled, Where where) {
   const std::lock_guard lock(mutex_);
   if (storage_.state().disabled[id] != enabled) return;
   storage_.state().disabled[id] = !enabled;
-  const auto* subgraph = recording().operation(id).as<plan::GroupEnd>();
-  for (Id member = id; member <= id + (subgraph != nullptr ? subgraph->size : 0); ++member)
-    note_change(member);
+  changes_.note_switch(id);
 }
 
 Backing Exec::backing(const detail::Region& buffer, Where where) const {
-  return plan::is_external(buffer)
-             ? backing_of_external(*context_, buffer, where)
-             : storage_.backing(recording().find_buffer(buffer, where), where);
+  return ir::is_external(buffer) ? backing_of_external(*context_, buffer, where)
+                                 : storage_.backing(recording().find_buffer(buffer, where), where);
 }
 
 void Exec::write(const detail::Region& buffer, const detail::Contents& contents, Where where) {
-  const auto name = [&] {
-    return plan::is_external(buffer)
-               ? "this memory"
-               : describe(recording(), recording().find_buffer(buffer, where));
-  };
-  std::optional<plan::View> target;
-  if (!plan::is_external(buffer)) {
-    target = recording().find_buffer(buffer, where);
-    if (const auto& source = recording().buffers[target->buffer].source) {
-      target->buffer = source->buffer;
-      target->offset += source->offset;
-    }
-  }
-  const std::size_t count = contents.count + (contents.needs_nul ? 1 : 0);
-  if (count != buffer.count) {
-    core::fail(where, "cannot write ", core::counted(count, "element"),
-               contents.needs_nul ? " (with the text's NUL)" : "", " to the ", buffer.count, " of ",
-               name());
-  }
+  const std::optional<ir::View> target = check_write(recording(), buffer, contents, where);
   const auto copy_to = [&](std::byte* to) {
     const std::size_t bytes = contents.count * contents.element->size;
     if (bytes > 0) copy_to_host(to, contents.data, bytes);
@@ -135,7 +106,9 @@ void Exec::write(const detail::Region& buffer, const detail::Contents& contents,
 
   scope.emplace(*context_);
   Backing to = target ? storage_.backing(*target, where) : backing(buffer, where);
-  if (to.read_only) core::fail(where, "cannot write to ", name(), ": its memory is const");
+  if (to.read_only)
+    core::fail(where, "cannot write to ", name_of(recording(), buffer, where),
+               ": its memory is const");
   if (to.bytes == 0) return;
   const bool idle = timeline_.is_idle();
   if (idle && to.place.space == Space::host && !writes_.has_any_to_host())
@@ -192,8 +165,8 @@ detail::Region Exec::share(const detail::Region& buffer, Where where) {
   flush_writes(garbage);
   if (!found.is_shared) storage_.share(found.place.space);
   const auto origin = std::make_shared<detail::Origin>(
-      detail::Origin{plan::Allocation{found.place.address, std::move(found.owner), where}});
+      detail::Origin{ir::Allocation{found.place.address, std::move(found.owner), where}});
   return {{origin}, 0, buffer.count, buffer.element, buffer.space, buffer.read_only};
 }
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

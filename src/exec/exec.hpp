@@ -3,11 +3,12 @@
 #include <holdfast/launch.hpp>
 #include <holdfast/profile.hpp>
 
+#include "exec/changes.hpp"
 #include "exec/exec_mutex.hpp"
 #include "exec/timeline.hpp"
 #include "exec/writes.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 /// What a `Launch` has for its number if it joined a capture.
 inline constexpr std::uint64_t captured_launch = ~std::uint64_t{0};
@@ -17,10 +18,10 @@ inline constexpr std::uint64_t captured_launch = ~std::uint64_t{0};
 class Exec {
  public:
   /// The last owner of the result lets go without waiting: the exec itself lasts until it is idle.
-  static std::shared_ptr<Exec> create(const Template& graph, const InstantiateOptions& options,
+  static std::shared_ptr<Exec> create(const BuiltGraph& graph, const InstantiateOptions& options,
                                       Where where);
 
-  [[nodiscard]] const plan::Recording& recording() const { return program_->recording(); }
+  [[nodiscard]] const ir::Recording& recording() const { return indexed_->recording(); }
 
   // launching.cpp
   /// Throws if the caller is a function that this exec is running under its lock.
@@ -44,21 +45,21 @@ class Exec {
   [[nodiscard]] std::size_t lowerings() const { return lowerings_; }
 
  private:
-  Exec(std::shared_ptr<const Program> program, const cuda::ContextPointer& context, Where where);
+  Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
+       Where where);
   static void retire(Exec* exec) noexcept;
 
   [[nodiscard]] Backing backing(const detail::Region& buffer, Where where) const;
-  void note_change(Id node);
-  void note_new_arguments(const std::vector<Id>& nodes, Garbage& garbage);
+  void forget_captures(const std::vector<Id>& nodes, Garbage& garbage);
   void bring_up_to_date(Garbage& garbage, Where where);
   void flush_writes(Garbage& garbage);
-  void retire_lowering(std::shared_ptr<lower::Lowered> lowering);
+  void retire_lowering(std::shared_ptr<lower::Lowering> lowering);
   void hand_over_retired(Garbage& garbage);
   Launch enqueue(cudaStream_t stream, Garbage& garbage, Where where);
   Launch join_capture(cudaStream_t stream, Garbage& garbage, Where where);
 
   // Members are destroyed from the bottom up: CUDA's handles before what their nodes point to.
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const IndexedPlan> indexed_;
   cuda::ContextPointer context_;
   std::shared_ptr<lower::Failures> failures_ = std::make_shared<lower::Failures>(true);
   cuda::PooledStream stream_;
@@ -66,17 +67,16 @@ class Exec {
   Writes writes_;
   Timeline timeline_;
   std::vector<Owner> retired_;  // replaced, but not yet given to the timeline
-  lower::Workshop workshop_;
+  lower::Environment environment_;
   std::unique_ptr<lower::Poller> poller_;
   std::vector<Owner> spent_;  // lowerings that cannot go without a wait
-  std::shared_ptr<lower::Lowered>
-      lowered_;  // null until it can be made, and after a refused update
+  std::shared_ptr<lower::Lowering>
+      lowering_;  // null until it can be made, and after a refused update
 
   ExecMutex mutex_;
-  std::vector<Id> changed_steps_;
-  std::vector<bool> step_has_changed_;
+  Changes changes_;
   std::uint64_t launches_ = 0;
   std::size_t lowerings_ = 0;
 };
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

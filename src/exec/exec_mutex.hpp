@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 /// A mutex that knows its holder, because derive and capture functions run under it.
 class ExecMutex {
@@ -26,4 +26,4 @@ class ExecMutex {
   std::atomic<std::thread::id> holder_;
 };
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

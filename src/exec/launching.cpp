@@ -8,32 +8,33 @@
 #include "lifetime/release.hpp"
 #include "lifetime/streams.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
-std::shared_ptr<Exec> Exec::create(const Template& graph, const InstantiateOptions& options,
+std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOptions& options,
                                    Where where) {
   const core::TraceRange range("instantiate");
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
   lifetime::limit_parked_execs(*context);
-  return {
-      new Exec(graph.program(optimize::goal_for(options, context->architecture())), context, where),
-      &retire};
+  return {new Exec(graph.optimized(optimize::goal_for(options, context->architecture())), context,
+                   where),
+          &retire};
 }
 
-Exec::Exec(std::shared_ptr<const Program> program, const cuda::ContextPointer& context, Where where)
-    : program_(std::move(program)),
+Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
+           Where where)
+    : indexed_(std::move(indexed)),
       context_(context),
       stream_(context),
-      storage_(*program_, context, stream_.get()),
+      storage_(*indexed_, context, stream_.get()),
       writes_(context),
       timeline_(context),
-      workshop_(program_->plan, storage_.state(), context),
-      step_has_changed_(program_->steps.size()) {
-  lifetime::retrying_if_full(*context, [&] { workshop_.functions.load_all(program_->plan); });
-  if (program_->plan.schedules.size() > 1) context->reserve_streams();
-  const plan::Schedule& steps = program_->plan.schedules[0];
-  if (std::ranges::any_of(steps, &plan::Step::polled))
+      environment_(indexed_->plan, storage_.state(), context),
+      changes_(*indexed_) {
+  lifetime::retrying_if_full(*context, [&] { environment_.functions.load_all(indexed_->plan); });
+  if (indexed_->plan.schedules.size() > 1) context->reserve_streams();
+  const ir::Schedule& steps = indexed_->plan.schedules[0];
+  if (std::ranges::any_of(steps, &ir::Step::is_polled))
     poller_ = std::make_unique<lower::Poller>(context, steps);
   if (storage_.has_unbound_port()) return;
   Garbage garbage;
@@ -46,7 +47,8 @@ void Exec::retire(Exec* exec) noexcept {
   const std::uint64_t lane = exec->timeline_.lane();
   const cuda::ContextPointer context = exec->context_;
   const bool would_wait =
-      !exec->spent_.empty() || (exec->lowered_ && exec->lowered_->waits_when_destroyed());
+      !exec->spent_.empty() ||
+      (exec->lowering_ && exec->lowering_->disposal() == lower::Disposal::destroyed_with_a_wait);
   if (!would_wait && !lifetime::InCallback::active()) {
     context->if_alive([&] {
       // Even with nothing in flight there is a question to ask: inside somebody else's callback,
@@ -67,25 +69,23 @@ void Exec::refuse_reentry(Where where) const {
 
 void Exec::bring_up_to_date(Garbage& garbage, Where where) {
   storage_.check_bindings(where);
-  if (lowered_ && changed_steps_.empty()) return;
-  const lower::Occasion occasion{lower::Purpose::exec, failures_, launches_ + 1, poller_.get()};
-  for (; !changed_steps_.empty(); changed_steps_.pop_back()) {
-    const Id step = changed_steps_.back();
-    if (lowered_ && !lowered_->update(workshop_, occasion, program_->steps[step], retired_)) {
-      retire_lowering(std::move(lowered_));
-    }
-    step_has_changed_[step] = false;
-  }
+  if (lowering_ && changes_.empty()) return;
+  const lower::Request request{lower::Purpose::exec, failures_, launches_ + 1, poller_.get()};
+  changes_.apply([&](lower::StepIndex step) {
+    if (lowering_ && !lowering_->update(environment_, request, step, retired_))
+      retire_lowering(std::move(lowering_));
+  });
   hand_over_retired(garbage);
-  if (lowered_) return;
-  lowered_ = std::make_shared<lower::Lowered>(workshop_, occasion);
+  if (lowering_) return;
+  lowering_ = std::make_shared<lower::Lowering>(environment_, request);
   timeline_.forget_graph();
   ++lowerings_;
 }
 
-void Exec::retire_lowering(std::shared_ptr<lower::Lowered> lowering) {
+void Exec::retire_lowering(std::shared_ptr<lower::Lowering> lowering) {
   constexpr std::size_t most_spent = 64;
-  (lowering->waits_when_destroyed() ? spent_ : retired_).push_back(std::move(lowering));
+  (lowering->disposal() == lower::Disposal::destroyed_with_a_wait ? spent_ : retired_)
+      .push_back(std::move(lowering));
   if (spent_.size() > most_spent)
     retired_.push_back(std::make_shared<const std::vector<Owner>>(std::exchange(spent_, {})));
 }
@@ -99,7 +99,7 @@ void Exec::hand_over_retired(Garbage& garbage) {
 void Exec::flush_writes(Garbage& garbage) {
   if (writes_.empty()) return;
   timeline_.add(stream_.get(), nullptr,
-                [&] { writes_.enqueue(stream_.get(), workshop_.functions); });
+                [&] { writes_.enqueue(stream_.get(), environment_.functions); });
   writes_.clear(retired_);
   hand_over_retired(garbage);
 }
@@ -132,9 +132,9 @@ void Exec::run(Where where) {
 
 Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   bring_up_to_date(garbage, where);
-  cudaGraphExec_t graph = lowered_->exec();
+  cudaGraphExec_t graph = lowering_->exec();
   timeline_.add(stream, writes_.empty() ? graph : nullptr, [&] {
-    if (!writes_.empty()) writes_.enqueue(stream, workshop_.functions);
+    if (!writes_.empty()) writes_.enqueue(stream, environment_.functions);
     if (poller_) poller_->expect_launches(1);
     const cudaError_t status = cuda::attempt<cudaGraphLaunch>(graph, stream);
     if (status != cudaSuccess && poller_) poller_->expect_launches(-1);
@@ -152,7 +152,7 @@ Launch Exec::join_capture(cudaStream_t stream, Garbage& garbage, Where where) {
   // Replays must come after what the exec has in flight. The snapshot keeps the event from being
   // reused.
   const cuda::EventPointer in_flight = timeline_.is_idle() ? nullptr : timeline_.end();
-  const auto snapshot = freeze(program_, storage_, workshop_, in_flight);
+  const auto snapshot = freeze(indexed_, storage_, environment_, in_flight);
   lifetime::append_to_capture(stream, snapshot->get(), in_flight ? in_flight->get() : nullptr);
   storage_.share(Space::device);
   storage_.share(Space::host);
@@ -177,4 +177,4 @@ void Exec::wait() {
   failures_->rethrow(1, launches);
 }
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

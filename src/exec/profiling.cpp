@@ -4,21 +4,21 @@
 #include "exec/exec.hpp"
 #include "inspect/facts.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 namespace {
 
-std::vector<std::string> what_changed(const plan::Plan& plan) {
-  const plan::Schedule& steps = plan.schedules[0];
+std::vector<std::string> what_changed(const ir::Plan& plan) {
+  const ir::Schedule& steps = plan.schedules[0];
   std::vector<std::string> notes{
       "Timers before and after each node add a few microseconds to it, so an ordinary launch is "
       "faster."};
-  if (std::ranges::any_of(steps, &plan::Step::overlaps))
+  if (std::ranges::any_of(steps, &ir::Step::overlaps))
     notes.emplace_back("Kernels that would overlap ran one after another.");
-  if (std::ranges::any_of(steps, &plan::Step::polled))
+  if (std::ranges::any_of(steps, &ir::Step::is_polled))
     notes.emplace_back("Polled host steps ran as ordinary host nodes.");
   if (plan.schedules.size() > 1)
     notes.emplace_back("A branch or loop is timed as a whole: CUDA allows no timer in a body.");
-  if (std::ranges::any_of(steps, [](const plan::Step& step) { return step.members.size() > 1; })) {
+  if (std::ranges::any_of(steps, [](const ir::Step& step) { return step.members.size() > 1; })) {
     notes.emplace_back(
         "Merged nodes are timed together; instantiate with .optimize = false to time each.");
   }
@@ -34,8 +34,8 @@ Profile Exec::profile(Where where) {
   std::unique_lock lock(mutex_);
   storage_.check_bindings(where);
   flush_writes(garbage);
-  const auto timed = std::make_shared<lower::Lowered>(
-      workshop_, lower::Occasion{lower::Purpose::profile, failures});
+  const auto timed = std::make_shared<lower::Lowering>(
+      environment_, lower::Request{lower::Purpose::profile, failures});
   try {
     timeline_.add(stream_.get(), nullptr, [&] {
       cuda::call<cudaGraphUpload>(timed->exec(),
@@ -59,8 +59,8 @@ Profile Exec::profile(Where where) {
     cuda::call<cudaEventElapsedTime>(&milliseconds, timers[from].get(), timers[to].get());
     return 1000.0 * milliseconds;
   };
-  Profile profile{.notes = what_changed(program_->plan)};
-  const plan::Schedule& steps = program_->plan.schedules[0];
+  Profile profile{.notes = what_changed(indexed_->plan)};
+  const ir::Schedule& steps = indexed_->plan.schedules[0];
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].members.empty()) continue;
     const auto& entry = profile.entries.emplace_back(Profile::Entry{
@@ -72,4 +72,4 @@ Profile Exec::profile(Where where) {
   return profile;
 }
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

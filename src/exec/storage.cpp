@@ -5,20 +5,20 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/describe.hpp"
 #include "lifetime/memory.hpp"
-#include "plan/describe.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 namespace {
 
-using plan::Buffer;
+using ir::Buffer;
 
-plan::Place place_of(const cuda::Context& context, const detail::Origin& origin, std::size_t offset,
-                     std::size_t bytes, Space space, Where where) {
-  if (const auto* global = std::get_if<plan::Global>(&origin.is))
+ir::Place place_of(const cuda::Context& context, const detail::Origin& origin, std::size_t offset,
+                   std::size_t bytes, Space space, Where where) {
+  if (const auto* global = std::get_if<ir::Global>(&origin.is))
     return {cuda::variable_address(context, **global) + offset};
-  const auto& allocation = std::get<plan::Allocation>(origin.is);
-  plan::Place place{allocation.data + offset, space};
+  const auto& allocation = std::get<ir::Allocation>(origin.is);
+  ir::Place place{allocation.data + offset, space};
   if (bytes == 0) return place;
   place.allocation = cuda::allocation_at(place.address);
   for (const std::byte* end : {place.address, place.address + bytes - 1}) {
@@ -48,19 +48,20 @@ Backing backing_of_external(const cuda::Context& context, const detail::Region& 
           region.read_only,
           true,
           region.handle.origin,
-          std::holds_alternative<plan::Global>(region.handle.origin->is)};
+          std::holds_alternative<ir::Global>(region.handle.origin->is)};
 }
 
-Storage::Storage(const Program& program, const cuda::ContextPointer& context, cudaStream_t stream)
-    : program_(program) {
-  const plan::Recording& recording = program.recording();
-  const plan::Layout& layout = program.plan.layout;
+Storage::Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context,
+                 cudaStream_t stream)
+    : indexed_(indexed) {
+  const ir::Recording& recording = indexed.recording();
+  const ir::Layout& layout = indexed.plan.layout;
   if (layout.device_bytes > 0)
     arena(Space::device).block = lifetime::allocate(context, Space::device, layout.device_bytes);
   if (layout.host_bytes > 0)
     arena(Space::host).block = lifetime::allocate(context, Space::host, layout.host_bytes);
 
-  state_ = {recording.initial_values, std::vector<plan::Place>(recording.buffers.size()),
+  state_ = {recording.initial_values, std::vector<ir::Place>(recording.buffers.size()),
             std::vector<bool>(recording.nodes.size())};
   for (Id id = 0; id < recording.buffers.size(); ++id) {
     const Buffer& buffer = recording.buffers[id];
@@ -69,10 +70,10 @@ Storage::Storage(const Program& program, const cuda::ContextPointer& context, cu
       state_.places[id] = place_of(*context, *buffer.origin, buffer.origin_offset, buffer.bytes,
                                    buffer.space, buffer.where);
       externals_.push_back(id);
-    } else if (buffer.storage == plan::Storage::port) {
-      if (program.usage[id].used) ports_.push_back(id);
+    } else if (buffer.storage == ir::Storage::port) {
+      if (indexed.usage[id].used) ports_.push_back(id);
     } else if (const auto& block = arena(buffer.space).block;
-               block && layout.offsets[id] != plan::Layout::nowhere) {
+               block && layout.offsets[id] != ir::Layout::nowhere) {
       state_.places[id].address = block->data() + layout.offsets[id];
     }
   }
@@ -80,7 +81,7 @@ Storage::Storage(const Program& program, const cuda::ContextPointer& context, cu
 }
 
 void Storage::fill(cudaStream_t stream) {
-  const plan::Layout& layout = program_.plan.layout;
+  const ir::Layout& layout = indexed_.plan.layout;
   if (layout.host_bytes > 0) std::memset(arena(Space::host).block->data(), 0, layout.host_bytes);
   // Even after a failure, the arena must be at rest before it goes back to the pool.
   const int exceptions = std::uncaught_exceptions();
@@ -92,7 +93,7 @@ void Storage::fill(cudaStream_t stream) {
                                 layout.device_bytes, stream);
   }
   for (Id id = 0; id < state_.places.size(); ++id) {
-    const Buffer& buffer = program_.recording().buffers[id];
+    const Buffer& buffer = indexed_.recording().buffers[id];
     if (!buffer.initial || buffer.bytes == 0) continue;
     void* const to = state_.places[id].address;
     if (buffer.space == Space::host) {
@@ -105,24 +106,17 @@ void Storage::fill(cudaStream_t stream) {
   if (layout.device_bytes > 0) cuda::call<cudaStreamSynchronize>(stream);
 }
 
-void Storage::refuse_scratch(const plan::View& view, Where where) const {
-  if (program_.recording().buffers[view.buffer].storage != plan::Storage::scratch) return;
-  core::fail(
-      where, describe(program_.recording(), view),
-      " is scratch, so it has no memory or contents between launches; make it with device_buffer");
-}
-
-Backing Storage::backing(const plan::View& view, Where where) const {
-  refuse_scratch(view, where);
-  const Buffer& buffer = program_.recording().buffers[view.buffer];
+Backing Storage::backing(const ir::View& view, Where where) const {
+  refuse_scratch(indexed_.recording(), view, where);
+  const Buffer& buffer = indexed_.recording().buffers[view.buffer];
   Backing found{state_.place(view), view.bytes,
                 buffer.read_only,   true,
-                buffer.origin,      buffer.storage == plan::Storage::global};
+                buffer.origin,      buffer.storage == ir::Storage::global};
   if (const auto bound = bound_.find(view.buffer); bound != bound_.end()) {
     found.read_only = bound->second.read_only;
     found.owner = bound->second.owner;
-  } else if (buffer.storage == plan::Storage::port) {
-    core::fail(where, "the port ", describe(program_.recording(), view),
+  } else if (buffer.storage == ir::Storage::port) {
+    core::fail(where, "the port ", describe(indexed_.recording(), view),
                " is not bound; give it memory with bind");
   } else if (!buffer.origin) {
     found.is_shared = arena(buffer.space).is_shared;
@@ -132,29 +126,13 @@ Backing Storage::backing(const plan::View& view, Where where) const {
 }
 
 bool Storage::is_own_pinned(Id buffer) const {
-  const Buffer& found = program_.recording().buffers[buffer];
-  return found.storage == plan::Storage::owned && found.space == Space::host && !found.read_only &&
+  const Buffer& found = indexed_.recording().buffers[buffer];
+  return found.storage == ir::Storage::owned && found.space == Space::host && !found.read_only &&
          !bound_.contains(buffer);
 }
 
-Owner Storage::bind(const plan::View& view, const detail::Region& memory,
+Owner Storage::bind(const ir::View& view, const detail::Region& memory,
                     const cuda::Context& context, Where where) {
-  const plan::Recording& recording = program_.recording();
-  const auto refuse = [&](const auto&... why) {
-    core::fail(where, "cannot bind ", describe(recording, view), ": ", why...);
-  };
-  refuse_scratch(view, where);
-  if (view.bytes != recording.buffers[view.buffer].bytes || recording.buffers[view.buffer].origin) {
-    refuse("only a whole buffer of the graph's own can be bound, not a slice");
-  }
-  if (!plan::is_external(memory)) refuse("the memory is empty");
-  if (memory.count != recording.count(view)) {
-    refuse("it has ", core::counted(recording.count(view), "element"), ", and the memory has ",
-           memory.count);
-  }
-  if (memory.read_only && program_.usage[view.buffer].written)
-    refuse("the graph writes it, and the memory is const");
-
   Backing backing = backing_of_external(context, memory, where);
   Backing& slot = bound_[view.buffer];
   state_.places[view.buffer] = backing.place;
@@ -168,50 +146,28 @@ bool Storage::has_unbound_port() const {
 
 void Storage::check_bindings(Where where) {
   if (checked_) return;
-  for (const Id port : ports_) std::ignore = backing(program_.recording().whole(port), where);
-  if (!bound_.empty()) check_overlaps(where);
+  for (const Id port : ports_) std::ignore = backing(indexed_.recording().whole(port), where);
+  if (!bound_.empty()) check_overlaps(indexed_, extents(), where);
   checked_ = true;
 }
 
-// Order was inferred on the premise that different buffers are different memory.
-void Storage::check_overlaps(Where where) const {
-  const plan::Recording& recording = program_.recording();
-  struct Extent {
-    std::uintptr_t begin = 0;
-    std::uintptr_t end = 0;
-    Id buffer = plan::none;
-    bool bound = false;
-  };
+std::vector<Extent> Storage::extents() const {
+  const ir::Recording& recording = indexed_.recording();
   std::vector<Extent> extents;
   const auto add = [&](Id id, bool bound) {
     const auto begin = reinterpret_cast<std::uintptr_t>(state_.places[id].address);
     const std::size_t bytes = recording.buffers[id].bytes;
-    if (program_.usage[id].used && bytes > 0) extents.push_back({begin, begin + bytes, id, bound});
+    if (indexed_.usage[id].used && bytes > 0) extents.push_back({begin, begin + bytes, id, bound});
   };
   for (const auto& [id, backing] : bound_) add(id, true);
   for (const Id id : externals_) add(id, false);
   if (std::ranges::any_of(arenas_, &Arena::is_shared)) {  // else nothing bound can be in an arena
     for (Id id = 0; id < recording.buffers.size(); ++id) {
-      if (recording.buffers[id].storage == plan::Storage::owned && !bound_.contains(id))
+      if (recording.buffers[id].storage == ir::Storage::owned && !bound_.contains(id))
         add(id, false);
     }
   }
-
-  std::ranges::sort(extents, {}, &Extent::begin);
-  std::array<Extent, 4> furthest{};  // so far, for each mix of bound and written
-  for (const Extent& extent : extents) {
-    const unsigned mix =
-        (extent.bound ? 1U : 0U) | (program_.usage[extent.buffer].written ? 2U : 0U);
-    for (unsigned other = 0; other < furthest.size(); ++other) {
-      if ((mix | other) != 3 || furthest.at(other).end <= extent.begin) continue;
-      core::fail(
-          where,
-          "these buffers are bound to overlapping memory, and the graph writes to one of them:\n  ",
-          describe(recording, recording.whole(furthest.at(other).buffer)), "\n  ",
-          describe(recording, recording.whole(extent.buffer)));
-    }
-    if (extent.end > furthest.at(mix).end) furthest.at(mix) = extent;
-  }
+  return extents;
 }
 
 std::vector<Owner> Storage::owners() const {
@@ -221,4 +177,4 @@ std::vector<Owner> Storage::owners() const {
   return all;
 }
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

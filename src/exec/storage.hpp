@@ -1,12 +1,12 @@
 #pragma once
 
-#include "exec/template.hpp"
+#include "exec/checks.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 /// Some bytes of real memory, and what keeps them alive.
 struct Backing {
-  plan::Place place{};
+  ir::Place place{};
   std::size_t bytes = 0;
   bool read_only = false;
   bool is_shared = true;  // whether anybody but the exec can see it
@@ -23,20 +23,20 @@ Backing backing_of_external(const cuda::Context& context, const detail::Region& 
 class Storage {
  public:
   /// Allocates, zeroes and fills on `stream`, and waits for that. The context must be current.
-  Storage(const Program& program, const cuda::ContextPointer& context, cudaStream_t stream);
+  Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context, cudaStream_t stream);
 
-  [[nodiscard]] plan::State& state() { return state_; }
-  [[nodiscard]] const plan::State& state() const { return state_; }
+  [[nodiscard]] ir::State& state() { return state_; }
+  [[nodiscard]] const ir::State& state() const { return state_; }
 
   /// Throws for scratch, and for a port that is not bound.
-  [[nodiscard]] Backing backing(const plan::View& view, Where where) const;
+  [[nodiscard]] Backing backing(const ir::View& view, Where where) const;
   /// Whether a buffer is writable, and in the exec's pinned arena.
   [[nodiscard]] bool is_own_pinned(Id buffer) const;
   /// Notes that others can now see an arena.
   void share(Space space) { arena(space).is_shared = true; }
 
   /// Backs a buffer with `memory`, and returns the owner of what was bound before.
-  Owner bind(const plan::View& view, const detail::Region& memory, const cuda::Context& context,
+  Owner bind(const ir::View& view, const detail::Region& memory, const cuda::Context& context,
              Where where);
 
   [[nodiscard]] bool has_unbound_port() const;
@@ -57,16 +57,16 @@ class Storage {
     return arenas_.at(static_cast<std::size_t>(space));
   }
   void fill(cudaStream_t stream);
-  void refuse_scratch(const plan::View& view, Where where) const;
-  void check_overlaps(Where where) const;
+  /// Of the buffers that could overlap a bound one.
+  [[nodiscard]] std::vector<Extent> extents() const;
 
-  const Program& program_;
+  const IndexedPlan& indexed_;
   std::array<Arena, 2> arenas_;
-  plan::State state_;
+  ir::State state_;
   std::map<Id, Backing> bound_;
   std::vector<Id> externals_;
   std::vector<Id> ports_;  // those in use
   bool checked_ = false;
 };
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

@@ -5,7 +5,7 @@
 #include "lifetime/release.hpp"
 #include "lifetime/streams.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 Garbage::~Garbage() {
   for (Owner& owner : owners_) lifetime::release_now(std::move(owner));
@@ -47,4 +47,4 @@ void Timeline::retire(Owner owner, Garbage& garbage) const {
   end_ ? lifetime::release_later(std::move(owner), end_, lane()) : garbage.add(std::move(owner));
 }
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

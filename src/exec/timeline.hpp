@@ -3,7 +3,7 @@
 #include "cuda/handles.hpp"
 #include "cuda/stream_turn.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 /// Owners to drop once the exec's lock is let go, since a user's destructor may do anything.
 class Garbage {
@@ -69,4 +69,4 @@ class Timeline {
   cudaGraphExec_t last_graph_ = nullptr;
 };
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

@@ -6,7 +6,7 @@
 #include "lower/host_copy.hpp"
 #include "lower/transfer.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 namespace {
 
 using lower::HostCopy;
@@ -37,7 +37,7 @@ void Writes::enqueue(cudaStream_t stream, lower::Functions& functions) {
   lower::Transfer batch;
   const auto send = [&] {
     if (batch.empty()) return;
-    const plan::Geometry shape = batch.shape();
+    const ir::Geometry shape = batch.shape();
     void* argument = const_cast<lower::Transfer::Segment*>(batch.argument().data());
     cuda::call<cudaLaunchKernel>(static_cast<const void*>(functions.get(batch.kernel()).handle),
                                  dim3(shape.grid[0], shape.grid[1]), dim3(shape.block[0]),
@@ -80,4 +80,4 @@ void Writes::clear(std::vector<Owner>& retired) {
   any_to_host_ = false;
 }
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

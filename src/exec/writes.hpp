@@ -3,7 +3,7 @@
 #include "exec/storage.hpp"
 #include "lower/functions.hpp"
 
-namespace holdfast::exec {
+namespace holdfast::detail::exec {
 
 /// Writes that must wait their turn behind earlier launches. Their bytes are kept in pinned memory
 /// meanwhile, and many small ones travel in one kernel.
@@ -40,4 +40,4 @@ class Writes {
   std::vector<Owner> spent_;
 };
 
-}  // namespace holdfast::exec
+}  // namespace holdfast::detail::exec

@@ -1,13 +1,12 @@
-#include "core/overloaded.hpp"
 #include "inspect/facts.hpp"
 #include "inspect/inspect.hpp"
-#include "plan/describe.hpp"
+#include "ir/describe.hpp"
 
-namespace holdfast::inspect {
+namespace holdfast::detail::inspect {
 namespace {
 
 using core::cat;
-using plan::Id;
+using ir::Id;
 
 /// A quoted label, with a line for each part that is not empty. Nothing in a part is markup.
 std::string label(std::initializer_list<std::string> lines) {
@@ -23,23 +22,26 @@ std::string label(std::initializer_list<std::string> lines) {
   return cat('"', text, '"');
 }
 
-std::string_view look(const plan::Operation& operation) {
-  constexpr std::string_view moves = "fillcolor=\"#dbe9f8\"";
-  constexpr std::string_view computes = "fillcolor=\"#dff0d4\"";
-  return core::match(
-      operation.kind, [&](const plan::KernelLaunch&) { return computes; },
-      [&](const plan::Transform&) { return computes; },
-      [](const plan::HostCall&) -> std::string_view { return "fillcolor=\"#fdebc8\""; },
-      [](const plan::Capture&) -> std::string_view { return "fillcolor=\"#e9def5\""; },
-      [](const plan::Control&) -> std::string_view {
-        return "fillcolor=\"#f9dcdc\", shape=hexagon, style=filled";
-      },
-      [&](const auto&) { return moves; });
+std::string_view look(ir::Work work) {
+  switch (work) {
+    case ir::Work::computes:
+      return "fillcolor=\"#dff0d4\"";
+    case ir::Work::calls_host:
+      return "fillcolor=\"#fdebc8\"";
+    case ir::Work::replays:
+      return "fillcolor=\"#e9def5\"";
+    case ir::Work::steers:
+      return "fillcolor=\"#f9dcdc\", shape=hexagon, style=filled";
+    case ir::Work::moves:
+    case ir::Work::marks:
+      break;
+  }
+  return "fillcolor=\"#dbe9f8\"";
 }
 
 class Painter {
  public:
-  explicit Painter(const plan::Plan& plan)
+  explicit Painter(const ir::Plan& plan)
       : recording_(*plan.recording), schedules_(essential_schedules(plan)), reasons_(recording_) {}
 
   std::string paint() && {
@@ -55,7 +57,7 @@ class Painter {
   static std::string vertex(Id scope, Id step) { return cat('n', scope, '_', step); }
 
   void paint_scope(Id scope, const std::string& indent) {
-    const plan::Schedule& steps = schedules_[scope];
+    const ir::Schedule& steps = schedules_[scope];
     if (steps.empty() && scope != 0) text_ += cat(indent, vertex(scope, 0), " [shape=point];\n");
     for (Id i = 0; i < steps.size(); ++i) {
       if (steps[i].members.empty()) {
@@ -72,17 +74,14 @@ class Painter {
   }
 
   void paint_node(Id node, const std::string& name, const std::string& indent) {
-    const plan::Operation& operation = recording_.operation(node);
-    text_ +=
-        cat(indent, name, " [label=",
-            label({title(recording_, operation), path(recording_, recording_.nodes[node]),
-                   details(recording_, node)}),
-            ", tooltip=", label({core::place(operation.where)}), ", ", look(operation), "];\n");
-    const auto* control = operation.as<plan::Control>();
-    for (std::size_t i = 0; control != nullptr && i < control->bodies.size(); ++i) {
-      const Id body = control->bodies[i];
-      text_ += cat(indent, "subgraph cluster_", body, " {\n", indent,
-                   "  label=", label({role_of_body(*control, i)}),
+    const ir::Operation& operation = recording_.operation(node);
+    text_ += cat(indent, name, " [label=",
+                 label({operation.title(), path(recording_, recording_.nodes[node]),
+                        operation.details(recording_)}),
+                 ", tooltip=", label({core::place(operation.where)}), ", ",
+                 look(operation.traits().work), "];\n");
+    for (const auto& [body, role, ends_by_flag] : operation.bodies) {
+      text_ += cat(indent, "subgraph cluster_", body, " {\n", indent, "  label=", label({role}),
                    "; labeljust=l; style=\"rounded,dashed\";\n");
       paint_scope(body, indent + "  ");
       text_ += cat(indent, "}\n", indent, name, " -> ", vertex(body, 0),
@@ -90,14 +89,14 @@ class Painter {
     }
   }
 
-  const plan::Recording& recording_;
-  std::vector<plan::Schedule> schedules_;
+  const ir::Recording& recording_;
+  std::vector<ir::Schedule> schedules_;
   Reasons reasons_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string to_dot(const plan::Plan& written) { return Painter(written).paint(); }
+std::string to_dot(const ir::Plan& written) { return Painter(written).paint(); }
 
-}  // namespace holdfast::inspect
+}  // namespace holdfast::detail::inspect

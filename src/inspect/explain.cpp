@@ -2,18 +2,18 @@
 
 #include "inspect/facts.hpp"
 #include "inspect/inspect.hpp"
-#include "plan/describe.hpp"
-#include "plan/schedule.hpp"
+#include "ir/describe.hpp"
+#include "order/schedule.hpp"
 
-namespace holdfast::inspect {
+namespace holdfast::detail::inspect {
 namespace {
 
 using core::cat;
-using plan::Id;
+using ir::Id;
 
 class Explainer {
  public:
-  explicit Explainer(const plan::Plan& written)
+  explicit Explainer(const ir::Plan& written)
       : recording_(*written.recording),
         schedules_(essential_schedules(written)),
         reasons_(recording_),
@@ -22,18 +22,18 @@ class Explainer {
   std::string nodes() {
     const std::string list = scope(0, "  ");
     return cat("Graph of ", core::counted(count_, "node"), " and ",
-               core::counted(plan::count_edges(schedules_), "edge"), '\n', list);
+               core::counted(order::count_edges(schedules_), "edge"), '\n', list);
   }
 
-  [[nodiscard]] std::string passes(const plan::Plan& optimized, const optimize::Goal& goal) const {
+  [[nodiscard]] std::string passes(const ir::Plan& optimized, const optimize::Goal& goal) const {
     std::string text = goal.level == optimize::Level::none
                            ? "Not optimised: one CUDA node for each\n"
                            : cat("Optimised for sm_", goal.gpu, '\n');
     for (const std::string& note : optimized.notes) text += cat("  ", note, '\n');
     std::size_t steps = 0;
-    for (const plan::Schedule& schedule : optimized.schedules) {
+    for (const ir::Schedule& schedule : optimized.schedules) {
       steps += schedule.size();
-      for (const plan::Step& step : schedule) {
+      for (const ir::Step& step : schedule) {
         if (step.members.size() < 2) continue;
         text +=
             cat("  merged (", step_kind(recording_, step), "): ",
@@ -42,22 +42,22 @@ class Explainer {
       }
     }
     return cat(text, "  result: ", core::counted(steps, "step"), " and ",
-               core::counted(plan::count_edges(optimized.schedules), "edge"), '\n');
+               core::counted(order::count_edges(optimized.schedules), "edge"), '\n');
   }
 
  private:
   std::string scope(Id id, const std::string& indent) {
-    const plan::Schedule& steps = schedules_[id];
+    const ir::Schedule& steps = schedules_[id];
     std::vector<std::string> names(steps.size());
     std::string text;
     for (Id i = 0; i < steps.size(); ++i) {
-      const Id node = steps[i].members.empty() ? plan::none : steps[i].members[0];
-      if (node == plan::none) {
+      const Id node = steps[i].members.empty() ? ir::none : steps[i].members[0];
+      if (node == ir::none) {
         names[i] = cat("join ", ++joins_);
         text += cat(indent, names[i], '\n');
       } else {
         names[i] = cat('#', numbers_[node] = ++count_);
-        const std::string facts = details(recording_, node);
+        const std::string facts = recording_.operation(node).details(recording_);
         text += cat(indent, names[i], ' ', describe_node(recording_, node),
                     facts.empty() ? "" : ": ", facts, '\n');
       }
@@ -65,33 +65,32 @@ class Explainer {
         text += cat(indent, "     after ", names[earlier], ": ",
                     reasons_.why(steps[earlier], steps[i]).full, '\n');
       }
-      const auto* control =
-          node == plan::none ? nullptr : recording_.operation(node).as<plan::Control>();
-      for (std::size_t body = 0; control != nullptr && body < control->bodies.size(); ++body) {
-        text += cat(indent, "     ", role_of_body(*control, body), ":\n");
-        text += scope(control->bodies[body], indent + "       ");
+      if (node == ir::none) continue;
+      for (const ir::Body& body : recording_.operation(node).bodies) {
+        text += cat(indent, "     ", body.role, ":\n");
+        text += scope(body.scope, indent + "       ");
       }
     }
     return text;
   }
 
-  const plan::Recording& recording_;
-  std::vector<plan::Schedule> schedules_;
+  const ir::Recording& recording_;
+  std::vector<ir::Schedule> schedules_;
   Reasons reasons_;
   std::vector<std::size_t> numbers_;  // as printed, for each node
   std::size_t count_ = 0;
   std::size_t joins_ = 0;
 };
 
-std::string memory(const plan::Plan& plan) {
+std::string memory(const ir::Plan& plan) {
   std::size_t contents = 0;
   std::size_t shared = 0;
   std::string ports;
   for (Id id = 0; id < plan.recording->buffers.size(); ++id) {
-    const plan::Buffer& buffer = plan.recording->buffers[id];
+    const ir::Buffer& buffer = plan.recording->buffers[id];
     if (buffer.initial) contents += buffer.bytes;
     if (buffer.origin) shared += buffer.bytes;
-    if (buffer.storage == plan::Storage::port) {
+    if (buffer.storage == ir::Storage::port) {
       ports += cat("  to bind: ", describe(*plan.recording, plan.recording->whole(id)), ", ",
                    core::byte_size(buffer.bytes), '\n');
     }
@@ -106,7 +105,7 @@ std::string memory(const plan::Plan& plan) {
 
 }  // namespace
 
-std::string explain(const plan::Plan& written, const plan::Plan& optimized,
+std::string explain(const ir::Plan& written, const ir::Plan& optimized,
                     const optimize::Goal& goal) {
   Explainer explainer(written);
   const std::string nodes = explainer.nodes();  // numbers them for the passes
@@ -115,4 +114,4 @@ std::string explain(const plan::Plan& written, const plan::Plan& optimized,
   return nodes + explainer.passes(optimized, goal) + memory(optimized) + doubts;
 }
 
-}  // namespace holdfast::inspect
+}  // namespace holdfast::detail::inspect

@@ -9,6 +9,7 @@
 namespace holdfast {
 namespace {
 
+namespace core = detail::core;
 using core::cat;
 
 std::string padded(std::string text, std::size_t width, bool left) {
@@ -53,7 +54,7 @@ std::string Profile::trace() const {
              core::join(notes, ", ", json), "]}}\n");
 }
 
-void Profile::save_trace(const std::string& path, Where where) const {
+void Profile::save_trace(const std::string& path, std::source_location where) const {
   std::ofstream file(path);
   file << trace() << std::flush;
   if (!file) {

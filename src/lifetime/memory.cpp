@@ -4,7 +4,7 @@
 #include "lifetime/release.hpp"
 #include "lifetime/user_object.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 namespace {
 
 constexpr std::size_t steps_in_a_weight = 256;
@@ -66,4 +66,4 @@ void drain(Where where) {
   cuda::Context::empty_all();
 }
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

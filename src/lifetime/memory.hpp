@@ -4,7 +4,7 @@
 
 #include "cuda/handles.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 
 /// Pooled memory whose release has the release thread trim a pool that grew past its bound.
 std::shared_ptr<const cuda::Block> allocate(const cuda::ContextPointer& context, Space space,
@@ -35,4 +35,4 @@ auto retrying_if_full(cuda::Context& context, const Work& work) {
 /// What the public `drain` does.
 void drain(Where where);
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

@@ -9,7 +9,7 @@
 
 #include "core/immortal.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -155,4 +155,4 @@ void sweep_releases(std::chrono::milliseconds patience) {
   if (!on_release_thread) core::immortal<ReleaseThread>().sweep(patience);
 }
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

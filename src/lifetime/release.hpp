@@ -6,7 +6,7 @@
 
 #include "cuda/handles.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 
 /// Marks this thread as being inside a host callback, where CUDA may not be called.
 class InCallback {
@@ -45,4 +45,4 @@ void wait_for_releases(Where where);
 /// ended by now.
 void sweep_releases(std::chrono::milliseconds patience);
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

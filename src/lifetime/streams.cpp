@@ -7,7 +7,7 @@
 #include "lifetime/release.hpp"
 #include "lifetime/user_object.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 namespace {
 
 struct Capture {
@@ -117,4 +117,4 @@ void keep_alive(cudaStream_t stream, Owner owner) {
   }
 }
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

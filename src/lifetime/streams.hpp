@@ -5,7 +5,7 @@
 
 #include "cuda/handles.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 
 /// Throws if the stream's capture is already broken.
 bool is_capturing(cudaStream_t stream);
@@ -22,4 +22,4 @@ void keep_alive(cudaStream_t stream, Owner owner);
 [[nodiscard]] std::optional<cudaError_t> record_or_wait(const cuda::Event& event,
                                                         cudaStream_t stream) noexcept;
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

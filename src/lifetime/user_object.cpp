@@ -5,7 +5,7 @@
 
 #include "lifetime/release.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 namespace {
 
 std::atomic<std::size_t> attached{0};
@@ -57,4 +57,4 @@ void wait_for_user_objects(std::optional<std::chrono::milliseconds> patience) {
   patience ? void(future.wait_for(*patience)) : future.wait();
 }
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

@@ -6,7 +6,7 @@
 
 #include "cuda/handles.hpp"
 
-namespace holdfast::lifetime {
+namespace holdfast::detail::lifetime {
 
 /// Keeps `owner` until `graph` and all that was made from it are gone, and their launches over.
 void attach(cudaGraph_t graph, Owner owner);
@@ -18,4 +18,4 @@ void wait_for_user_objects(std::optional<std::chrono::milliseconds> patience = {
 /// How many owners the driver has ever handed over.
 std::size_t user_objects_handed_over();
 
-}  // namespace holdfast::lifetime
+}  // namespace holdfast::detail::lifetime

@@ -1,20 +1,20 @@
 // A capture node is recorded into a graph of its own and added as a child, which can be swapped for
 // another in an update. What CUDA cannot nest is recorded straight into the main graph.
 #include "cuda/versions.hpp"
+#include "ir/describe.hpp"
 #include "lower/nodes.hpp"
-#include "plan/describe.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 namespace {
 
 /// Calls the user's function on a stream that is capturing. Returns what went wrong, if anything.
-std::exception_ptr record(const Writer& out, Id node, const plan::Arguments& arguments,
+std::exception_ptr record(const Writer& out, Id node, const ir::Arguments& arguments,
                           cudaStream_t stream) noexcept {
   try {
-    const plan::Operation& operation = out.recording().operation(node);
+    const ir::Operation& operation = out.recording().operation(node);
     detail::Exchange exchange{.stream = stream};
-    plan::call(*operation.as<plan::Capture>()->closure, arguments.slots.data(), exchange,
-               operation.where);
+    ir::call(*std::get<ir::Capture>(operation.kind).closure, arguments.slots.data(), exchange,
+             operation.where);
     if (exchange.status == 0) return nullptr;
     throw cuda::Failure(
         core::cat("the captured function returned status ", exchange.status),
@@ -25,8 +25,8 @@ std::exception_ptr record(const Writer& out, Id node, const plan::Arguments& arg
 }
 
 std::shared_ptr<const cuda::Graph> capture_alone(const Writer& out, Id node,
-                                                 const plan::Arguments& arguments) {
-  const cuda::ContextPointer& context = out.workshop().context;
+                                                 const ir::Arguments& arguments) {
+  const cuda::ContextPointer& context = out.environment().context;
   const cuda::Stream stream(context);
   cuda::call<cudaStreamBeginCapture>(stream.get(), cudaStreamCaptureModeRelaxed);
   const std::exception_ptr error = record(out, node, arguments, stream.get());
@@ -39,8 +39,8 @@ std::shared_ptr<const cuda::Graph> capture_alone(const Writer& out, Id node,
   return graph;
 }
 
-void capture_in_place(Writer& out, Id node, const plan::Arguments& arguments) {
-  const cuda::Stream stream(out.workshop().context);
+void capture_in_place(Writer& out, Id node, const ir::Arguments& arguments) {
+  const cuda::Stream stream(out.environment().context);
   std::vector<cudaGraphNode_t>& after = out.after();
   cuda::call<cudaStreamBeginCaptureToGraph>(stream.get(), out.graph(), after.data(), nullptr,
                                             after.size(), cudaStreamCaptureModeRelaxed);
@@ -62,31 +62,31 @@ void capture_in_place(Writer& out, Id node, const plan::Arguments& arguments) {
 }
 
 Captured capture(const Writer& out, Id node) {
-  const plan::Operation& operation = out.recording().operation(node);
-  auto arguments = std::make_shared<const plan::Arguments>(
-      plan::arguments_for(out.recording(), out.state(), operation.operands));
+  const ir::Operation& operation = out.recording().operation(node);
+  auto arguments = std::make_shared<const ir::Arguments>(
+      ir::arguments_for(out.recording(), out.state(), operation.operands));
   auto graph = capture_alone(out, node, *arguments);
   const Survey found = survey(graph->get());
   // Later captures may well be empty, when a size has been set to 0.
-  Workshop& workshop = out.workshop();
-  if (found.is_empty && !workshop.ever_captured.contains(node)) {
-    workshop.plan.warnings->add(
+  Environment& environment = out.environment();
+  if (found.is_empty && !environment.ever_captured.contains(node)) {
+    environment.plan.warnings->add(
         core::warn(operation.where, describe_node(out.recording(), node) +
                                         " recorded nothing, so launches skip it; its function must "
                                         "put its work on the stream that it is given"));
   }
-  workshop.ever_captured.insert(node);
+  environment.ever_captured.insert(node);
   return {std::move(arguments), found.can_nest() ? std::move(graph) : nullptr, found};
 }
 
 }  // namespace
 
-std::string captures_unfit_for_bodies(const Workshop& workshop) {
-  const plan::Recording& recording = *workshop.plan.recording;
+std::string captures_unfit_for_bodies(const Environment& environment) {
+  const ir::Recording& recording = *environment.plan.recording;
   std::string lines;
-  for (const auto& [node, captured] : workshop.captures) {
+  for (const auto& [node, captured] : environment.captures) {
     if (recording.nodes[node].scope == 0 || captured.survey.unfit_for_body.empty() ||
-        !plan::is_enabled(recording, workshop.state, node)) {
+        !ir::is_enabled(recording, environment.state, node)) {
       continue;
     }
     lines += core::cat("\n  ", describe_node(recording, node), " recorded ",
@@ -96,9 +96,9 @@ std::string captures_unfit_for_bodies(const Workshop& workshop) {
   return lines;
 }
 
-void write_capture(Writer& out, Id node) {
+void write(Writer& out, Id node, const ir::Capture&) {
   if (!out.is_enabled(node)) return;  // CUDA cannot disable a child graph, so this lowers again
-  auto& captures = out.workshop().captures;
+  auto& captures = out.environment().captures;
   if (!captures.contains(node)) captures.emplace(node, capture(out, node));
   const auto& [arguments, graph, found] = captures.at(node);
   out.note_capture();
@@ -108,7 +108,7 @@ void write_capture(Writer& out, Id node) {
     return out.node<cudaGraphAddChildGraphNode, cudaGraphExecChildGraphNodeSetParams>(
         cudaGraphNodeTypeGraph, graph->get(), found.signature);
   }
-  if (out.in_body() || out.occasion().purpose == Purpose::frozen) {
+  if (out.in_body() || out.request().purpose == Purpose::frozen) {
     core::fail(out.recording().operation(node).where, describe_node(out.recording(), node),
                " allocates memory or has a conditional node, so CUDA cannot clone it, nest it or "
                "put it in a body; for cuBLAS, call cublasSetWorkspace after cublasSetStream");
@@ -122,4 +122,4 @@ void write_capture(Writer& out, Id node) {
       [](auto...) { return cudaSuccess; });
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -5,21 +5,21 @@
 #include "cuda/versions.hpp"
 #include "lower/nodes.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 namespace {
 
-using Form = plan::Control::Form;
-using jit::Builtin;
+using Form = ir::Control::Form;
+using compile::Builtin;
 
 template <class... Arguments>
 void steer(Writer& out, Builtin kernel, const Arguments&... arguments) {
   out.arguments().put(out.condition(), arguments...);
-  out.kernel(out.workshop().functions.get(kernel), {});
+  out.kernel(out.environment().functions.get(kernel), {});
 }
 
 template <class Finish>
-void write_bodies(Writer& out, cudaGraphConditionalNodeType type, const std::vector<Id>& bodies,
-                  const Finish& finish) {
+void write_bodies(Writer& out, cudaGraphConditionalNodeType type,
+                  const std::vector<ir::Body>& bodies, const Finish& finish) {
   cudaGraphNodeParams parameters{};
   parameters.type = cudaGraphNodeTypeConditional;
   parameters.conditional = {};
@@ -34,25 +34,27 @@ void write_bodies(Writer& out, cudaGraphConditionalNodeType type, const std::vec
       },
       [](auto...) { return cudaSuccess; });
   for (std::size_t i = 0; i < bodies.size(); ++i) {
-    out.body(bodies[i], out.is_adding() ? parameters.conditional.phGraph_out[i] : nullptr, finish);
+    out.body(bodies[i].scope, out.is_adding() ? parameters.conditional.phGraph_out[i] : nullptr,
+             finish);
   }
 }
 
 template <class Test>
-void write_loop(Writer& out, const std::vector<Id>& bodies, const Test& test) {
+void write_loop(Writer& out, const std::vector<ir::Body>& bodies, const Test& test) {
   write_bodies(out, cudaGraphCondTypeWhile, bodies, [&] {
     // Beside other execs' loops, a body of one kernel can be launched again while it is still
     // active, and the GPU then faults.
-    if (!out.has_work(bodies[0])) out.kernel(out.workshop().functions.get(Builtin::nothing), {});
+    if (!out.has_work(bodies[0].scope))
+      out.kernel(out.environment().functions.get(Builtin::nothing), {});
     test();
   });
 }
 
 }  // namespace
 
-void write_control(Writer& out, Id node) {
-  const plan::Operation& operation = out.recording().operation(node);
-  const auto& [form, bodies] = *operation.as<plan::Control>();
+void write(Writer& out, Id node, const ir::Control& control) {
+  const ir::Operation& operation = out.recording().operation(node);
+  const std::vector<ir::Body>& bodies = operation.bodies;
   if (bodies.empty()) return;
   out.note_conditional();
   const bool enabled = out.is_enabled(node);
@@ -62,7 +64,7 @@ void write_control(Writer& out, Id node) {
   const auto size = gsl::narrow<unsigned>(type.size);
   const auto count = gsl::narrow<unsigned>(bodies.size());
 
-  switch (form) {
+  switch (control.form) {
     case Form::branch:  // as a switch, so that a disabled one can take neither way
       steer(out, Builtin::test, flag, size, 0U, 1U, count);
       return write_bodies(out, cudaGraphCondTypeSwitch, bodies, [] {});
@@ -76,11 +78,11 @@ void write_control(Writer& out, Id node) {
     }
     case Form::repeat:
       steer(out, Builtin::start_count, subject,
-            enabled ? plan::count_of(out.evaluate(operation.operands[1]), "repeat's count",
-                                     operation.where)
+            enabled ? ir::count_of(out.evaluate(operation.operands[1]), "repeat's count",
+                                   operation.where)
                     : 0);
       return write_loop(out, bodies, [&] { steer(out, Builtin::count_down, subject); });
   }
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

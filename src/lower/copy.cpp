@@ -1,16 +1,16 @@
 #include <algorithm>
 
+#include "ir/describe.hpp"
 #include "lifetime/memory.hpp"
 #include "lower/host_copy.hpp"
 #include "lower/nodes.hpp"
 #include "lower/transfer.hpp"
-#include "plan/describe.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 namespace {
 
-using plan::Copy2D;
-using plan::Place;
+using ir::Place;
+using ir::Rectangle;
 
 constexpr std::size_t most_staged = 16U << 20U;
 
@@ -26,7 +26,7 @@ void write_row(Writer& out, void* to, const void* from, std::size_t bytes) {
       });
 }
 
-void write_memcpy(Writer& out, Place to, Place from, const Copy2D& shape) {
+void write_memcpy(Writer& out, Place to, Place from, const Rectangle& shape) {
   if (shape.height == 1) return write_row(out, to.address, from.address, shape.width);
   cudaMemcpy3DParms parameters{};
   parameters.dstPtr = {to.address, shape.to_pitch, shape.width, shape.height};
@@ -52,20 +52,21 @@ void write_host_copy(Writer& out, HostCopy copy) {
 }
 
 /// Between pageable memory and the device, a piece at a time, through one pinned block.
-void write_staged(Writer& out, Id node, Place to, Place from, const Copy2D& shape) {
+void write_staged(Writer& out, Id node, Place to, Place from, const Rectangle& shape) {
   const std::size_t columns = std::min(shape.width, most_staged);
   const std::size_t rows = std::min(shape.height, most_staged / columns);
   // An exec's launches never overlap, so its updates keep the block. A frozen graph needs its own.
   std::shared_ptr<const cuda::Block> own;
-  auto& staging = out.occasion().purpose == Purpose::exec ? out.workshop().staging[node] : own;
-  if (!staging) staging = lifetime::allocate(out.workshop().context, Space::host, rows * columns);
+  auto& staging = out.request().purpose == Purpose::exec ? out.environment().staging[node] : own;
+  if (!staging)
+    staging = lifetime::allocate(out.environment().context, Space::host, rows * columns);
   out.keep(staging);
   for (std::size_t y = 0; y < shape.height; y += rows) {
     for (std::size_t x = 0; x < shape.width; x += columns) {
       const std::size_t width = std::min(columns, shape.width - x);
       const std::size_t height = std::min(rows, shape.height - y);
-      const Copy2D inward{width, height, width, shape.from_pitch};
-      const Copy2D outward{width, height, shape.to_pitch, width};
+      const Rectangle inward{width, height, width, shape.from_pitch};
+      const Rectangle outward{width, height, shape.to_pitch, width};
       const Place source = from.advanced(y * shape.from_pitch + x);
       const Place target = to.advanced(y * shape.to_pitch + x);
       if (from.is_pageable()) {
@@ -79,26 +80,27 @@ void write_staged(Writer& out, Id node, Place to, Place from, const Copy2D& shap
   }
 }
 
-// A CUDA copy node from pageable memory to the device reads out of stream order. One to pageable
-// memory makes cudaGraphLaunch wait for the stream, as does one between host addresses outside a
-// body.
-void write_rectangle(Writer& out, Id node, Place to, Place from, const Copy2D& shape) {
+void write_rectangle(Writer& out, Id node, Place to, Place from, const Rectangle& shape) {
   if (shape.width == 0 || shape.height == 0) return;  // CUDA refuses an empty copy
   if (!out.is_enabled(node)) return;
-  const bool pageable = to.is_pageable() || from.is_pageable();
-  if (pageable && out.in_body()) {
-    core::fail(out.recording().operation(node).where, describe_node(out.recording(), node),
-               " is in the body of a branch or loop, where CUDA allows no pageable memory; use a "
-               "host buffer or HostMemory::allocate");
+  switch (route_for(to, from, shape.height, out.in_body())) {
+    case Route::refused:
+      core::fail(out.recording().operation(node).where, describe_node(out.recording(), node),
+                 " is in the body of a branch or loop, where CUDA allows no pageable memory; use a "
+                 "host buffer or HostMemory::allocate");
+    case Route::copy_node:
+      return write_memcpy(out, to, from, shape);
+    case Route::staged:
+      return write_staged(out, node, to, from, shape);
+    case Route::host_node:
+      return write_host_copy(out, {to.address, from.address, shape});
+    case Route::kernel:
+      break;
   }
-  if (to.space == Space::device || from.space == Space::device || out.in_body()) {
-    return pageable ? write_staged(out, node, to, from, shape) : write_memcpy(out, to, from, shape);
-  }
-  if (pageable || shape.height > 1) return write_host_copy(out, {to.address, from.address, shape});
   Transfer transfer;
   transfer.add({to.address, from.address, shape.width, 0});
   out.arguments().put(transfer.argument()[0]);
-  out.kernel(out.workshop().functions.get(transfer.kernel()), transfer.shape());
+  out.kernel(out.environment().functions.get(transfer.kernel()), transfer.shape());
 }
 
 }  // namespace
@@ -107,16 +109,16 @@ void write_bytes(Writer& out, Id node, Place to, Place from, std::size_t bytes) 
   write_rectangle(out, node, to, from, row_of(bytes));
 }
 
-void write_copy(Writer& out, Id node) {
-  const plan::Operation& copy = out.recording().operation(node);
+void write(Writer& out, Id node, const ir::Copy&) {
+  const ir::Operation& copy = out.recording().operation(node);
   write_bytes(out, node, out.state().place(copy.view(0)), out.state().place(copy.view(1)),
               copy.view(0).bytes);
 }
 
-void write_copy_2d(Writer& out, Id node) {
-  const plan::Operation& copy = out.recording().operation(node);
-  write_rectangle(out, node, out.state().place(copy.view(0)), out.state().place(copy.view(1)),
-                  *copy.as<Copy2D>());
+void write(Writer& out, Id node, const ir::Copy2D& copy) {
+  const ir::Operation& operation = out.recording().operation(node);
+  write_rectangle(out, node, out.state().place(operation.view(0)),
+                  out.state().place(operation.view(1)), copy.rectangle);
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

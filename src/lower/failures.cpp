@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 Failures::~Failures() {
   for (const Failure& failure : unclaimed_) core::report(failure.error);
@@ -37,4 +37,4 @@ void Failures::rethrow(std::uint64_t first, std::uint64_t last) {
   std::rethrow_exception(claimed.front());
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 /// What host nodes have thrown, by the number of their launch, until somebody waits for it. What
 /// nobody claims goes to the error handler.
@@ -36,4 +36,4 @@ class Failures {
   std::vector<Failure> unclaimed_;
 };
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

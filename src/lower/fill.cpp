@@ -6,21 +6,10 @@
 #include "lifetime/memory.hpp"
 #include "lower/nodes.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 namespace {
 
 using Bytes = std::vector<std::byte>;
-
-/// 1, 2 or 4 if the value is that many bytes over and over, and the address suits; else 0.
-std::size_t memset_width(const Bytes& value, const std::byte* address) {
-  for (const std::size_t width : {4U, 2U, 1U}) {
-    if (value.size() % width == 0 && reinterpret_cast<std::uintptr_t>(address) % width == 0 &&
-        std::memcmp(value.data(), value.data() + width, value.size() - width) == 0) {
-      return width;
-    }
-  }
-  return 0;
-}
 
 void write_memset(Writer& out, std::byte* to, std::size_t bytes, const Bytes& value,
                   std::size_t width) {
@@ -34,28 +23,28 @@ void write_repeat(Writer& out, bool enabled, std::byte* to, std::size_t bytes, c
   std::array<std::byte, 256> near{};
   std::byte* far = nullptr;
   if (value.size() > near.size()) {
-    const auto block = lifetime::allocate(out.workshop().context, Space::host, value.size());
+    const auto block = lifetime::allocate(out.environment().context, Space::host, value.size());
     far = block->data();
     out.keep(block);
   }
   std::ranges::copy(value, far != nullptr ? far : near.data());
   out.arguments().put(to, bytes, value.size(), near, far);
   const auto blocks = gsl::narrow<unsigned>(std::min<std::size_t>(bytes / 4096 + 1, 4096));
-  out.kernel(out.workshop().functions.get(jit::Builtin::repeat), {{blocks, 1, 1}, {256, 1, 1}},
-             enabled);
+  out.kernel(out.environment().functions.get(compile::Builtin::repeat),
+             {{blocks, 1, 1}, {256, 1, 1}}, enabled);
 }
 
 }  // namespace
 
-void write_fill(Writer& out, Id node) {
-  const plan::Operation& fill = out.recording().operation(node);
-  const plan::View& view = fill.view(0);
+void write(Writer& out, Id node, const ir::Fill&) {
+  const ir::Operation& fill = out.recording().operation(node);
+  const ir::View& view = fill.view(0);
   if (view.bytes == 0) return;
   const Type& element = out.recording().element(view);
   Bytes value(element.size);
-  plan::store(out.recording(), fill, 1, out.evaluate(fill.operands[1]), element, value.data());
+  ir::store(out.evaluate(fill.operands[1]), element, value.data(), fill.where, ir::Fill::title);
 
-  const plan::Place to = out.state().place(view);
+  const ir::Place to = out.state().place(view);
   if (!to.kernels_reach) {
     const auto filled = std::make_shared<Bytes>(view.bytes);
     for (std::size_t at = 0; at < view.bytes; at += value.size())
@@ -74,4 +63,4 @@ void write_fill(Writer& out, Id node) {
   }
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -4,27 +4,16 @@
 
 #include <set>
 
-#include "plan/fusion.hpp"
+#include "ir/fusion.hpp"
+#include "lower/choices.hpp"
 
-namespace holdfast::lower {
-namespace {
+namespace holdfast::detail::lower {
 
-using jit::Builtin;
+using compile::Builtin;
 
-bool needs_more(const cuda::Function& variant, const cuda::Function& plain) {
-  // Registers are given out in eights, and up to 32 never limit how many threads fit.
-  const auto registers = [](const cuda::Function& function) {
-    return core::round_up(std::max<std::size_t>(function.registers, 32), 8);
-  };
-  return registers(variant) > registers(plain) || variant.local_bytes > plain.local_bytes ||
-         variant.most_threads < plain.most_threads;
-}
-
-}  // namespace
-
-const cuda::Function& Functions::get(const jit::Kernel& kernel, ptx::Prologue prologue) {
-  cuda::Function& function = loaded_.at(
-      static_cast<std::size_t>(prologue))[kernel.image ? &kernel : kernel.linked.address];
+const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue prologue) {
+  cuda::Function& function =
+      loaded_.at(static_cast<std::size_t>(prologue))[kernel.code ? &kernel : kernel.linked.address];
   if (function.handle != nullptr) return function;
   const cuda::Function loaded = cuda::load_function(*context_, kernel, prologue);
   if (prologue == ptx::Prologue::none) return function = loaded;
@@ -33,19 +22,18 @@ const cuda::Function& Functions::get(const jit::Kernel& kernel, ptx::Prologue pr
 }
 
 const cuda::Function& Functions::get(Builtin which, ptx::Prologue prologue) {
-  return get(jit::builtin(which, context_->architecture()), prologue);
+  return get(compile::builtin(which, context_->architecture()), prologue);
 }
 
-const cuda::Function& Functions::get(const plan::Operation& launch, ptx::Prologue prologue,
-                                     const plan::Geometry& shape) {
-  const jit::Kernel& kernel = *launch.as<plan::KernelLaunch>()->kernel;
+const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue prologue,
+                                     const ir::Geometry& shape, Where where) {
   const cuda::Function& function = get(kernel, prologue);
   const void* const handle = function.handle;
   const auto refuse = [&](const auto&... parts) {
-    core::fail(launch.where, "kernel ", kernel.name, ": ", parts...);
+    core::fail(where, "kernel ", kernel.name, ": ", parts...);
   };
 
-  const std::uint64_t threads = plan::Geometry::volume(shape.block);
+  const std::uint64_t threads = ir::Geometry::volume(shape.block);
   if (threads > function.most_threads) {
     refuse("a block of ", threads, " threads is more than the ", function.most_threads,
            " that its registers or launch bounds allow");
@@ -59,7 +47,7 @@ const cuda::Function& Functions::get(const plan::Operation& launch, ptx::Prologu
     cuda::call<cudaFuncSetAttribute>(handle, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      gsl::narrow<int>(function.most_shared_bytes));
   }
-  const std::uint64_t cluster = plan::Geometry::volume(shape.cluster);
+  const std::uint64_t cluster = ir::Geometry::volume(shape.cluster);
   if (cluster > 1 && context_->architecture() < 90)
     refuse("clusters need sm_90, and this GPU is sm_", context_->architecture());
   if (cluster > 8)
@@ -69,7 +57,7 @@ const cuda::Function& Functions::get(const plan::Operation& launch, ptx::Prologu
     cuda::call<cudaOccupancyMaxActiveBlocksPerMultiprocessor>(
         &each, handle, gsl::narrow<int>(threads), std::size_t{shape.shared_bytes});
     const auto most = gsl::narrow<std::uint64_t>(each * context_->multiprocessors());
-    if (const std::uint64_t blocks = plan::Geometry::volume(shape.grid); blocks > most) {
+    if (const std::uint64_t blocks = ir::Geometry::volume(shape.grid); blocks > most) {
       refuse("a cooperative grid must fit on the GPU, or the context's part of it, at once, and ",
              blocks, " blocks are more than its ", most);
     }
@@ -84,19 +72,20 @@ void Functions::load_transfers(ptx::Prologue prologue) {
   }
 }
 
-void Functions::load_all(const plan::Plan& plan) {
+void Functions::load_all(const ir::Plan& plan) {
   std::set<ptx::Prologue> prologues{ptx::Prologue::none};  // any exec may be written to
-  for (const plan::Schedule& steps : plan.schedules) {
-    for (const plan::Step& step : steps) {
+  for (const ir::Schedule& steps : plan.schedules) {
+    for (const ir::Step& step : steps) {
       if (step.members.empty()) continue;
-      const plan::Operation& operation = plan.recording->operation(step.members[0]);
+      const ir::Operation& operation = plan.recording->operation(step.members[0]);
       if (step.prologue != ptx::Prologue::none) prologues.insert(step.prologue);
-      if (step.fusion) {
-        if (step.fusion->kernel) get(*step.fusion->kernel, step.prologue);
-      } else if (operation.as<plan::KernelLaunch>() != nullptr) {
-        const auto shape = plan::geometry(operation, plan.recording->initial_values);
-        get(operation, step.prologue, shape.value_or(plan::Geometry{}));
-      } else if (operation.as<plan::Control>() != nullptr) {
+      if (const auto* fused = std::get_if<ir::Step::Fused>(&step.form)) {
+        if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
+      } else if (const auto launch = operation.means<ir::Launch>()) {
+        const auto shape = launch->shape.given(launch->kernel, operation.in(*plan.recording),
+                                               plan.recording->initial_values);
+        get(launch->kernel, step.prologue, shape.value_or(ir::Geometry{}), operation.where);
+      } else if (operation.is_conditional()) {
         for (const Builtin which :
              {Builtin::test, Builtin::choose, Builtin::start_count, Builtin::count_down})
           get(which);
@@ -106,4 +95,4 @@ void Functions::load_all(const plan::Plan& plan) {
   for (const ptx::Prologue prologue : prologues) load_transfers(prologue);
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

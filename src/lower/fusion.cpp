@@ -1,4 +1,4 @@
-#include "plan/fusion.hpp"
+#include "ir/fusion.hpp"
 
 #include <gsl/narrow>
 
@@ -6,12 +6,12 @@
 
 #include "lower/nodes.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
-void write_fusion(Writer& out) {
-  const plan::Step& step = out.step();
-  const plan::Fusion& fusion = *step.fusion;
-  const jit::Elementwise& program = fusion.program;
+void write(Writer& out, const ir::Step::Fused& fused) {
+  const ir::Step& step = out.step();
+  const ir::Fusion& fusion = *fused.fusion;
+  const compile::Elementwise& program = fusion.program;
   if (fusion.count == 0) return;
 
   bool plain = true;
@@ -40,11 +40,11 @@ void write_fusion(Writer& out) {
   for (std::size_t i = 0; i < program.scalars.size(); ++i) {
     const auto& [operation, index] = fusion.scalars[i];
     const Type& type = *program.scalars[i];
-    plan::store(out.recording(), *operation, index, out.evaluate(operation->operands[index]), type,
-                arguments.add(type.size));
+    ir::store(out.evaluate(operation->operands[index]), type, arguments.add(type.size),
+              operation->where, ir::Fill::title);
   }
-  out.chained_kernel(out.workshop().functions.get(*fusion.kernel, out.prologue()),
-                     {{gsl::narrow<unsigned>(fusion.blocks()), 1, 1}, {plan::Fusion::block, 1, 1}});
+  out.chained_kernel(out.environment().functions.get(*fusion.kernel, out.prologue()),
+                     {{gsl::narrow<unsigned>(fusion.blocks()), 1, 1}, {ir::Fusion::block, 1, 1}});
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -2,19 +2,19 @@
 
 #include <cstring>
 
-#include "plan/operation.hpp"
+#include "ir/operation.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 /// One row, for the functions that copy rectangles.
-inline plan::Copy2D row_of(std::size_t bytes) { return {bytes, 1, bytes, bytes}; }
+inline ir::Rectangle row_of(std::size_t bytes) { return {bytes, 1, bytes, bytes}; }
 
 /// A copy between host addresses, done by a callback so that it takes its turn in a stream or
 /// graph.
 struct HostCopy {
   std::byte* to;
   const std::byte* from;
-  plan::Copy2D shape;
+  ir::Rectangle shape;
 
   /// A `cudaHostFn_t`.
   static void run(void* copy) noexcept {
@@ -24,4 +24,4 @@ struct HostCopy {
   }
 };
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

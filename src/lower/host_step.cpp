@@ -3,7 +3,7 @@
 #include "core/trace_range.hpp"
 #include "lifetime/release.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 // The driver orders construction, runs and destruction. Touching `launch_` in each shows that order
 // to ThreadSanitizer.
@@ -32,4 +32,4 @@ void HostStep::run(void* step) noexcept {
   ++self.launch_;
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "ir/values.hpp"
 #include "lower/failures.hpp"
-#include "plan/values.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 /// The closures of one host step, with the arguments of some run of launches. A change of arguments
 /// makes a new one, so launches already queued keep theirs.
@@ -11,7 +11,7 @@ class HostStep {
  public:
   struct Call {
     detail::Closure* closure;
-    plan::Arguments arguments;
+    ir::Arguments arguments;
     std::string name;
   };
 
@@ -30,4 +30,4 @@ class HostStep {
   std::atomic<std::uint64_t> launch_;
 };
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

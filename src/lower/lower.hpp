@@ -6,19 +6,20 @@
 #include <set>
 
 #include "cuda/handles.hpp"
+#include "lower/choices.hpp"
 #include "lower/failures.hpp"
 #include "lower/functions.hpp"
 #include "lower/poller.hpp"
 #include "lower/survey.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
-using plan::Id;
+using ir::Id;
 
 /// What a capture node's function recorded. It serves until the node's arguments change.
 struct Captured {
   /// The function may have recorded their addresses.
-  std::shared_ptr<const plan::Arguments> arguments;
+  std::shared_ptr<const ir::Arguments> arguments;
   /// Null if CUDA cannot nest what was recorded; it is then captured straight into each graph.
   std::shared_ptr<const cuda::Graph> graph;
   Survey survey;
@@ -45,12 +46,12 @@ class ArgumentPack {
 };
 
 /// What outlasts any one lowering of a plan.
-struct Workshop {
-  Workshop(const plan::Plan& lowered, const plan::State& current, const cuda::ContextPointer& in)
+struct Environment {
+  Environment(const ir::Plan& lowered, const ir::State& current, const cuda::ContextPointer& in)
       : plan(lowered), state(current), context(in), functions(in) {}
 
-  const plan::Plan& plan;
-  const plan::State& state;
+  const ir::Plan& plan;
+  const ir::State& state;
   cuda::ContextPointer context;
   Functions functions;
   std::map<Id, Captured> captures{};
@@ -65,7 +66,8 @@ enum class Purpose : std::uint8_t {
   profile,  ///< to be launched once, with timers around each step
 };
 
-struct Occasion {
+/// What one lowering is for.
+struct Request {
   Purpose purpose = Purpose::exec;
   std::shared_ptr<Failures> failures{};
   std::uint64_t next_launch = 1;
@@ -94,21 +96,20 @@ struct NativeStep {
 };
 
 /// One lowering. Its context must be current for all but its destruction.
-class Lowered {
+class Lowering {
  public:
   /// Instantiates the graph too, unless it is frozen.
-  Lowered(Workshop& workshop, const Occasion& occasion);
-  Lowered(const Lowered&) = delete;
-  Lowered& operator=(const Lowered&) = delete;
-  ~Lowered();
+  Lowering(Environment& environment, const Request& request);
+  Lowering(const Lowering&) = delete;
+  Lowering& operator=(const Lowering&) = delete;
+  ~Lowering();
 
-  /// An exec with conditional nodes is parked, not destroyed. But one with captures too may hold
-  /// what a library waits to have back, so it is destroyed, and that waits for the whole GPU.
-  [[nodiscard]] bool waits_when_destroyed() const { return has_conditional_ && has_capture_; }
+  [[nodiscard]] Disposal disposal() const { return disposal_for(has_conditional_, has_capture_); }
 
-  /// Brings a step up to the workshop's state for later launches, adding what it no longer needs to
-  /// `retired`. If the driver refuses, returns false, and this lowering must not be launched again.
-  [[nodiscard]] bool update(Workshop& workshop, const Occasion& occasion, StepIndex index,
+  /// Brings a step up to the environment's state for later launches, adding what it no longer needs
+  /// to `retired`. If the driver refuses, returns false, and this lowering must not be launched
+  /// again.
+  [[nodiscard]] bool update(Environment& environment, const Request& request, StepIndex index,
                             std::vector<Owner>& retired);
 
   [[nodiscard]] cudaGraph_t graph() const { return graph_->get(); }
@@ -124,12 +125,12 @@ class Lowered {
   friend class Writer;
 
   /// Returns the nodes that nothing in the scope waits for.
-  std::vector<cudaGraphNode_t> add_scope(Workshop& workshop, const Occasion& occasion, Id scope,
+  std::vector<cudaGraphNode_t> add_scope(Environment& environment, const Request& request, Id scope,
                                          cudaGraph_t graph);
   cudaGraphNode_t add_timer(const cuda::ContextPointer& context,
                             const std::vector<cudaGraphNode_t>& after);
 
-  void instantiate(Workshop& workshop);
+  void instantiate(Environment& environment);
 
   cuda::ContextPointer context_;
   bool has_conditional_ = false;
@@ -147,4 +148,4 @@ class Lowered {
   std::unique_ptr<cuda::GraphExec> exec_;
 };
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

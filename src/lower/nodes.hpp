@@ -1,28 +1,38 @@
-// One function for each kind of step. Each has a file of its own.
+// One function for each kind of node, and each form of merged step. Each has a file of its own.
 #pragma once
+
+#include <gsl/assert>
 
 #include "lower/writer.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
-void write_copy(Writer& out, Id node);
-void write_copy_2d(Writer& out, Id node);
-void write_fill(Writer& out, Id node);
-void write_kernel(Writer& out, Id node);
-void write_capture(Writer& out, Id node);
-void write_control(Writer& out, Id node);
-void write_host(Writer& out);
-void write_transfer(Writer& out);
-void write_fusion(Writer& out);
+void write(Writer& out, Id node, const ir::Capture& capture);
+void write(Writer& out, Id node, const ir::Control& control);
+void write(Writer& out, Id node, const ir::Copy& copy);
+void write(Writer& out, Id node, const ir::Copy2D& copy);
+void write(Writer& out, Id node, const ir::Fill& fill);
+void write(Writer& out, Id node, const ir::HostCall& call);
+void write(Writer& out, Id node, const ir::KernelLaunch& launch);
+// Ordering makes each marker a join, and each transform gets a generated kernel.
+inline void write(Writer&, Id, const ir::Marker&) { Expects(false); }
+inline void write(Writer&, Id, const ir::Transform&) { Expects(false); }
+
+void write(Writer& out, const ir::Step::Transfers& transfers);
+void write(Writer& out, const ir::Step::Fused& fused);
+void write(Writer& out, const ir::Step::Callbacks& form);
+
+/// A node of any kind.
+void write_node(Writer& out, Id node);
 
 /// A line for each capture node that recorded what its body cannot hold. CUDA refuses those only at
 /// instantiation, and does not say which node it means.
-std::string captures_unfit_for_bodies(const Workshop& workshop);
+std::string captures_unfit_for_bodies(const Environment& environment);
 
 /// A copy from any memory to any other, for `node`.
-void write_bytes(Writer& out, Id node, plan::Place to, plan::Place from, std::size_t bytes);
+void write_bytes(Writer& out, Id node, ir::Place to, ir::Place from, std::size_t bytes);
 
 /// The address of a view that a kernel of `node` uses. Throws if kernels cannot reach it.
-std::byte* kernel_address(const Writer& out, Id node, const plan::View& view);
+std::byte* kernel_address(const Writer& out, Id node, const ir::View& view);
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -9,11 +9,11 @@
 #include "lifetime/memory.hpp"
 #include "lower/host_step.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
-Poller::Poller(const cuda::ContextPointer& context, const plan::Schedule& steps) {
-  for (const plan::Step& step : steps) {
-    if (step.polled) steps_.push_back(&step);
+Poller::Poller(const cuda::ContextPointer& context, const ir::Schedule& steps) {
+  for (const ir::Step& step : steps) {
+    if (step.is_polled()) steps_.push_back(&step);
   }
   mailboxes_ = lifetime::allocate(context, Space::host, steps_.size() * sizeof(std::uint64_t));
   std::memset(mailboxes_->data(), 0, mailboxes_->bytes());
@@ -26,7 +26,7 @@ Poller::~Poller() {
   thread_.join();
 }
 
-std::uint64_t* Poller::mailbox(const plan::Step& step) const {
+std::uint64_t* Poller::mailbox(const ir::Step& step) const {
   return reinterpret_cast<std::uint64_t*>(mailboxes_->data()) +
          (std::ranges::lower_bound(steps_, &step) - steps_.begin());
 }
@@ -71,4 +71,4 @@ void Poller::run() {
   }
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -8,7 +8,7 @@
 #include "cuda/driver.hpp"
 #include "cuda/versions.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 namespace {
 
 constexpr std::array kernel_attributes{cudaLaunchAttributeAccessPolicyWindow,
@@ -152,4 +152,4 @@ class Surveyor {
 
 Survey survey(cudaGraph_t graph) { return Surveyor().of(graph); }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -5,7 +5,7 @@
 
 #include "cuda/call.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 struct Survey {
   /// Stands for all that an update of the graph accepts and then ignores, such as a cluster's size.
@@ -21,4 +21,4 @@ struct Survey {
 
 Survey survey(cudaGraph_t graph);
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -2,7 +2,7 @@
 
 #include "lower/functions.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 /// The argument of one launch of a transfer kernel. Its segments run at once.
 class Transfer {
@@ -21,13 +21,13 @@ class Transfer {
   void add(const Segment& segment) { segments_.at(count_++) = segment; }
   void clear() { count_ = 0; }
 
-  [[nodiscard]] jit::Builtin kernel() const;
-  [[nodiscard]] plan::Geometry shape() const;
+  [[nodiscard]] compile::Builtin kernel() const;
+  [[nodiscard]] ir::Geometry shape() const;
   [[nodiscard]] gsl::span<const Segment> argument() const;
 
  private:
-  std::array<Segment, plan::Step::most_transfers> segments_{};
+  std::array<Segment, ir::Step::Transfers::most> segments_{};
   std::size_t count_ = 0;
 };
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

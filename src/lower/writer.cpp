@@ -4,10 +4,10 @@
 
 #include "cuda/driver.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 namespace {
 
-dim3 as_dim3(const plan::Geometry::Triple& t) { return {t[0], t[1], t[2]}; }
+dim3 as_dim3(const ir::Geometry::Triple& t) { return {t[0], t[1], t[2]}; }
 
 // Through the driver, which is quicker than the runtime and so wins back some of what the edge adds
 // to instantiating.
@@ -36,13 +36,13 @@ void add_programmatic(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphN
               "cuGraphAddNode");
 }
 
-void set_attributes(cudaGraphNode_t node, const plan::Geometry& shape) {
+void set_attributes(cudaGraphNode_t node, const ir::Geometry& shape) {
   cudaKernelNodeAttrValue value{};
   if (shape.cooperative) {
     value.cooperative = 1;
     cuda::call<cudaGraphKernelNodeSetAttribute>(node, cudaLaunchAttributeCooperative, &value);
   }
-  if (plan::Geometry::volume(shape.cluster) > 1) {
+  if (ir::Geometry::volume(shape.cluster) > 1) {
     value.clusterDim = {shape.cluster[0], shape.cluster[1], shape.cluster[2]};
     cuda::call<cudaGraphKernelNodeSetAttribute>(node, cudaLaunchAttributeClusterDimension, &value);
   }
@@ -51,25 +51,21 @@ void set_attributes(cudaGraphNode_t node, const plan::Geometry& shape) {
 }  // namespace
 
 ArgumentPack& Writer::arguments() const {
-  workshop_.arguments.clear();
-  return workshop_.arguments;
+  environment_.arguments.clear();
+  return environment_.arguments;
 }
 
-void Writer::write_kernel(const cuda::Function& function, const plan::Geometry& shape, bool enabled,
+void Writer::write_kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled,
                           bool programmatic) {
-  if (!enabled && occasion_.purpose != Purpose::exec) return;
+  if (!enabled && request_.purpose != Purpose::exec) return;
   const cudaKernelNodeParams parameters{function.handle,
                                         as_dim3(shape.grid),
                                         as_dim3(shape.block),
                                         shape.shared_bytes,
-                                        workshop_.arguments.pointers(),
+                                        environment_.arguments.pointers(),
                                         nullptr};
-  std::uint64_t fixed = (shape.cooperative ? 1U : 0U) | (programmatic ? 2U : 0U);
-  for (const unsigned blocks : shape.cluster) fixed = fixed << 8U | blocks;
-  for (const int blocks : function.required_cluster)
-    fixed = fixed << 8U | static_cast<unsigned>(blocks);
   node(
-      cudaGraphNodeTypeKernel, fixed,
+      cudaGraphNodeTypeKernel, fixed_part(function, shape, programmatic),
       [&](cudaGraphNode_t* added, cudaGraph_t graph, const cudaGraphNode_t* after,
           std::size_t count) {
         if (programmatic) return add_programmatic(added, graph, after, parameters);
@@ -82,20 +78,20 @@ void Writer::write_kernel(const cuda::Function& function, const plan::Geometry& 
   if (!refused_) enable_last(enabled);
 }
 
-void Writer::kernel(const cuda::Function& function, const plan::Geometry& shape, bool enabled) {
+void Writer::kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled) {
   // Its edges may be programmatic, and this kernel does not wait.
   if (!is_adding() && native_.is_chained_kernel) refuse_update();
   // So that `has_work` stays true of a body.
   if (!enabled && in_body())
-    return write_kernel(workshop_.functions.get(jit::Builtin::nothing), {}, true, false);
+    return write_kernel(environment_.functions.get(compile::Builtin::nothing), {}, true, false);
   write_kernel(function, shape, enabled, false);
 }
 
-void Writer::chained_kernel(const cuda::Function& function, const plan::Geometry& shape) {
+void Writer::chained_kernel(const cuda::Function& function, const ir::Geometry& shape) {
   if (is_adding()) native_.is_chained_kernel = true;
   const bool programmatic = step().overlaps && function.waits &&
-                            occasion_.purpose != Purpose::profile &&
-                            lowered_.steps_[index_.scope][step().after[0]].is_chained_kernel;
+                            request_.purpose != Purpose::profile &&
+                            lowering_.steps_[index_.scope][step().after[0]].is_chained_kernel;
   write_kernel(function, shape, true, programmatic);
 }
 
@@ -109,13 +105,13 @@ void Writer::enable_last(bool enabled) {
   NativeStep::Node& node = is_adding() ? native_.nodes.back() : native_.nodes[written_ - 1];
   // A new node is disabled once the graph has been instantiated.
   if (std::exchange(node.enabled, enabled) == enabled || is_adding()) return;
-  refused_ = cuda::attempt<cudaGraphNodeSetEnabled>(lowered_.exec(), node.handle,
+  refused_ = cuda::attempt<cudaGraphNodeSetEnabled>(lowering_.exec(), node.handle,
                                                     enabled ? 1U : 0U) != cudaSuccess;
 }
 
 void Writer::note_conditional() {
   native_.has_conditional = true;
-  const auto& [end, is_capture] = lowered_.last_conditional_;
+  const auto& [end, is_capture] = lowering_.last_conditional_;
   if (is_adding() && !in_body() && end != nullptr && (is_capture || native_.is_capture) &&
       std::ranges::find(after_, end) == after_.end()) {
     after_.push_back(end);
@@ -130,7 +126,7 @@ cudaGraphConditionalHandle Writer::condition() {
 }
 
 bool Writer::has_work(Id scope) const {
-  return std::ranges::any_of(lowered_.steps_[scope], [](const NativeStep& step) {
+  return std::ranges::any_of(lowering_.steps_[scope], [](const NativeStep& step) {
     // A child graph may be empty.
     return !step.nodes.empty() && step.nodes[0].type != cudaGraphNodeTypeGraph;
   });
@@ -143,4 +139,4 @@ cudaGraphNode_t Writer::finish_adding() {
   return empty;
 }
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -2,7 +2,7 @@
 
 #include "lower/lower.hpp"
 
-namespace holdfast::lower {
+namespace holdfast::detail::lower {
 
 /// Takes down one step's CUDA nodes, one after another. The first time it adds them to a graph;
 /// later, given the same calls, it updates them in the exec. So each kind of node has one function
@@ -10,30 +10,30 @@ namespace holdfast::lower {
 class Writer {
  public:
   /// With no `graph`, it updates. `after` is used as working space.
-  Writer(Lowered& lowered, Workshop& workshop, const Occasion& occasion, StepIndex index,
+  Writer(Lowering& lowering, Environment& environment, const Request& request, StepIndex index,
          cudaGraph_t graph, std::vector<cudaGraphNode_t>& after)
-      : lowered_(lowered),
-        workshop_(workshop),
-        occasion_(occasion),
+      : lowering_(lowering),
+        environment_(environment),
+        request_(request),
         index_(index),
-        native_(lowered.steps_[index.scope][index.step]),
+        native_(lowering.steps_[index.scope][index.step]),
         graph_(graph),
         after_(after) {}
 
-  [[nodiscard]] Workshop& workshop() const { return workshop_; }
-  [[nodiscard]] const Occasion& occasion() const { return occasion_; }
-  [[nodiscard]] const plan::Recording& recording() const { return *workshop_.plan.recording; }
-  [[nodiscard]] const plan::State& state() const { return workshop_.state; }
-  [[nodiscard]] const plan::Step& step() const {
-    return workshop_.plan.schedules[index_.scope][index_.step];
+  [[nodiscard]] Environment& environment() const { return environment_; }
+  [[nodiscard]] const Request& request() const { return request_; }
+  [[nodiscard]] const ir::Recording& recording() const { return *environment_.plan.recording; }
+  [[nodiscard]] const ir::State& state() const { return environment_.state; }
+  [[nodiscard]] const ir::Step& step() const {
+    return environment_.plan.schedules[index_.scope][index_.step];
   }
   [[nodiscard]] bool in_body() const { return index_.scope != 0; }
   [[nodiscard]] bool is_adding() const { return graph_ != nullptr; }
   [[nodiscard]] bool is_enabled(Id node) const {
-    return plan::is_enabled(recording(), state(), node);
+    return ir::is_enabled(recording(), state(), node);
   }
-  [[nodiscard]] Value evaluate(const plan::Operand& operand) const {
-    return plan::evaluate(recording(), state(), operand);
+  [[nodiscard]] Value evaluate(const ir::Operand& operand) const {
+    return ir::evaluate(recording(), state(), operand);
   }
 
   /// An empty pack for the next kernel's arguments.
@@ -51,7 +51,7 @@ class Writer {
       native_.nodes.push_back({handle, type, fixed});
       after_.assign(1, handle);
     } else if (NativeStep::Node* old = next(type, fixed)) {
-      refused_ = set(lowered_.exec(), old->handle) != cudaSuccess;
+      refused_ = set(lowering_.exec(), old->handle) != cudaSuccess;
     }
   }
 
@@ -66,10 +66,10 @@ class Writer {
   /// The next node is a kernel, with the arguments put in `arguments()`. Only kernels are disabled
   /// in place: turning a memset off and on can fault the GPU. Other kinds are not written
   /// while they are off, so a change lowers again.
-  void kernel(const cuda::Function& function, const plan::Geometry& shape, bool enabled = true);
+  void kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled = true);
   /// The step's only node is a kernel that may overlap its neighbours: its predecessor only if
   /// `function` waits.
-  void chained_kernel(const cuda::Function& function, const plan::Geometry& shape);
+  void chained_kernel(const cuda::Function& function, const ir::Geometry& shape);
 
   /// Keeps what the nodes point to until they point elsewhere and their launches have ended.
   void keep(Owner owner) { native_.kept.push_back(std::move(owner)); }
@@ -79,7 +79,7 @@ class Writer {
   [[nodiscard]] cudaGraph_t graph() const { return graph_; }
   [[nodiscard]] std::vector<cudaGraphNode_t>& after() const { return after_; }
   /// Gives up the graph, which CUDA may have destroyed along with a broken capture.
-  void abandon_graph() { lowered_.graph_->release(); }
+  void abandon_graph() { lowering_.graph_->release(); }
 
   void note_capture() { native_.is_capture = true; }
   /// Call before the first node of a step that has a conditional node. The plan keeps branches and
@@ -93,7 +93,8 @@ class Writer {
   void body(Id scope, cudaGraph_t body, const Finish& finish) {
     if (!is_adding()) return finish();
     cudaGraph_t outer = std::exchange(graph_, body);
-    auto outer_after = std::exchange(after_, lowered_.add_scope(workshop_, occasion_, scope, body));
+    auto outer_after =
+        std::exchange(after_, lowering_.add_scope(environment_, request_, scope, body));
     finish();
     graph_ = outer;
     after_ = std::move(outer_after);
@@ -111,12 +112,12 @@ class Writer {
  private:
   NativeStep::Node* next(cudaGraphNodeType type, std::uint64_t fixed);
   void enable_last(bool enabled);
-  void write_kernel(const cuda::Function& function, const plan::Geometry& shape, bool enabled,
+  void write_kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled,
                     bool programmatic);
 
-  Lowered& lowered_;
-  Workshop& workshop_;
-  const Occasion& occasion_;
+  Lowering& lowering_;
+  Environment& environment_;
+  const Request& request_;
   StepIndex index_;
   NativeStep& native_;
   cudaGraph_t graph_;
@@ -125,4 +126,4 @@ class Writer {
   bool refused_ = false;
 };
 
-}  // namespace holdfast::lower
+}  // namespace holdfast::detail::lower

@@ -4,15 +4,16 @@
 #include <map>
 #include <numeric>
 
+#include "compile/target.hpp"
+#include "ir/fusion.hpp"
 #include "optimize/passes.hpp"
-#include "plan/fusion.hpp"
-#include "plan/schedule.hpp"
+#include "order/schedule.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 namespace {
 
-using plan::Access;
-using plan::View;
+using ir::Access;
+using ir::View;
 
 constexpr std::size_t most_argument_bytes = 4000;
 // The compiler's time grows faster than a kernel does, and heavy statements gain little.
@@ -34,16 +35,16 @@ struct Group {
   std::size_t statements = 0;
   std::size_t scalar_bytes = 0;
   std::size_t edges_out = 0;
-  jit::Weight weight{};
+  compile::Weight weight{};
   std::vector<Touch> touches{};
 };
 
 /// Whether the node may reach a buffer in some other way than element by element.
-bool reaches_further(const plan::Node& node) {
+bool reaches_further(const ir::Node& node) {
   bool derives_from_buffer = false;
-  for (const plan::Derived* derived : plan::derived_in(node.operation->operands)) {
+  for (const ir::Derived* derived : ir::derived_in(node.operation->operands)) {
     derives_from_buffer =
-        derives_from_buffer || std::ranges::any_of(derived->operands, [](const plan::Operand& one) {
+        derives_from_buffer || std::ranges::any_of(derived->operands, [](const ir::Operand& one) {
           return std::holds_alternative<View>(one);
         });
   }
@@ -51,11 +52,12 @@ bool reaches_further(const plan::Node& node) {
 }
 
 /// A group of one step. It is closed from the start unless the step is element-wise.
-Group group_of(const plan::Recording& recording, const Step& step, std::size_t successors) {
-  if (step.form != Step::Form::node) return {};
-  const plan::Operation& operation = recording.operation(step.members[0]);
-  const bool transforms = operation.as<plan::Transform>() != nullptr;
-  if (!transforms && operation.as<plan::Fill>() == nullptr) return {};
+Group group_of(const ir::Recording& recording, const Step& step, std::size_t successors) {
+  if (!step.is<Step::Single>()) return {};
+  const ir::Operation& operation = recording.operation(step.members[0]);
+  const auto formula = operation.means<ir::Formula>();
+  const bool transforms = formula.has_value();
+  if (!transforms && (!operation.means<ir::Assignment>() || is_copy(operation))) return {};
   if (reaches_further(recording.nodes[step.members[0]])) return {};
   const View& out = operation.view(0);
   if (out.bytes == 0 || recording.buffers[out.buffer].space != Space::device ||
@@ -63,17 +65,17 @@ Group group_of(const plan::Recording& recording, const Step& step, std::size_t s
     return {};
   }
   // It may be __constant__, which is for a memset to write and not for a kernel.
-  if (!transforms && recording.buffers[out.buffer].storage == plan::Storage::global) return {};
+  if (!transforms && recording.buffers[out.buffer].storage == ir::Storage::global) return {};
   Group group{true, transforms, recording.count(out), 1, 0, successors};
-  if (const auto* transform = operation.as<plan::Transform>()) {
-    group.weight = transform->weight;
+  if (formula) {
+    group.weight = formula->weight;
     group.weight.instructions -= std::min(group.weight.instructions, instructions_around);
   }
-  for (const plan::Operand& operand : operation.operands) {
+  for (const ir::Operand& operand : operation.operands) {
     const Type& type = recording.type_of(operand);
     if (const auto* view = std::get_if<View>(&operand)) {
       group.touches.push_back({access_of(recording, *view), &type,
-                               recording.buffers[view->buffer].storage == plan::Storage::scratch});
+                               recording.buffers[view->buffer].storage == ir::Storage::scratch});
     } else {
       group.scalar_bytes += core::round_up(type.size, type.alignment > 8 ? 2 * type.alignment : 8);
     }
@@ -100,7 +102,7 @@ bool can_merge(const Group& a, const Group& b) {
   const std::size_t bytes =
       a.scalar_bytes + b.scalar_bytes + (a.touches.size() + b.touches.size()) * sizeof(void*);
   if (!a.open || !b.open || a.count != b.count || bytes > most_argument_bytes ||
-      a.statements + b.statements > jit::Elementwise::most_statements ||
+      a.statements + b.statements > compile::Elementwise::most_statements ||
       a.weight.instructions + b.weight.instructions > most_instructions ||
       element_bytes(a, b) > most_element_bytes) {
     return false;
@@ -115,14 +117,14 @@ bool can_merge(const Group& a, const Group& b) {
 
 class Fuser {
  public:
-  Fuser(const plan::Recording& recording, const Schedule& steps)
+  Fuser(const ir::Recording& recording, const Schedule& steps)
       : recording_(recording), steps_(steps), groups_(steps.size()), leaders_(steps.size()) {
     std::iota(leaders_.begin(), leaders_.end(), Id{0});
   }
 
   /// The leader of each step. Fills with no transform among them stay as they are.
   std::vector<Id> run() {
-    const std::vector<Id> successors = plan::count_successors(steps_);
+    const std::vector<Id> successors = order::count_successors(steps_);
     for (Id i = 0; i < steps_.size(); ++i) {
       groups_[i] = group_of(recording_, steps_[i], successors[i]);
       if (groups_[i].open) grow(i);
@@ -146,7 +148,7 @@ class Fuser {
     const Group& group = groups_[leader(step)];
     if (group.statements > 0) return group.weight.may_run_long;
     const std::vector<Id>& members = steps_[step].members;
-    return members.empty() || recording_.operation(members[0]).as<plan::Copy>() == nullptr;
+    return members.empty() || !is_copy(recording_.operation(members[0]));
   }
 
   void grow(Id step) {
@@ -199,7 +201,7 @@ class Fuser {
     leaders_[other] = step;
   }
 
-  const plan::Recording& recording_;
+  const ir::Recording& recording_;
   const Schedule& steps_;
   std::vector<Group> groups_;  // at their leaders
   std::vector<Id> leaders_;
@@ -208,13 +210,13 @@ class Fuser {
 
 }  // namespace
 
-Plan fuse_elementwise(Plan plan, jit::Architecture gpu) {
-  const plan::Recording& recording = *plan.recording;
-  const auto is_transform = [](const plan::Node& node) {
-    return node.operation->as<plan::Transform>() != nullptr;
+Plan fuse_elementwise(Plan plan, code::Architecture gpu) {
+  const ir::Recording& recording = *plan.recording;
+  const auto is_transform = [](const ir::Node& node) {
+    return node.operation->means<ir::Formula>().has_value();
   };
   if (std::ranges::none_of(recording.nodes, is_transform)) return plan;
-  if (jit::target_for(gpu).is_ptx) {
+  if (compile::target_for(gpu).is_ptx) {
     plan.notes.emplace_back("fuse: skipped, because this GPU is newer than NVRTC");
     return plan;
   }
@@ -222,10 +224,10 @@ Plan fuse_elementwise(Plan plan, jit::Architecture gpu) {
   std::size_t nodes = 0;
   std::size_t kernels = 0;
   for (Schedule& steps : plan.schedules) {
-    plan::merge_steps(steps, Fuser(recording, steps).run());
+    order::merge_steps(steps, Fuser(recording, steps).run());
     for (Step& step : steps) {
-      if (step.form != Step::Form::node || step.members.size() < 2) continue;
-      step.form = Step::Form::fusion;
+      if (!step.is<Step::Single>() || step.members.size() < 2) continue;
+      step.form = Step::Fused{};
       nodes += step.members.size();
       ++kernels;
     }
@@ -237,4 +239,4 @@ Plan fuse_elementwise(Plan plan, jit::Architecture gpu) {
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

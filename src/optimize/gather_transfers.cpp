@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "optimize/passes.hpp"
-#include "plan/schedule.hpp"
+#include "order/schedule.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 namespace {
 
 constexpr std::size_t largest_transfer = 256U << 10U;
@@ -19,15 +19,14 @@ constexpr std::size_t largest_in_a_chain = 16U << 10U;
 
 class Gatherer {
  public:
-  Gatherer(const plan::Recording& recording, Schedule& steps)
+  Gatherer(const ir::Recording& recording, Schedule& steps)
       : recording_(recording), steps_(steps) {}
 
   void run() {
     bool any = false;
     for (Step& step : steps_) {
-      if (step.form != Step::Form::node || !is_small(recording_.operation(step.members[0])))
-        continue;
-      step.form = Step::Form::transfer;
+      if (!step.is<Step::Single>() || !is_small(recording_.operation(step.members[0]))) continue;
+      step.form = Step::Transfers{};
       any = true;
     }
     if (!any) return;
@@ -42,24 +41,21 @@ class Gatherer {
   }
 
  private:
-  [[nodiscard]] bool on_device(const plan::View& view) const {
+  [[nodiscard]] bool on_device(const ir::View& view) const {
     return recording_.buffers[view.buffer].space == Space::device;
   }
 
-  [[nodiscard]] bool is_small(const plan::Operation& operation) const {
-    const bool copies = operation.as<plan::Copy>() != nullptr;
-    if (!copies && operation.as<plan::Fill>() == nullptr) return false;
-    const plan::View& to = operation.view(0);
+  [[nodiscard]] bool is_small(const ir::Operation& operation) const {
+    if (!operation.means<ir::Assignment>()) return false;
+    const ir::View& to = operation.view(0);
     if (to.bytes == 0 || to.bytes > largest_transfer) return false;
     // CUDA does not promise that a kernel's stores reach the cache of __constant__ variables.
-    if (recording_.buffers[to.buffer].storage == plan::Storage::global) return false;
-    return copies ? on_device(to) || on_device(operation.view(1))
-                  : sizeof(std::uint64_t) % recording_.element(to).size == 0;
+    if (recording_.buffers[to.buffer].storage == ir::Storage::global) return false;
+    return is_copy(operation) ? on_device(to) || on_device(operation.view(1))
+                              : sizeof(std::uint64_t) % recording_.element(to).size == 0;
   }
 
-  [[nodiscard]] bool is_transfer(Id step) const {
-    return steps_[step].form == Step::Form::transfer;
-  }
+  [[nodiscard]] bool is_transfer(Id step) const { return steps_[step].is<Step::Transfers>(); }
 
   [[nodiscard]] std::size_t bytes(Id step) const {
     std::size_t total = 0;
@@ -92,7 +88,7 @@ class Gatherer {
     for (Id i = 0; i < steps_.size(); ++i) {
       if (!is_transfer(i)) continue;
       Batch& batch = batches.try_emplace(neighbours[i], Batch{i}).first->second;
-      if (batch.segments + steps_[i].members.size() > Step::most_transfers ||
+      if (batch.segments + steps_[i].members.size() > Step::Transfers::most ||
           batch.bytes + bytes(i) > largest_merged) {
         batch = {i};
       }
@@ -101,7 +97,7 @@ class Gatherer {
       leaders[i] = batch.leader;
     }
     const std::size_t before = steps_.size();
-    plan::merge_steps(steps_, leaders);
+    order::merge_steps(steps_, leaders);
     return steps_.size() != before;
   }
 
@@ -109,7 +105,7 @@ class Gatherer {
     if (!is_transfer(step) || bytes(step) > largest_in_a_chain) return false;
     bool crosses_the_bus = false;
     for (const Id node : steps_[step].members) {
-      plan::for_each<plan::View>(recording_.operation(node).operands, [&](const plan::View& view) {
+      ir::for_each<ir::View>(recording_.operation(node).operands, [&](const ir::View& view) {
         crosses_the_bus = crosses_the_bus || !on_device(view);
       });
     }
@@ -119,7 +115,7 @@ class Gatherer {
   /// A fork and a join cost more than a tiny transfer, so one on a side branch goes in line, just
   /// before the step that needs it.
   void move_into_chains() {
-    const std::vector<Id> waiting = plan::count_successors(steps_);
+    const std::vector<Id> waiting = order::count_successors(steps_);
     std::vector<std::pair<Id, Id>> edges;
     for (const Step& step : steps_) {
       if (step.after.size() != 2) continue;
@@ -130,11 +126,11 @@ class Gatherer {
       }
     }
     for (const auto& [main, side] : edges) steps_[side].after.push_back(main);
-    const bool acyclic = plan::sort_steps(steps_).empty();
+    const bool acyclic = order::sort_steps(steps_).empty();
     Ensures(acyclic);
   }
 
-  const plan::Recording& recording_;
+  const ir::Recording& recording_;
   Schedule& steps_;
 };
 
@@ -146,7 +142,7 @@ Plan gather_transfers(Plan plan) {
   for (Schedule& steps : plan.schedules) {
     Gatherer(*plan.recording, steps).run();
     for (const Step& step : steps) {
-      if (step.form != Step::Form::transfer) continue;
+      if (!step.is<Step::Transfers>()) continue;
       nodes += step.members.size();
       ++kernels;
     }
@@ -159,4 +155,4 @@ Plan gather_transfers(Plan plan) {
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

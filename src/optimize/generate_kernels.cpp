@@ -1,19 +1,19 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/fusion.hpp"
 #include "optimize/passes.hpp"
-#include "plan/fusion.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 namespace {
 
-using plan::View;
+using ir::View;
 
-std::vector<std::size_t> count_mentions(const plan::Recording& recording) {
+std::vector<std::size_t> count_mentions(const ir::Recording& recording) {
   std::vector<std::size_t> mentions(recording.buffers.size());
   const auto count = [&](const View& view) { ++mentions[view.buffer]; };
-  for (const plan::Node& node : recording.nodes) {
-    plan::for_each<View>(node.operation->operands, count);
+  for (const ir::Node& node : recording.nodes) {
+    ir::for_each<View>(node.operation->operands, count);
     std::ranges::for_each(node.declared, count);
   }
   return mentions;
@@ -21,24 +21,22 @@ std::vector<std::size_t> count_mentions(const plan::Recording& recording) {
 
 }  // namespace
 
-Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers) {
-  const plan::Recording& recording = *plan.recording;
+Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers) {
+  const ir::Recording& recording = *plan.recording;
   std::vector<std::size_t> mentions;
   std::size_t vanished = 0;
   for (Schedule& steps : plan.schedules) {
     for (Step& step : steps) {
-      if (step.form == Step::Form::node &&
-          recording.operation(step.members[0]).as<plan::Transform>() != nullptr) {
-        step.form = Step::Form::fusion;
-      }
-      if (step.form != Step::Form::fusion) continue;
+      const bool is_formula =
+          step.is<Step::Single>() && recording.operation(step.members[0]).means<ir::Formula>();
+      if (!is_formula && !step.is<Step::Fused>()) continue;
       if (mentions.empty()) mentions = count_mentions(recording);
 
-      std::vector<const plan::Operation*> operations;
+      std::vector<const ir::Operation*> operations;
       std::map<Id, std::size_t> mentions_here;
       for (const Id node : step.members) {
         operations.push_back(&recording.operation(node));
-        for (const plan::Operand& operand : operations.back()->operands) {
+        for (const ir::Operand& operand : operations.back()->operands) {
           if (const auto* view = std::get_if<View>(&operand)) ++mentions_here[view->buffer];
         }
       }
@@ -46,12 +44,12 @@ Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers) {
       const bool runs_once = &steps == &plan.schedules.front();
       const auto is_private = [&](const View& view) {
         return registers && runs_once &&
-               recording.buffers[view.buffer].storage == plan::Storage::scratch &&
+               recording.buffers[view.buffer].storage == ir::Storage::scratch &&
                mentions_here[view.buffer] == mentions[view.buffer];
       };
-      plan::Fusion fusion = plan::fuse(recording, operations, is_private);
+      ir::Fusion fusion = ir::fuse(recording, operations, is_private);
       if (fusion.count > 0)
-        fusion.kernel = jit::compile_elementwise(fusion.program, gpu, operations[0]->where);
+        fusion.kernel = compile::compile_elementwise(fusion.program, gpu, operations[0]->where);
 
       std::map<Id, bool> in_memory;
       for (std::size_t i = 0; i < fusion.arrays.size(); ++i) {
@@ -61,10 +59,10 @@ Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers) {
       }
       for (const auto& [buffer, needed] : in_memory) {
         if (needed) continue;
-        plan.homes[buffer] = plan::none;
+        plan.homes[buffer] = ir::none;
         ++vanished;
       }
-      step.fusion = std::make_shared<const plan::Fusion>(std::move(fusion));
+      step.form = Step::Fused{std::make_shared<const ir::Fusion>(std::move(fusion))};
     }
   }
   if (vanished > 0) {
@@ -74,4 +72,4 @@ Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers) {
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

@@ -3,21 +3,20 @@
 #include <numeric>
 
 #include "optimize/passes.hpp"
-#include "plan/schedule.hpp"
+#include "order/schedule.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 namespace {
 
 bool calls_host(const Plan& plan, const Step& step) {
-  return !step.members.empty() &&
-         plan.recording->operation(step.members[0]).as<plan::HostCall>() != nullptr;
+  return !step.members.empty() && plan.recording->operation(step.members[0]).means<ir::Callback>();
 }
 
 }  // namespace
 
 Plan join_host_nodes(Plan plan) {
   Schedule& steps = plan.schedules[0];  // bodies have no host nodes
-  const std::vector<Id> successors = plan::count_successors(steps);
+  const std::vector<Id> successors = order::count_successors(steps);
   std::vector<Id> leaders(steps.size());
   std::iota(leaders.begin(), leaders.end(), Id{0});
   std::size_t joined = 0;
@@ -27,11 +26,11 @@ Plan join_host_nodes(Plan plan) {
     const Id earlier = steps[i].after[0];
     if (successors[earlier] != 1 || !calls_host(plan, steps[earlier])) continue;
     leaders[i] = leaders[earlier];
-    steps[leaders[i]].form = Step::Form::host;
+    steps[leaders[i]].form = Step::Callbacks{.polled = false};
     ++joined;
   }
   if (joined == 0) return plan;
-  plan::merge_steps(steps, leaders);
+  order::merge_steps(steps, leaders);
   plan.notes.push_back(core::cat("join host nodes: saved ", core::counted(joined, "callback")));
   return plan;
 }
@@ -39,12 +38,13 @@ Plan join_host_nodes(Plan plan) {
 Plan poll_host_steps(Plan plan) {
   std::size_t polled = 0;
   for (Step& step : plan.schedules[0]) {
-    step.polled = calls_host(plan, step);
-    polled += step.polled ? 1 : 0;
+    if (!calls_host(plan, step)) continue;
+    step.form = Step::Callbacks{.polled = true};
+    ++polled;
   }
   plan.notes.push_back(
       core::cat("poll: ", core::counted(polled, "host step"), " through a mailbox"));
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

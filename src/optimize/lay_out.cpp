@@ -2,22 +2,22 @@
 
 #include "optimize/passes.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 
 Plan lay_out(Plan plan) {
   constexpr std::size_t alignment = 256;  // what cudaMalloc gives, and libraries count on
-  const std::vector<plan::Buffer>& buffers = plan.recording->buffers;
+  const std::vector<ir::Buffer>& buffers = plan.recording->buffers;
   const auto is_ours = [&](Id id) {
-    const plan::Storage storage = buffers[id].storage;
-    return (storage == plan::Storage::owned || storage == plan::Storage::scratch) &&
-           plan.homes[id] != plan::none;
+    const ir::Storage storage = buffers[id].storage;
+    return (storage == ir::Storage::owned || storage == ir::Storage::scratch) &&
+           plan.homes[id] != ir::none;
   };
   std::vector<std::size_t> sizes(buffers.size());
   for (Id id = 0; id < buffers.size(); ++id) {
     if (is_ours(id)) sizes[plan.homes[id]] = std::max(sizes[plan.homes[id]], buffers[id].bytes);
   }
 
-  plan::Layout layout{std::vector(buffers.size(), plan::Layout::nowhere)};
+  ir::Layout layout{std::vector(buffers.size(), ir::Layout::nowhere)};
   for (Id id = 0; id < buffers.size(); ++id) {
     if (!is_ours(id) || plan.homes[id] != id) continue;
     std::size_t& end = buffers[id].space == Space::device ? layout.device_bytes : layout.host_bytes;
@@ -31,4 +31,4 @@ Plan lay_out(Plan plan) {
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

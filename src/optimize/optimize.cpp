@@ -3,7 +3,7 @@
 #include "core/trace_range.hpp"
 #include "optimize/passes.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 
 Plan optimize(Plan plan, const Goal& goal) {
   const core::TraceRange range("optimize");
@@ -19,4 +19,4 @@ Plan optimize(Plan plan, const Goal& goal) {
   return lay_out(std::move(plan));
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "plan/plan.hpp"
+#include "ir/plan.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 
 enum class Level : std::uint8_t {
   none,   ///< node for node, edge for edge
@@ -13,16 +13,16 @@ enum class Level : std::uint8_t {
 struct Goal {
   Level level = Level::full;
   bool poll_host_nodes = false;
-  jit::Architecture gpu = 90;
+  code::Architecture gpu = 90;
 
   auto operator<=>(const Goal&) const = default;
 };
 
-inline Goal goal_for(const InstantiateOptions& options, jit::Architecture gpu) {
+inline Goal goal_for(const InstantiateOptions& options, code::Architecture gpu) {
   return {options.optimize ? Level::full : Level::none, options.poll_host_nodes, gpu};
 }
 
 /// Makes a plan ready to lower. Needs no GPU, but may run the compiler.
-plan::Plan optimize(plan::Plan plan, const Goal& goal);
+ir::Plan optimize(ir::Plan plan, const Goal& goal);
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

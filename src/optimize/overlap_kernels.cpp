@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <set>
 
-#include "jit/builtin.hpp"
+#include "compile/builtin.hpp"
+#include "core/overloaded.hpp"
+#include "ir/fusion.hpp"
 #include "optimize/passes.hpp"
-#include "plan/fusion.hpp"
-#include "plan/schedule.hpp"
+#include "order/schedule.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 namespace {
 
 // On a larger grid, every block pays for the wait and the launch hides nothing.
@@ -22,89 +23,88 @@ constexpr std::size_t most_instructions_brief = 2000;
 constexpr std::size_t most_released_in_a_row = 8;
 
 /// A step that is one kernel, which CUDA allows at either end of a programmatic edge.
-struct Launch {
-  const jit::Kernel* kernel = nullptr;  // null for any other step
+struct Link {
+  const code::Kernel* kernel = nullptr;  // null for any other step
   const ptx::KernelSummary* summary = nullptr;
   std::optional<std::uint64_t> blocks{};  // none if they can change
   bool brief = false;
   std::size_t released_in_a_row = 0;
 };
 
-Launch launch_of(const jit::Kernel& kernel, std::optional<std::uint64_t> blocks,
-                 jit::Architecture gpu) {
-  const ptx::KernelSummary* summary = jit::summary_of(kernel, gpu);
+Link link_of(const code::Kernel& kernel, std::optional<std::uint64_t> blocks,
+             code::Architecture gpu) {
+  const ptx::KernelSummary* summary = code::summary_of(kernel, gpu);
   if (summary == nullptr) return {};
   return {&kernel, summary, blocks,
           !summary->may_run_long && summary->instructions <= most_instructions_brief};
 }
 
-bool may_have_clusters(const plan::KernelLaunch& launch) {
-  if (!launch.varying) return plan::Geometry::volume(launch.geometry.cluster) > 1;
-  return std::ranges::any_of(
-      gsl::span(launch.varying->extents).subspan(plan::StatedShape::cluster, 3),
-      [](const auto& extent) { return extent.operand != plan::none || extent.value != 1; });
-}
-
-Launch launch_of(const plan::Recording& recording, const Step& step, jit::Architecture gpu) {
-  if (step.polled) return launch_of(jit::builtin(jit::Builtin::call_host, gpu), 1, gpu);
-  if (step.form == Step::Form::transfer) {
-    std::size_t longest = 0;
-    for (const Id node : step.members)
-      longest = std::max(longest, recording.operation(node).view(0).bytes);
-    Launch launch = launch_of(jit::builtin(jit::Builtin::transfer_120, gpu),
-                              jit::blocks_for_transfer(longest) * step.members.size(), gpu);
-    launch.brief = true;  // its loops make one round
-    return launch;
-  }
-  if (step.form == Step::Form::fusion) {
-    const plan::Fusion& fusion = *step.fusion;
-    return fusion.kernel ? launch_of(*fusion.kernel, fusion.blocks(), gpu) : Launch{};
-  }
-  if (step.form != Step::Form::node) return {};
-  const auto* launch = recording.operation(step.members[0]).as<plan::KernelLaunch>();
-  if (launch == nullptr || launch->geometry.cooperative || may_have_clusters(*launch)) return {};
-  return launch_of(
-      *launch->kernel,
-      launch->varying ? std::nullopt : std::optional(plan::Geometry::volume(launch->geometry.grid)),
-      gpu);
+Link link_of(const ir::Recording& recording, const Step& step, code::Architecture gpu) {
+  using compile::Builtin;
+  return core::match(
+      step.form,
+      [&](Step::Single) {
+        const auto launch = recording.operation(step.members[0]).means<ir::Launch>();
+        if (!launch || launch->shape.constant.cooperative || launch->shape.may_have_clusters())
+          return Link{};
+        if (launch->shape.varying) return link_of(launch->kernel, std::nullopt, gpu);
+        return link_of(launch->kernel, ir::Geometry::volume(launch->shape.constant.grid), gpu);
+      },
+      [](Step::Join) { return Link{}; },
+      [&](Step::Transfers) {
+        std::size_t longest = 0;
+        for (const Id node : step.members)
+          longest = std::max(longest, recording.operation(node).view(0).bytes);
+        Link link = link_of(builtin(Builtin::transfer_120, gpu),
+                            compile::blocks_for_transfer(longest) * step.members.size(), gpu);
+        link.brief = true;  // its loops make one round
+        return link;
+      },
+      [&](const Step::Fused& fused) {
+        const ir::Fusion& fusion = *fused.fusion;
+        return fusion.kernel ? link_of(*fusion.kernel, fusion.blocks(), gpu) : Link{};
+      },
+      [&](Step::Callbacks calls) {
+        return calls.polled ? link_of(builtin(Builtin::call_host, gpu), 1, gpu) : Link{};
+      });
 }
 
 /// Why a kernel is not made to wait for its predecessor, or empty.
-std::string obstacle_to_waiting(const Launch& launch, jit::Architecture gpu) {
-  if (launch.blocks > most_blocks_waiting)
+std::string obstacle_to_waiting(const Link& link, code::Architecture gpu) {
+  if (link.blocks > most_blocks_waiting)
     return core::cat("it has more than ", most_blocks_waiting, " blocks");
-  return launch.kernel->image->obstacle(launch.kernel->symbol, gpu, ptx::Prologue::wait);
+  return link.kernel->code->obstacle(link.kernel->symbol, gpu, ptx::Prologue::wait);
 }
 
-bool can_release(const Launch& first, const Launch& second, jit::Architecture gpu) {
+bool can_release(const Link& first, const Link& second, code::Architecture gpu) {
   if (!first.brief || !first.blocks || !second.blocks ||
       first.released_in_a_row == most_released_in_a_row) {
     return false;
   }
   const std::uint64_t most_before = *second.blocks == 1 ? most_blocks_waiting : most_blocks_early;
   return *first.blocks <= most_before && *second.blocks <= most_blocks_early &&
-         first.kernel->image->obstacle(first.kernel->symbol, gpu, ptx::Prologue::release_wait)
+         first.kernel->code->obstacle(first.kernel->symbol, gpu, ptx::Prologue::release_wait)
              .empty();
 }
 
 }  // namespace
 
-Plan overlap_kernels(Plan plan, jit::Architecture gpu) {
+Plan overlap_kernels(Plan plan, code::Architecture gpu) {
   if (gpu < 90) {
     plan.notes.push_back(core::cat("overlap: sm_", gpu, " has no programmatic edges"));
     return plan;
   }
   Schedule& steps = plan.schedules[0];
-  const std::vector<Id> successors = plan::count_successors(steps);
-  std::vector<Launch> launches(steps.size());
+  const std::vector<Id> successors = order::count_successors(steps);
+  std::vector<Link> links(steps.size());
   std::size_t edges = 0;
   std::size_t early = 0;
   constexpr std::size_t most_refusals = 8;
   std::set<std::string> refusals;
   for (Id i = 0; i < steps.size(); ++i) {
-    Launch& second = launches[i] = launch_of(*plan.recording, steps[i], gpu);
+    Link& second = links[i] = link_of(*plan.recording, steps[i], gpu);
     if (steps[i].after.size() != 1 || successors[steps[i].after[0]] != 1) continue;
-    const Launch& first = launches[steps[i].after[0]];
+    const Link& first = links[steps[i].after[0]];
     if (first.kernel == nullptr || second.kernel == nullptr || !first.summary->can_lead) continue;
     if (const std::string obstacle = obstacle_to_waiting(second, gpu); !obstacle.empty()) {
       if (refusals.size() < most_refusals) {
@@ -130,4 +130,4 @@ Plan overlap_kernels(Plan plan, jit::Architecture gpu) {
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

@@ -1,20 +1,26 @@
 // Each pass takes a plan to one with the same results. docs/performance.md describes them.
 #pragma once
 
-#include "plan/plan.hpp"
+#include "ir/plan.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 
-using plan::Id;
-using plan::Plan;
-using plan::Schedule;
-using plan::Step;
+using ir::Id;
+using ir::Plan;
+using ir::Schedule;
+using ir::Step;
+
+/// Whether it assigns a buffer, and not a value.
+inline bool is_copy(const ir::Operation& operation) {
+  return operation.means<ir::Assignment>() &&
+         std::holds_alternative<ir::View>(operation.operands[1]);
+}
 
 /// Removes edges that other edges imply. On a huge graph it may miss some.
 Plan reduce_edges(Plan plan);
 
 /// Merges neighbouring transforms and fills.
-Plan fuse_elementwise(Plan plan, jit::Architecture gpu);
+Plan fuse_elementwise(Plan plan, code::Architecture gpu);
 
 /// Makes small copies and fills into kernels, and merges those that are side by side.
 Plan gather_transfers(Plan plan);
@@ -24,16 +30,16 @@ Plan join_host_nodes(Plan plan);
 
 /// Compiles a kernel for each fused step and each transform left on its own. With `registers`,
 /// scratch that one kernel alone uses, outside any body, gets no storage.
-Plan generate_kernels(Plan plan, jit::Architecture gpu, bool registers);
+Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers);
 
 /// Lets scratch buffers that are never live together use the same storage.
-Plan share_scratch(Plan plan, jit::Architecture gpu);
+Plan share_scratch(Plan plan, code::Architecture gpu);
 
 /// Sends host steps through the polling thread.
 Plan poll_host_steps(Plan plan);
 
 /// Lets each kernel in a chain be launched while its predecessor still runs.
-Plan overlap_kernels(Plan plan, jit::Architecture gpu);
+Plan overlap_kernels(Plan plan, code::Architecture gpu);
 
 /// Places the buffers in their arenas.
 Plan lay_out(Plan plan);
@@ -41,4 +47,4 @@ Plan lay_out(Plan plan);
 /// One schedule's part of `reduce_edges`, for passes that leave needless edges behind.
 void reduce(Schedule& steps);
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

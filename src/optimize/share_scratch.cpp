@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "optimize/passes.hpp"
-#include "plan/access.hpp"
-#include "plan/reachability.hpp"
+#include "order/accesses.hpp"
+#include "order/reachability.hpp"
 
-namespace holdfast::optimize {
+namespace holdfast::detail::optimize {
 namespace {
 
 constexpr std::size_t most_ends = 16;
@@ -14,24 +14,23 @@ constexpr std::size_t most_homes_tried = 32;
 constexpr std::size_t most_edges_searched = 256;
 
 /// For each buffer, whether its address may be kept where a node that does not name it finds it.
-std::vector<bool> find_escapes(const plan::Recording& recording, jit::Architecture gpu) {
+std::vector<bool> find_escapes(const ir::Recording& recording, code::Architecture gpu) {
   std::vector<bool> escapes(recording.buffers.size());
-  const auto mark = [&](const plan::View& view) { escapes[view.buffer] = true; };
-  for (const plan::Node& node : recording.nodes) {
-    const plan::Operation& operation = *node.operation;
+  const auto mark = [&](const ir::View& view) { escapes[view.buffer] = true; };
+  for (const ir::Node& node : recording.nodes) {
+    const ir::Operation& operation = *node.operation;
     std::ranges::for_each(node.declared, mark);
-    const auto* launch = operation.as<plan::KernelLaunch>();
+    const auto launch = operation.means<ir::Launch>();
     for (std::size_t i = 0; i < operation.operands.size(); ++i) {
-      const plan::Operand& operand = operation.operands[i];
-      if (const auto* derived = std::get_if<plan::DerivedPointer>(&operand))
-        plan::for_each<plan::View>((*derived)->operands, mark);
-      const auto* view = std::get_if<plan::View>(&operand);
+      const ir::Operand& operand = operation.operands[i];
+      if (const auto* derived = std::get_if<ir::DerivedPointer>(&operand))
+        ir::for_each<ir::View>((*derived)->operands, mark);
+      const auto* view = std::get_if<ir::View>(&operand);
       if (view == nullptr || !operation.runs_users_code() ||
-          recording.buffers[view->buffer].storage != plan::Storage::scratch) {
+          recording.buffers[view->buffer].storage != ir::Storage::scratch) {
         continue;
       }
-      const ptx::KernelSummary* kernel =
-          launch != nullptr ? jit::summary_of(*launch->kernel, gpu) : nullptr;
+      const ptx::KernelSummary* kernel = launch ? code::summary_of(launch->kernel, gpu) : nullptr;
       if (kernel == nullptr || i >= kernel->escaping_parameters.size() ||
           kernel->escaping_parameters[i])
         mark(*view);
@@ -41,20 +40,21 @@ std::vector<bool> find_escapes(const plan::Recording& recording, jit::Architectu
 }
 
 struct Life {
-  Id buffer = plan::none;
+  Id buffer = ir::none;
   std::vector<Id> users{};  // top-level steps, ascending; a body counts as its branch or loop
 };
 
-std::vector<Life> lives_of_scratch(const Plan& plan, jit::Architecture gpu) {
-  const plan::Recording& recording = *plan.recording;
+std::vector<Life> lives_of_scratch(const Plan& plan, code::Architecture gpu) {
+  const ir::Recording& recording = *plan.recording;
   std::vector<Life> lives(recording.buffers.size());
-  std::vector<plan::Access> accesses;
+  std::vector<ir::Access> accesses;
   for (Id step = 0; step < plan.schedules[0].size(); ++step) {
     accesses.clear();
-    for (const Id node : plan.schedules[0][step].members) add_accesses(recording, node, accesses);
-    for (const plan::Access& access : accesses) {
-      if (access.buffer == plan::none ||
-          recording.buffers[access.buffer].storage != plan::Storage::scratch)
+    for (const Id node : plan.schedules[0][step].members)
+      order::add_accesses(recording, node, accesses);
+    for (const ir::Access& access : accesses) {
+      if (access.buffer == ir::none ||
+          recording.buffers[access.buffer].storage != ir::Storage::scratch)
         continue;
       Life& life = lives[access.buffer];
       life.buffer = access.buffer;
@@ -63,7 +63,7 @@ std::vector<Life> lives_of_scratch(const Plan& plan, jit::Architecture gpu) {
   }
   const std::vector<bool> escapes = find_escapes(recording, gpu);
   std::erase_if(lives, [&](const Life& life) {
-    return life.users.empty() || escapes[life.buffer] || plan.homes[life.buffer] == plan::none;
+    return life.users.empty() || escapes[life.buffer] || plan.homes[life.buffer] == ir::none;
   });
   std::ranges::stable_sort(lives, {}, [](const Life& life) { return life.users.front(); });
   return lives;
@@ -77,12 +77,12 @@ struct Home {
 
 }  // namespace
 
-Plan share_scratch(Plan plan, jit::Architecture gpu) {
-  const plan::Recording& recording = *plan.recording;
-  if (std::ranges::count(recording.buffers, plan::Storage::scratch, &plan::Buffer::storage) < 2)
+Plan share_scratch(Plan plan, code::Architecture gpu) {
+  const ir::Recording& recording = *plan.recording;
+  if (std::ranges::count(recording.buffers, ir::Storage::scratch, &ir::Buffer::storage) < 2)
     return plan;
 
-  plan::Reachability order(plan.schedules[0]);
+  order::Reachability order(plan.schedules[0]);
   const auto reaches = [&](Id from, Id to) { return order.reaches(from, to, most_edges_searched); };
   std::vector<Home> homes;  // the most recently used last
   std::size_t sharing = 0;
@@ -121,4 +121,4 @@ Plan share_scratch(Plan plan, jit::Architecture gpu) {
   return plan;
 }
 
-}  // namespace holdfast::optimize
+}  // namespace holdfast::detail::optimize

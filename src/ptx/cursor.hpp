@@ -6,7 +6,7 @@
 #include "ptx/syntax.hpp"
 #include "ptx/tokens.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 /// A place among the tokens of a text. Copy it to come back later.
 class Cursor {
@@ -52,4 +52,4 @@ class Cursor {
   std::string_view taken_;
 };
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -9,7 +9,7 @@
 #include "ptx/opcodes.hpp"
 #include "ptx/symbols.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 using Names = std::unordered_set<std::string_view>;
@@ -83,4 +83,4 @@ std::vector<bool> escaping_parameters(const Function& kernel) {
   return std::move(escapes).of(*kernel.parameters);
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

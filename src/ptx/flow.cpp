@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 bool is_branch(const Instruction& instruction) {
@@ -133,4 +133,4 @@ bool has_loop(const Flow& flow) {
   return taken.size() < flow.size();
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

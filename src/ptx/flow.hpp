@@ -3,7 +3,7 @@
 
 #include "ptx/syntax.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 /// Statements that run one after another: those from `begin` up to `end`.
 struct Block {
@@ -21,4 +21,4 @@ std::optional<Flow> flow_of(const std::vector<Statement>& body);
 /// Whether a thread can reach a block twice.
 bool has_loop(const Flow& flow);
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

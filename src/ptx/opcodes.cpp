@@ -4,7 +4,7 @@
 
 #include "ptx/tokens.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 constexpr std::pair<Effect, std::string_view> opcodes[] = {
@@ -38,4 +38,4 @@ std::optional<Effect> effect_of(std::string_view root) {
   return found == effects.end() ? std::nullopt : std::optional(found->second);
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 /// What an instruction does beside setting its first operand.
 enum class Effect : std::uint8_t {
@@ -19,4 +19,4 @@ enum class Effect : std::uint8_t {
 /// For an opcode without its modifiers. Nothing for one that we do not know.
 std::optional<Effect> effect_of(std::string_view root);
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -12,7 +12,7 @@
 #include "ptx/opcodes.hpp"
 #include "ptx/symbols.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 constexpr std::string_view read_only_mark = ".nc";
@@ -127,4 +127,4 @@ Module with_prologue(const Module& module, const Summary& summary, Prologue prol
   return copy;
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

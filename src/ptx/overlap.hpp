@@ -4,7 +4,7 @@
 #include "ptx/flow.hpp"
 #include "ptx/summary.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 /// What a kernel does before its first instruction.
 enum class Prologue : std::uint8_t {
@@ -22,4 +22,4 @@ std::string obstacle_to_waiting(const Function& function, const std::optional<Fl
 /// the result has no variable or function that another copy of the module could meet.
 Module with_prologue(const Module& module, const Summary& summary, Prologue prologue);
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -2,7 +2,7 @@
 #include "core/text.hpp"
 #include "ptx/syntax.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 using core::cat;
@@ -82,4 +82,4 @@ std::string print(const Module& module) {
   });
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -5,7 +5,7 @@
 #include "ptx/cursor.hpp"
 #include "ptx/opcodes.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 using Kind = Token::Kind;
@@ -278,4 +278,4 @@ class Reader {
 
 Module read(std::string_view text) { return Reader(text).module(); }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -7,7 +7,7 @@
 #include "ptx/overlap.hpp"
 #include "ptx/symbols.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 /// The mathematical library's tables, whose addresses never leave it.
@@ -112,4 +112,4 @@ Summary summarise(const Module& module) {
   return summary;
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -6,7 +6,7 @@
 
 #include "ptx/syntax.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 /// Each answer covers the functions that the kernel calls, and errs on the side of caution.
 struct KernelSummary {
@@ -36,4 +36,4 @@ struct Summary {
 
 Summary summarise(const Module& module);
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

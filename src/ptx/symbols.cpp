@@ -4,7 +4,7 @@
 
 #include "core/overloaded.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 template <class Visit>
@@ -82,4 +82,4 @@ std::vector<const Function*> kernels_of(const Module& module) {
   return kernels;
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

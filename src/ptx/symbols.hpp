@@ -5,7 +5,7 @@
 
 #include "ptx/syntax.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 struct Symbol {
   std::string_view name{};
@@ -50,4 +50,4 @@ void for_each_instruction(const Function& function, const Visit& visit) {
   }
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

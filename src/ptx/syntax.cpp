@@ -1,6 +1,6 @@
 #include "ptx/syntax.hpp"
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 std::size_t Instruction::find(std::string_view modifier) const {
   for (auto at = opcode.find(modifier); at != std::string::npos;
@@ -27,4 +27,4 @@ std::vector<const Opaque*> opaque_parts(const Module& module) {
   return parts;
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

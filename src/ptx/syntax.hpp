@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 struct Operand {
   enum class Form : std::uint8_t {
@@ -120,4 +120,4 @@ std::string print(const Module& module);
 /// What the reader did not know, in order.
 std::vector<const Opaque*> opaque_parts(const Module& module);
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -75,4 +75,4 @@ Token take_token(std::string_view& text) {
   return token;
 }
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace holdfast::ptx {
+namespace holdfast::detail::ptx {
 
 struct Token {
   enum class Kind : std::uint8_t {
@@ -23,4 +23,4 @@ struct Token {
 /// Takes the next token from `text`, passing blanks and comments.
 Token take_token(std::string_view& text);
 
-}  // namespace holdfast::ptx
+}  // namespace holdfast::detail::ptx

@@ -8,10 +8,11 @@ namespace {
 
 template <class To, class From>
 std::optional<To> converted(From value) {
-  const hf::Value erased = hf::detail::value_of(value);
+  const hf::detail::Value erased = hf::detail::value_of(value);
   To out{};
-  const hf::Type& to = *hf::detail::type_of<To>;
-  if (!hf::core::convertible(*erased.type, to) || !hf::core::convert(erased, to, &out))
+  const hf::detail::Type& to = *hf::detail::type_of<To>;
+  if (!hf::detail::core::convertible(*erased.type, to) ||
+      !hf::detail::core::convert(erased, to, &out))
     return std::nullopt;
   return out;
 }
@@ -39,13 +40,13 @@ TEST_CASE("a float may round, but neither overflow nor become an integer") {
 }
 
 TEST_CASE("types are spelled as people write them") {
-  CHECK(hf::core::spell(*hf::detail::type_of<const unsigned long>) == "unsigned long");
-  CHECK(hf::core::spell(*hf::detail::type_of<long long>) == "long long");
-  CHECK(hf::core::spell(*hf::detail::type_of<float2>) == "float2");
+  CHECK(hf::detail::core::spell(*hf::detail::type_of<const unsigned long>) == "unsigned long");
+  CHECK(hf::detail::core::spell(*hf::detail::type_of<long long>) == "long long");
+  CHECK(hf::detail::core::spell(*hf::detail::type_of<float2>) == "float2");
 }
 
 TEST_CASE("users' text becomes one line of valid UTF-8") {
-  CHECK(hf::core::printable("caf\xC3\xA9\n\x01\xFF\xED\xA0\x80") ==
+  CHECK(hf::detail::core::printable("caf\xC3\xA9\n\x01\xFF\xED\xA0\x80") ==
         "caf\xC3\xA9\\n\\x01\\xff\\xed\\xa0\\x80");
-  CHECK(hf::core::string_literal("a\"b\\") == R"("a\"b\\")");
+  CHECK(hf::detail::core::string_literal("a\"b\\") == R"("a\"b\\")");
 }

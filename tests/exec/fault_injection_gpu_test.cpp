@@ -67,14 +67,14 @@ GPU_TEST("whichever call fails, the result is right, the exec is usable and noth
     for (bool failed = true; failed; ++n) {
       CAPTURE(n);
       hf::drain();
-      const long handles = hf::cuda::Counted::alive();
+      const long handles = hf::detail::cuda::Counted::alive();
       test::Lifetime bound;
       Subject subject;
       {
         const auto memory = hf::DeviceMemory<int>::copy_of({1000, 0});
         hf::GraphExec exec;
         Ints results;
-        hf::cuda::fail_call_number(n);
+        hf::detail::cuda::fail_call_number(n);
         persist([&] { exec = subject.graph.instantiate(options); }, errors);
         persist([&] { exec.launch(first_stream); }, errors);
         persist([&] { results.push_back(exec.read(subject.result)[0]); }, errors);
@@ -87,14 +87,14 @@ GPU_TEST("whichever call fails, the result is right, the exec is usable and noth
         persist([&] { exec.launch(first_stream); }, errors);
         persist([&] { results.push_back(exec.read(subject.result)[0]); }, errors);
         persist([&] { results.push_back(exec.read(subject.port)[0]); }, errors);
-        failed = hf::cuda::fail_call_number(0) == 0;
+        failed = hf::detail::cuda::fail_call_number(0) == 0;
         CHECK(results == Ints{122, 1044, 1000});
       }
       subject.graph = {};
       hf::drain();
       CHECK(subject.closure.releases() == 1);
       CHECK(bound.releases() == 1);
-      CHECK(hf::cuda::Counted::alive() == handles);
+      CHECK(hf::detail::cuda::Counted::alive() == handles);
     }
     MESSAGE(n, " calls were made to fail; ", errors, " threw, and the rest recovered");
     CHECK(errors > 30);
@@ -123,10 +123,10 @@ GPU_TEST("whichever call fails, a capture stays valid and closures are freed onc
             errors);
         persist([&] { hf::keep_alive(stream, (++made, owners.token())); }, errors);
       };
-      hf::cuda::fail_call_number(n);
+      hf::detail::cuda::fail_call_number(n);
       add_all();
       const test::RawExec replay(test::capture(stream, add_all));
-      failed = hf::cuda::fail_call_number(0) == 0;
+      failed = hf::detail::cuda::fail_call_number(0) == 0;
       replay.run(stream);
     }
     CHECK(calls == 4);

@@ -1,7 +1,14 @@
 #include <cub/device/device_reduce.cuh>
 #include <thrust/device_vector.h>
 
+#include <cuda/std/array>
+
 #include "support/gpu.hpp"
+
+namespace nothing_inside_shows {
+using namespace holdfast;
+static_assert(cuda::std::array<int, 2>{}.size() == 2);
+}  // namespace nothing_inside_shows
 
 namespace {
 

@@ -28,9 +28,10 @@ std::size_t device_in_use() {
 struct Footprint {
   std::size_t heap = heap_in_use();
   std::size_t device = device_in_use();
-  std::size_t pinned_pool = hf::cuda::Context::current()->pool(hf::Space::host).held();
+  std::size_t pinned_pool =
+      hf::detail::cuda::Context::current()->pool(hf::detail::Space::host).held();
 #ifdef HOLDFAST_FAULT_INJECTION
-  long handles_and_blocks = hf::cuda::Counted::alive();
+  long handles_and_blocks = hf::detail::cuda::Counted::alive();
 #endif
 };
 
@@ -123,9 +124,9 @@ GPU_TEST("memory bound before each of 100,000 launches is released as they end")
 }
 
 GPU_TEST("pools keep no more than their bound, and nothing after drain") {
-  for (const hf::Space space : {hf::Space::device, hf::Space::host}) {
-    const hf::cuda::ContextPointer context = hf::cuda::Context::current();
-    const hf::cuda::Pool& pool = context->pool(space);
+  for (const hf::detail::Space space : {hf::detail::Space::device, hf::detail::Space::host}) {
+    const hf::detail::cuda::ContextPointer context = hf::detail::cuda::Context::current();
+    const hf::detail::cuda::Pool& pool = context->pool(space);
     {
       std::vector<hf::detail::Region> held(5);
       for (auto& one : held)

@@ -40,11 +40,11 @@ void check_a_new_graph_runs() {
 }
 
 void reset_device() {
-  const unsigned long long before = hf::cuda::Context::current()->id();
+  const unsigned long long before = hf::detail::cuda::Context::current()->id();
   // Holdfast leaves no context current on a thread that had none, and a reset then does nothing.
   CUDA_OK(cudaSetDevice(0));
   CUDA_OK(cudaDeviceReset());
-  REQUIRE(hf::cuda::Context::current()->id() != before);
+  REQUIRE(hf::detail::cuda::Context::current()->id() != before);
 }
 
 void fault(const hf::InstantiateOptions& options) {
@@ -204,7 +204,7 @@ GPU_TEST("out-of-memory: the pools give way first, and then the error is clear")
   g.fill(g.device_buffer<char>(2 * piece), 1);
   test::refuses<hf::CudaError>([&] { std::ignore = g.instantiate(); },
                                {"cudaMalloc of 1 GiB", "cudaErrorMemoryAllocation"});
-  CHECK(hf::cuda::Context::current()->pool(hf::Space::device).held() == 0);
+  CHECK(hf::detail::cuda::Context::current()->pool(hf::detail::Space::device).held() == 0);
   CHECK(cudaGetLastError() == cudaSuccess);
   hoard.clear();
   g.instantiate().run();

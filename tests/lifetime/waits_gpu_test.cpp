@@ -50,7 +50,7 @@ GPU_TEST(
 GPU_TEST("dropped execs with loops do not pile up, and drain destroys them") {
   const Looping graph(false);
   const hf::Graph built = graph.g.build();
-  const hf::cuda::ContextPointer context = hf::cuda::Context::current();
+  const hf::detail::cuda::ContextPointer context = hf::detail::cuda::Context::current();
   std::size_t most = 0;
   for (int i = 0; i < 600; ++i) {
     built.instantiate().run();

@@ -56,14 +56,14 @@ GPU_TEST("queued launches each upload their own pageable binding, through one st
   // Any further block would be taken from these.
   std::ignore =
       std::array{hf::HostMemory<int>::allocate(count), hf::HostMemory<int>::allocate(count)};
-  const hf::cuda::ContextPointer context = hf::cuda::Context::current();
-  const std::size_t pooled = context->pool(hf::Space::host).held();
+  const hf::detail::cuda::ContextPointer context = hf::detail::cuda::Context::current();
+  const std::size_t pooled = context->pool(hf::detail::Space::host).held();
   gate.hold(stream);
   for (int i = 2; i <= 6; ++i) {
     exec.bind(source, host_memory(true, Ints(count, i)));
     exec.launch(stream);
   }
-  CHECK(context->pool(hf::Space::host).held() >= pooled);
+  CHECK(context->pool(hf::detail::Space::host).held() >= pooled);
   gate.open();
   CHECK(exec.read(log) == Ints{6, 1, 2, 3, 4, 5, 6});
 }

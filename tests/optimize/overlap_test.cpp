@@ -1,22 +1,22 @@
 #include "support/plans.hpp"
 
 using Builder = hf::GraphBuilder;
-using hf::ptx::Prologue;
+using hf::detail::ptx::Prologue;
 using test::kernel;
 using test::optimized;
 
 namespace {
 
-std::ptrdiff_t overlaps(const hf::Graph& graph, const hf::optimize::Goal& goal = {}) {
+std::ptrdiff_t overlaps(const hf::Graph& graph, const hf::detail::optimize::Goal& goal = {}) {
   std::ptrdiff_t count = 0;
   for (const auto& steps : optimized(graph, goal).schedules)
-    count += std::ranges::count_if(steps, &hf::plan::Step::overlaps);
+    count += std::ranges::count_if(steps, &hf::detail::ir::Step::overlaps);
   return count;
 }
 
 std::ptrdiff_t releases(const hf::Graph& graph) {
   return std::ranges::count(optimized(graph).schedules[0], Prologue::release_wait,
-                            &hf::plan::Step::prologue);
+                            &hf::detail::ir::Step::prologue);
 }
 
 hf::Graph chain(const hf::Kernel& function, const hf::Shape& shape = {}, int length = 2) {

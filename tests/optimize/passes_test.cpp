@@ -1,11 +1,11 @@
 #include "optimize/passes.hpp"
 
-#include "plan/fusion.hpp"
-#include "plan/schedule.hpp"
+#include "ir/fusion.hpp"
+#include "order/schedule.hpp"
 #include "support/plans.hpp"
 
 using Builder = hf::GraphBuilder;
-using Form = hf::plan::Step::Form;
+using hf::detail::ir::Step;
 using test::count_steps;
 using test::kernel;
 using test::optimized;
@@ -22,8 +22,9 @@ TEST_CASE("edges that others imply are removed, unless optimising is off") {
   std::vector<hf::Node> nodes(20);
   for (std::size_t i = 0; i < nodes.size(); ++i)
     nodes[i] = g.kernel(kernel("touch"), {}, data).after(std::span(nodes).first(i));
-  CHECK(hf::plan::count_edges(optimized(g.build()).schedules) == 19);
-  CHECK(hf::plan::count_edges(optimized(g.build(), {hf::optimize::Level::none}).schedules) == 190);
+  CHECK(hf::detail::order::count_edges(optimized(g.build()).schedules) == 19);
+  CHECK(hf::detail::order::count_edges(
+            optimized(g.build(), {hf::detail::optimize::Level::none}).schedules) == 190);
 }
 
 TEST_CASE("small copies side by side become one kernel, and large ones stay copies") {
@@ -33,9 +34,9 @@ TEST_CASE("small copies side by side become one kernel, and large ones stay copi
   g.upload(Ints(1 << 20));
   g.kernel(kernel("nothing"), {});
   for (const auto& input : inputs) g.download(input);
-  const hf::plan::Plan plan = optimized(g.build());
-  CHECK(count_steps(plan, Form::transfer) == 2);
-  CHECK(count_steps(plan, Form::node) == 2);
+  const hf::detail::ir::Plan plan = optimized(g.build());
+  CHECK(count_steps<Step::Transfers>(plan) == 2);
+  CHECK(count_steps<Step::Single>(plan) == 2);
 }
 
 TEST_CASE("a tiny fill beside a chain moves into it") {
@@ -52,11 +53,11 @@ TEST_CASE("a tiny fill beside a chain moves into it") {
 TEST_CASE("host nodes in a row become one, and are polled only when asked") {
   Builder g;
   for (int i = 0; i < 8; ++i) g.host([] {});
-  const hf::plan::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = optimized(g.build());
   REQUIRE(plan.schedules[0].size() == 1);
-  CHECK(plan.schedules[0][0].members == std::vector<hf::plan::Id>{0, 1, 2, 3, 4, 5, 6, 7});
-  CHECK_FALSE(plan.schedules[0][0].polled);
-  CHECK(optimized(g.build(), {.poll_host_nodes = true}).schedules[0][0].polled);
+  CHECK(plan.schedules[0][0].members == std::vector<hf::detail::ir::Id>{0, 1, 2, 3, 4, 5, 6, 7});
+  CHECK_FALSE(plan.schedules[0][0].is_polled());
+  CHECK(optimized(g.build(), {.poll_host_nodes = true}).schedules[0][0].is_polled());
 }
 
 TEST_CASE("transforms and fills fuse into one vectorised kernel, with scratch in registers") {
@@ -67,9 +68,9 @@ TEST_CASE("transforms and fills fuse into one vectorised kernel, with scratch in
   g.fill(temporary, 1);
   g.transform(temporary, next, temporary);
   g.transform(out, next, temporary);
-  const hf::plan::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = optimized(g.build());
   REQUIRE(plan.schedules[0].size() == 1);
-  CHECK(plan.schedules[0][0].fusion->program.lanes == 4);
+  CHECK(std::get<Step::Fused>(plan.schedules[0][0].form).fusion->program.lanes == 4);
   CHECK(plan.layout.device_bytes == n * sizeof(int));
 
   g.kernel(kernel("look"), {}, temporary);
@@ -83,7 +84,7 @@ TEST_CASE("transforms do not fuse where a thread would need another's element") 
   g.transform(a.slice(0, 8), next, b);
   g.transform(b, next, a.slice(1, 8));
   g.transform(a.slice(0, 8), next, b.slice(0, 1));
-  CHECK(count_steps(optimized(g.build()), Form::fusion) == 3);
+  CHECK(count_steps<Step::Fused>(optimized(g.build())) == 3);
 }
 
 TEST_CASE("scratch shares storage only when one life ends before the other begins") {
@@ -109,7 +110,7 @@ TEST_CASE("copies and fills of a module's variables stay CUDA's own nodes") {
   g.fill(table.slice(0, 4), 1);
   g.transform(data, next, data);
   g.copy(table.slice(4, 4), data);
-  CHECK(count_steps(optimized(g.build()), Form::node) == 2);
+  CHECK(count_steps<Step::Single>(optimized(g.build())) == 2);
 }
 
 TEST_CASE("scratch whose address may be kept shares no storage") {
@@ -169,7 +170,7 @@ TEST_CASE("fusion stops before a kernel grows slow to compile") {
     Builder g;
     const auto x = g.device_buffer<double>(64);
     for (int i = 0; i < 32; ++i) g.transform(x, lambda, x);
-    return hf::optimize::fuse_elementwise(test::written(g.build()), 90).schedules[0].size();
+    return hf::detail::optimize::fuse_elementwise(test::written(g.build()), 90).schedules[0].size();
   };
   CHECK(kernels("[](double x) { return 2 * x + 1; }") == 1);
   CHECK(kernels("[](double x) { return pow(x, 1.7) + tgamma(x) + erfinv(x); }") >= 8);
@@ -183,7 +184,7 @@ TEST_CASE("a transform that may run long is neither held back by fusion nor hold
   const auto slowly = g.transform(a, slow, a);
   const auto quickly = g.transform(b, next, b);
   const auto reader = g.kernel(kernel("look"), {}, b);
-  const hf::plan::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = optimized(g.build());
   CHECK(test::is_before(plan, quickly, reader));
   CHECK_FALSE(test::is_before(plan, slowly, reader));
 }

@@ -1,15 +1,16 @@
 // Each pass keeps every ordering that the plan needs, by a plain check of every pair of nodes.
+#include "ir/access.hpp"
 #include "optimize/passes.hpp"
-#include "plan/access.hpp"
+#include "order/accesses.hpp"
 #include "support/plans.hpp"
 #include "support/random_graph.hpp"
 #include "support/random_program.hpp"
 
 namespace {
 
-using hf::plan::Id;
-using hf::plan::Plan;
-using Form = hf::plan::Step::Form;
+using hf::detail::ir::Id;
+using hf::detail::ir::Plan;
+using hf::detail::ir::Step;
 
 struct Position {
   std::size_t step = 0;
@@ -28,15 +29,17 @@ std::vector<Position> positions(const Plan& plan) {
 }
 
 bool share_storage(const Plan& plan, Id a, Id b) {
-  std::vector<hf::plan::Access> firsts;
-  std::vector<hf::plan::Access> seconds;
-  add_accesses(*plan.recording, a, firsts);
-  add_accesses(*plan.recording, b, seconds);
+  std::vector<hf::detail::ir::Access> firsts;
+  std::vector<hf::detail::ir::Access> seconds;
+  hf::detail::order::add_accesses(*plan.recording, a, firsts);
+  hf::detail::order::add_accesses(*plan.recording, b, seconds);
   for (const auto& x : firsts) {
     for (const auto& y : seconds) {
-      if (x.buffer == y.buffer || x.buffer == hf::plan::none || y.buffer == hf::plan::none)
+      if (x.buffer == y.buffer || x.buffer == hf::detail::ir::none ||
+          y.buffer == hf::detail::ir::none)
         continue;
-      if (plan.homes[x.buffer] != hf::plan::none && plan.homes[x.buffer] == plan.homes[y.buffer])
+      if (plan.homes[x.buffer] != hf::detail::ir::none &&
+          plan.homes[x.buffer] == plan.homes[y.buffer])
         return true;
     }
   }
@@ -53,22 +56,22 @@ std::size_t count_faults(const Plan& written, const Plan& plan) {
     const auto kept = test::closure(steps);
     std::ptrdiff_t nodes = 0;
     for (const auto& step : steps) nodes += std::ssize(step.members);
-    faults += nodes != std::ranges::count(before, Form::node, &hf::plan::Step::form) ? 1U : 0U;
+    faults += nodes != std::ranges::count_if(before, &Step::is<Step::Single>) ? 1U : 0U;
     for (std::size_t i = 0; i < before.size(); ++i) {
       for (std::size_t j = i + 1; j < before.size() && !before[i].members.empty(); ++j) {
         if (before[j].members.empty()) continue;
         const Position a = at[before[i].members[0]];
         const Position b = at[before[j].members[0]];
         const bool in_sequence =
-            a.step == b.step && a.member < b.member && steps[a.step].form != Form::transfer;
+            a.step == b.step && a.member < b.member && !steps[a.step].is<Step::Transfers>();
         if (needed[i][j] && !in_sequence && !kept[a.step][b.step]) ++faults;
         const bool ordered = kept[a.step][b.step] || kept[b.step][a.step];
         if (!ordered && share_storage(plan, before[i].members[0], before[j].members[0])) ++faults;
       }
     }
     for (const auto& step : steps) {
-      if (step.overlaps &&
-          (scope != 0 || step.after.size() != 1 || step.prologue == hf::ptx::Prologue::none))
+      if (step.overlaps && (scope != 0 || step.after.size() != 1 ||
+                            step.prologue == hf::detail::ptx::Prologue::none))
         ++faults;
     }
   }
@@ -78,7 +81,7 @@ std::size_t count_faults(const Plan& written, const Plan& plan) {
 }  // namespace
 
 TEST_CASE("each pass keeps every ordering that a random plan needs") {
-  namespace passes = hf::optimize;
+  namespace passes = hf::detail::optimize;
   std::array<std::size_t, 4> merged{};
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
@@ -96,7 +99,7 @@ TEST_CASE("each pass keeps every ordering that a random plan needs") {
     }
     for (const auto& step : plan.schedules[0]) {
       if (step.members.size() > 1)
-        ++merged.at(static_cast<std::size_t>(step.form) - static_cast<std::size_t>(Form::transfer));
+        ++merged.at(step.is<Step::Transfers>() ? 0 : step.is<Step::Fused>() ? 1 : 2);
     }
     for (Id buffer = 0; buffer < plan.homes.size(); ++buffer)
       merged[3] += plan.homes[buffer] != buffer ? 1U : 0U;

@@ -3,7 +3,7 @@
 #include "ptx/overlap.hpp"
 #include "support/test.hpp"
 
-namespace ptx = hf::ptx;
+namespace ptx = hf::detail::ptx;
 using Names = std::set<std::string>;
 
 namespace {

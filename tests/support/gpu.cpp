@@ -124,7 +124,7 @@ OwnContext::~OwnContext() {
 
 void* current_context() {
   CUcontext context = nullptr;
-  REQUIRE(hf::cuda::driver().get_context(&context) == CUDA_SUCCESS);
+  REQUIRE(hf::detail::cuda::driver().get_context(&context) == CUDA_SUCCESS);
   return context;
 }
 

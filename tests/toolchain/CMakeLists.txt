@@ -1,16 +1,34 @@
 # Misuse that must not compile. Each case in misuse.cpp says which advice it must get.
 set(misuse "${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${misuse}")
-set(compile "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include"
-  -isystem "${cuda_include_dir}" "${misuse}")
-add_test(NAME misuse/none COMMAND ${compile})
+file(GLOB_RECURSE headers "${PROJECT_SOURCE_DIR}/include/*.hpp")
+set(logs "")
+# The compiler runs as part of the build, and so only when a header has changed.
+function(holdfast_misuse case expected)
+  string(TOLOWER ${case} name)
+  add_custom_command(OUTPUT ${name}.log
+    COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/log.sh" ${name}.log
+            "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include"
+            -isystem "${cuda_include_dir}" -D${case} "${misuse}"
+    DEPENDS "${misuse}" ${headers}
+    VERBATIM)
+  set(logs ${logs} ${name}.log PARENT_SCOPE)
+  add_test(NAME misuse/${name} COMMAND cat ${name}.log)
+  set_tests_properties(misuse/${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+holdfast_misuse(NOTHING "^accepted")
 file(STRINGS "${misuse}" cases REGEX "^#ifdef ")
 foreach(case IN LISTS cases)
   string(REGEX MATCH "^#ifdef ([A-Z_]+) +// (.*)" ignored "${case}")
-  string(TOLOWER ${CMAKE_MATCH_1} name)
-  add_test(NAME misuse/${name} COMMAND ${compile} -D${CMAKE_MATCH_1})
-  set_tests_properties(misuse/${name} PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*${CMAKE_MATCH_2}")
+  holdfast_misuse(${CMAKE_MATCH_1} "error[^\n]*${CMAKE_MATCH_2}")
 endforeach()
+add_custom_target(holdfast_misuse ALL DEPENDS ${logs})
+
+# A program for each release. It is never edited to follow a change.
+add_executable(holdfast_released_7f2f608 released_7f2f608.cpp)
+target_link_libraries(holdfast_released_7f2f608 PRIVATE holdfast::holdfast)
+holdfast_test(released/7f2f608 holdfast_released_7f2f608)
+holdfast_test(released/7f2f608/without_gpu holdfast_released_7f2f608 --build-only)
 
 # Built with everything else, so that the manual's code cannot rot.
 add_library(holdfast_manual OBJECT manual.cpp)
@@ -23,10 +41,3 @@ if(Python3_FOUND)
       COMMAND ${Python3_EXECUTABLE} "${CMAKE_CURRENT_SOURCE_DIR}/check_${check}.py" "${PROJECT_SOURCE_DIR}")
   endforeach()
 endif()
-
-foreach(way installed-static archive-shared fetch-content add-subdirectory)
-  holdfast_test(package/${way} bash "${CMAKE_CURRENT_SOURCE_DIR}/consume.sh" ${way} "${PROJECT_SOURCE_DIR}"
-    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}"
-    "-DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..")
-  set_tests_properties(package/${way} PROPERTIES LABELS package)
-endforeach()

@@ -4,12 +4,13 @@ import pathlib
 import re
 import sys
 
-LAYERS = "api exec lower lifetime cuda inspect optimize plan jit ptx core".split()
+LAYERS = """api exec lower lifetime cuda inspect optimize
+            record order ir compile code ptx core""".split()
 
 
 def faults_in(root):
     for path in sorted((root / "src").rglob("*.[ch]pp")):
-        rank = LAYERS.index(path.parent.name)
+        rank = LAYERS.index(path.relative_to(root / "src").parts[0])
         text = path.read_text()
         for layer in re.findall(r'#include "(\w+)/', text):
             if LAYERS.index(layer) < rank:
@@ -20,6 +21,10 @@ def faults_in(root):
     for path in sorted((root / "include").rglob("*.hpp")):
         if re.search(r'#include (<gsl|")', path.read_text()):
             yield f"{path} is public, but includes GSL or a private header"
+        outside = re.sub(r"(?ms)^namespace holdfast::detail {.*?holdfast::detail$", "", path.read_text())
+        for name in re.findall(r"(?m)^namespace ([\w:]+) {", outside):
+            if not re.fullmatch(r"holdfast|(holdfast::)?detail(::\w+)?", name):
+                yield f"{path} opens {name}, which `using namespace holdfast` would show"
 
 
 if __name__ == "__main__":

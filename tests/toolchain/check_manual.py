@@ -26,7 +26,7 @@ def faults_in(root):
     compiled = [*root.glob("examples/*.cpp"), *root.glob("tests/toolchain/**/*.cpp")]
     compiled += root.glob("tests/interop/*_test.c*")
     sources = [squeezed(path.read_text()) for path in compiled]
-    for page in [root / "README.md", *sorted(root.glob("docs/*.md"))]:
+    for page in [*sorted(root.glob("*.md")), *sorted(root.glob("docs/*.md"))]:
         text = page.read_text()
         for block in re.findall(r"(?s)```cpp\n(.*?)```", text):
             if not any(squeezed(block) in source for source in sources):

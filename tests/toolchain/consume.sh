@@ -14,7 +14,7 @@ mkdir holdfast
 cp -r "$source"/{CMakeLists.txt,README.md,cmake,docs,include,kernels,src} holdfast
 cp -r "$source/tests/toolchain/consumer" consumer
 # Unoptimised, because only the packaging is under test.
-options=("$@" -DCMAKE_BUILD_TYPE=None --no-warn-unused-cli)
+options=("$@" -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON --no-warn-unused-cli)
 build() { cmake --build "$1" --parallel "$(nproc)"; }
 build_alone() {
   cmake -S holdfast -B library "${options[@]}" -DHOLDFAST_BUILD_{TESTS,EXAMPLES,BENCHMARKS}=OFF "$@"

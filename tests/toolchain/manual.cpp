@@ -2,6 +2,7 @@
 #include <holdfast/holdfast.hpp>
 
 #include <array>
+#include <cstdio>
 
 namespace hf = holdfast;
 
@@ -19,6 +20,48 @@ void raw_first_graph(void* saxpy, float* x, float* y, float* pinned, float a, in
   const cudaKernelNodeParams launch{saxpy, dim3(1), dim3(256), 0, arguments, nullptr};
   cudaGraphAddKernelNode(&kernel, graph, uploads.data(), 2, &launch);
   cudaGraphAddMemcpyNode1D(&download, graph, &kernel, 1, pinned, y, bytes, cudaMemcpyDefault);
+}
+
+void reference(hf::GraphBuilder& g) {
+  const hf::Module module = hf::compile(R"(
+  template <class T> __global__ void scale(T* data, T factor) { data[threadIdx.x] *= factor; }
+)");
+  const hf::Kernel scale = module.kernel("scale<float>");
+
+  const auto weights = g.device_buffer<float>({1, 2, 3, 4});  // filled once
+  const auto input = g.port<float>("input", 4);               // the caller binds it
+  const auto work = g.scratch<float>(4);                      // lives for one launch
+  const auto rate = g.param(0.5F).named("rate");
+
+  const auto table = hf::DeviceMemory<float>::copy_of({5, 6, 7, 8});
+  const auto results = hf::HostMemory<float>::adopt(std::vector<float>(4));
+  g.copy(results, table);
+
+  g.transform(work, "[](float x, float w) { return x * w; }", input, weights);
+  g.repeat(3, [&](hf::GraphBuilder& body) { body.kernel(scale, {.block = 4}, work, rate); });
+  const auto output = g.download(work);
+  g.host([](std::span<const float> values) { std::printf("%g\n", values[0]); }, output);
+
+  const hf::Node left = g.fill(work.slice(0, 2), 0);
+  g.fill(work.slice(2, 2), 1);  // runs beside `left`
+  g.copy(output, weights).after(left);
+
+  const hf::Graph graph = g.build();
+  std::puts(graph.explain().c_str());
+  hf::GraphExec exec = graph.instantiate();
+
+  const hf::Stream stream;
+  exec.bind(input, table);
+  exec.launch(stream);
+  exec.set(rate, 2);  // the launch above keeps 0.5
+  exec.launch(stream);
+  const std::vector<float> second = exec.read(output);
+
+  try {
+    g.kernel(scale, {}, work);
+  } catch (const hf::GraphError& error) {
+    std::puts(error.what());  // ... expected 2 arguments, got 1
+  }
 }
 
 void derived(hf::GraphBuilder& g, const hf::Kernel& kernel, const hf::DeviceBuffer<float>& cache,

@@ -27,20 +27,20 @@ using Argument = std::variant<Value, Region, ParamHandle, std::shared_ptr<const 
 
 /// The type of value that a plain argument, a param or a derived argument stands for.
 template <class A>
-struct Standing {
+struct ArgumentTraits {
   using type = A;
   static constexpr bool varies = false;
 };
 template <class T>
-struct Standing<Param<T>> {
+struct ArgumentTraits<Param<T>> {
   using type = T;
   static constexpr bool varies = true;
 };
 template <class T>
-struct Standing<Derived<T>> : Standing<Param<T>> {};
+struct ArgumentTraits<Derived<T>> : ArgumentTraits<Param<T>> {};
 
 template <class A>
-using ValueOf = typename Standing<A>::type;
+using ValueOf = typename ArgumentTraits<A>::type;
 
 template <class T>
 Value value_of(T&& value) {
@@ -61,7 +61,7 @@ Argument argument_of(const A& argument) {
     return region_of(argument);
   } else if constexpr (std::is_same_v<A, Param<ValueOf<A>>>) {
     return ParamHandle{Access::inside(argument)};
-  } else if constexpr (Standing<A>::varies) {
+  } else if constexpr (ArgumentTraits<A>::varies) {
     return argument.derivation;
   } else {
     return value_of(argument);

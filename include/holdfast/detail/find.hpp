@@ -4,20 +4,19 @@
 #include <holdfast/node.hpp>
 #include <holdfast/param.hpp>
 
-namespace holdfast::plan {
+namespace holdfast::detail::ir {
 struct Recording;
 }
 
 namespace holdfast::detail {
 
-Region find_buffer(const plan::Recording& graph, std::string_view name, const Region& like,
+Region find_buffer(const ir::Recording& graph, std::string_view name, const Region& like,
                    Where where);
-Handle find_param(const plan::Recording& graph, std::string_view name, const Type* type,
-                  Where where);
-Handle find_node(const plan::Recording& graph, std::string_view name, Where where);
+Handle find_param(const ir::Recording& graph, std::string_view name, const Type* type, Where where);
+Handle find_node(const ir::Recording& graph, std::string_view name, Where where);
 
 template <class H>
-H find(const plan::Recording& graph, std::string_view name, Where where) {
+H find(const ir::Recording& graph, std::string_view name, Where where) {
   if constexpr (std::is_same_v<H, Node>) {
     return Access::make<H>(find_node(graph, name, where));
   } else if constexpr (std::is_same_v<H, Param<ValueOf<H>>>) {

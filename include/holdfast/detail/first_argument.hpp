@@ -20,7 +20,7 @@ struct LinkedKernel {
 };
 
 struct AnyKernel {
-  std::shared_ptr<const jit::Kernel> compiled{};
+  std::shared_ptr<const code::Kernel> compiled{};
   LinkedKernel linked{};
   Where where{};
 };

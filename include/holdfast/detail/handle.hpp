@@ -11,7 +11,25 @@
 
 namespace holdfast::detail {
 
-using Where = std::source_location;
+/// The user's line. Unlike a `std::source_location`, one can be made at run time.
+class Where {
+ public:
+  constexpr Where() = default;
+  constexpr Where(const char* file, unsigned line) : file_(file), line_(line) {}
+  constexpr Where(std::source_location call) : Where(call.file_name(), call.line()) {}
+
+  static constexpr Where current(const char* file = __builtin_FILE(),
+                                 unsigned line = __builtin_LINE()) {
+    return {file, line};
+  }
+
+  [[nodiscard]] constexpr const char* file_name() const { return file_; }
+  [[nodiscard]] constexpr unsigned line() const { return line_; }
+
+ private:
+  const char* file_ = "";
+  unsigned line_ = 0;
+};
 
 /// The builder, the memory or the module variable that a handle refers to.
 struct Origin;

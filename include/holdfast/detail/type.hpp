@@ -26,6 +26,7 @@ struct Type {
   std::size_t alignment = 1;
   const char* (*spelled_in)() = nullptr;  // a function signature that contains the type's name
   unsigned long long fields[2]{};         // of a record; see fields.hpp
+  const char* name = nullptr;             // of a type that was made at run time
 };
 
 template <class T>

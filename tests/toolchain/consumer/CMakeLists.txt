@@ -12,5 +12,6 @@ else()
   find_package(holdfast 0.1 REQUIRED)
 endif()
 
+set(CMAKE_UNITY_BUILD OFF)
 add_executable(greeter greeter.cpp)
 target_link_libraries(greeter PRIVATE holdfast::holdfast)

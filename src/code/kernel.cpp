@@ -1,0 +1,28 @@
+#include "code/kernel.hpp"
+
+namespace holdfast::detail::code {
+
+std::string signature(const Kernel& kernel) {
+  return core::cat(kernel.name, '(', core::join(kernel.spellings, ", "), ')');
+}
+
+const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu) {
+  return kernel.code ? kernel.code->summary(kernel.symbol, gpu) : nullptr;
+}
+
+KernelPointer describe_linked(const detail::LinkedKernel& linked) {
+  Kernel kernel{.name = "nvcc_kernel",
+                .parameters = {linked.parameters.begin(), linked.parameters.end()},
+                .linked = linked};
+  for (const auto& parameter : kernel.parameters) {
+    kernel.spellings.push_back(core::spell(parameter.type));
+  }
+  return std::make_shared<const Kernel>(std::move(kernel));
+}
+
+KernelPointer own_kernel(std::shared_ptr<const Code> code, std::string name) {
+  return std::make_shared<const Kernel>(
+      Kernel{.name = name, .code = std::move(code), .symbol = std::move(name)});
+}
+
+}  // namespace holdfast::detail::code

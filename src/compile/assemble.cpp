@@ -1,0 +1,64 @@
+// PTX goes back through NVRTC, as inline assembly. That gives the very assembler that made the
+// plain kernel, working on a whole program. nvJitLink would make relocatable code, which takes more
+// registers and drops `setmaxnreg`, and it refuses PTX from a newer NVRTC.
+#include "compile/assemble.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace holdfast::detail::compile {
+namespace {
+
+bool is_one_of(std::string_view flag, std::initializer_list<std::string_view> names) {
+  flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
+  return std::ranges::any_of(names, [&](std::string_view name) { return flag.starts_with(name); });
+}
+
+bool is_value(std::string_view flag) { return !flag.starts_with('-'); }  // of the flag before it
+
+/// Half arithmetic is not marked in PTX, so the assembler has to be told again not to contract it.
+bool steers_arithmetic(std::string_view flag) { return is_one_of(flag, {"fmad", "use_fast_math"}); }
+
+bool is_spent_before_ptx(std::string_view flag) {
+  return flag == "-w" ||
+         is_one_of(flag, {"D", "U", "define-macro", "undefine-macro", "include", "pre-include",
+                          "std", "ftz", "prec-", "default-device", "restrict", "diag-",
+                          "device-as-default", "disable-warnings", "extra-device-vectorization"});
+}
+
+/// The assembly closes the kernel that it stands in, and opens another for the compiler to close.
+/// NVRTC ignores assembly outside a function.
+std::string as_inline_assembly(ptx::Module module) {
+  std::erase_if(module.items, [](const ptx::Item& item) {  // the compiler writes these itself
+    const auto* directive = std::get_if<ptx::Directive>(&item);
+    return directive != nullptr && (directive->name == ".version" || directive->name == ".target" ||
+                                    directive->name == ".address_size");
+  });
+  const std::string text = core::cat("ret; }\n", ptx::print(module), ".entry holdfast_after() {");
+  std::string source = "extern \"C\" __global__ void holdfast_before() { asm(\n";
+  for (const auto line : std::views::split(text, '\n')) {
+    source += core::string_literal({line.begin(), line.end()}) + " \"\\n\"\n";
+  }
+  return source + "); }\n";
+}
+
+}  // namespace
+
+std::string flag_lost_in_ptx(const Source& source) {
+  const auto lost = std::ranges::find_if(source.flags, [](const std::string& flag) {
+    return !is_value(flag) && !steers_arithmetic(flag) && !is_spent_before_ptx(flag);
+  });
+  return lost == source.flags.end() ? "" : *lost;
+}
+
+Output assemble(const ptx::Module& module, const Source& source, const Target& target) {
+  Source wrapped{.name = source.name, .text = as_inline_assembly(module), .where = source.where};
+  bool kept = false;
+  for (const std::string& flag : source.flags) {
+    if (!is_value(flag)) kept = steers_arithmetic(flag);
+    if (kept) wrapped.flags.push_back(flag);
+  }
+  return run_nvrtc(wrapped, {target.name()});
+}
+
+}  // namespace holdfast::detail::compile

@@ -1,0 +1,45 @@
+#include "compile/builtin.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "compile/code.hpp"
+#include "compile/embedded.hpp"
+#include "core/immortal.hpp"
+
+namespace holdfast::detail::compile {
+namespace {
+
+constexpr std::array names{"transfer_1",  "transfer_16", "transfer_120", "repeat",
+                           "nothing",     "call_host",   "test",         "choose",
+                           "start_count", "count_down"};
+
+struct Builtins {
+  std::mutex mutex;
+  std::map<std::string_view, std::shared_ptr<const code::Code>> files;
+  std::array<code::KernelPointer, names.size()> kernels;
+};
+
+}  // namespace
+
+const code::Kernel& builtin(Builtin which, Architecture gpu) {
+  auto& all = core::immortal<Builtins>();
+  const auto index = static_cast<std::size_t>(which);
+  const std::lock_guard lock(all.mutex);
+  code::KernelPointer& kernel = all.kernels.at(index);
+  if (kernel) return *kernel;
+
+  const std::string_view file = which < Builtin::test ? "transfer.cu" : "control.cu";
+  auto& compiled = all.files[file];
+  if (!compiled) {
+    const auto text = std::ranges::find(embedded_files(), file, &EmbeddedFile::name)->text;
+    const Where here = Where::current();
+    auto source =
+        std::make_shared<Source>(source_from_text(text, {.name = std::string(file)}, here));
+    compiled = compile_code(source, target_for(gpu), {}, here);
+  }
+  kernel = code::own_kernel(compiled, core::cat("holdfast_", names.at(index)));
+  return *kernel;
+}
+
+}  // namespace holdfast::detail::compile

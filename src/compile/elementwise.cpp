@@ -1,0 +1,174 @@
+#include "compile/elementwise.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "compile/code.hpp"
+#include "core/immortal.hpp"
+
+namespace holdfast::detail::compile {
+namespace {
+
+using core::cat;
+
+constexpr const char* kernel_name = "holdfast_transform";
+constexpr std::size_t most_remembered = 1024;
+
+/// Spares graphs that repeat a statement a trip to the disk for each.
+struct Remembered {
+  std::mutex mutex;
+  std::map<std::string, Weight> weighed;
+  std::map<std::string, std::weak_ptr<const code::Kernel>> compiled;
+};
+
+std::string device_name(const Type& type) {
+  const auto name = core::fundamental_name(type);
+  return name ? std::string(*name) : core::spell(type);
+}
+
+std::string preamble(const Elementwise& program) {
+  std::set<std::string> records;
+  const auto note = [&](const Type* type) {
+    if (!core::fundamental_name(*type)) {
+      records.insert(cat("static_assert(sizeof(", device_name(*type), ") == ", type->size, ");\n"));
+    }
+  };
+  for (const auto& array : program.arrays) note(array.element);
+  for (const Type* scalar : program.scalars) note(scalar);
+
+  // These headers take far longer to compile than a kernel, so include only what is mentioned.
+  std::string mentioned = core::join(records, "");
+  for (const auto& statement : program.statements) mentioned += statement.lambda;
+  const auto include = [&](std::string_view header, std::string_view word) {
+    return mentioned.find(word) == std::string::npos ? "" : cat("#include <", header, ">\n");
+  };
+  return cat("#include <holdfast_elementwise.cuh>\n#include <algorithm>\n#include <cmath>\n",
+             "#include <cstddef>\n", include("cstdint", "int8_t"), include("cstdint", "int16_t"),
+             include("cstdint", "int32_t"), include("cstdint", "int64_t"),
+             include("climits", "INT_M"), include("limits", "numeric_limits"),
+             include("cuda_fp16.h", "half"), include("cuda_bf16.h", "bfloat16"),
+             core::join(records, ""));
+}
+
+std::string parameters(const Elementwise& program) {
+  std::string text =
+      "size_t count, bool plain, unsigned long long mask0, unsigned long long mask1, unsigned zero";
+  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
+    const auto& array = program.arrays[i];
+    if (array.loaded || array.stored) text += cat(", ", device_name(*array.element), "* p", i);
+  }
+  for (std::size_t i = 0; i < program.scalars.size(); ++i) {
+    text += cat(", ", device_name(*program.scalars[i]), " s", i);
+  }
+  return text;
+}
+
+std::string loads(const Elementwise& program) {
+  std::string text;
+  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
+    const auto& array = program.arrays[i];
+    if (array.broadcast) {
+      text += cat("    const auto a", i, " = *p", i, ";\n");
+      continue;
+    }
+    text += cat("    holdfast::Lanes<", device_name(*array.element), ", N> a", i, "{};\n");
+    // What a disabled statement would have written must be stored back unchanged.
+    if (array.loaded || array.stored) {
+      text += cat(array.loaded ? "    a" : "    if (masked) a", i, " = holdfast::lanes<N>(p", i,
+                  ", i);\n");
+    }
+  }
+  return text;
+}
+
+Source source_for(const std::string& text, Where where) {
+  // Whether a product is contracted with a sum may depend on the statements around it.
+  Source source = source_from_text(
+      text, {.name = "transform", .flags = {"--fmad=false", "-default-device"}}, where);
+  source.from_file = true;  // its lines are in no caller's file
+  return source;
+}
+
+}  // namespace
+
+std::string elementwise_source(const Elementwise& program) {
+  const auto input = [&](const Elementwise::Input& in) {
+    if (in.is_scalar) return cat('s', in.index);
+    return cat('a', in.index, program.arrays[in.index].broadcast ? "" : ".at[lane]");
+  };
+  std::map<std::string_view, std::size_t> lambdas;
+  std::string functions;
+  std::string statements;
+  for (std::size_t i = 0; i < program.statements.size(); ++i) {
+    const auto& statement = program.statements[i];
+    std::string value = core::join(statement.inputs, ", ", input);
+    if (!statement.lambda.empty()) {
+      const auto [lambda, fresh] = lambdas.try_emplace(statement.lambda, lambdas.size());
+      if (fresh) {
+        functions += cat("template <class... A> auto holdfast_f", lambda->second,
+                         "(const A&... arguments) { return (\n#line 1 \"lambda\"\n",
+                         statement.lambda, "\n)(arguments...); }\n");
+      }
+      value = cat("holdfast_f", lambda->second, '(', value, ')');
+    }
+    const std::string out = input({false, statement.out});
+    statements += cat("      if (!masked || mask", i / 64, " >> ", i % 64,
+                      " & 1) holdfast::settle(", out, " = ", value, ", zero);\n");
+  }
+  std::string stores;
+  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
+    if (program.arrays[i].stored)
+      stores += cat("    holdfast::lanes<N>(p", i, ", i) = a", i, ";\n");
+  }
+  return cat(preamble(program), functions, "#line 1 \"generated kernel\"\n",
+             "extern \"C\" __global__ void ", kernel_name, '(', parameters(program), ") {\n",
+             "  holdfast::for_my_elements<", program.lanes,
+             ">(count, plain, [&](auto path, size_t i) {\n",
+             "    constexpr int N = decltype(path)::lanes;\n",
+             "    constexpr bool masked = decltype(path)::masked;\n", loads(program),
+             "#pragma unroll\n    for (int lane = 0; lane < N; ++lane) {\n", statements, "    }\n",
+             stores, "  });\n}\n");
+}
+
+Weight weigh_elementwise(Elementwise program, Architecture gpu, Where where) {
+  program.lanes = 1;
+  std::string text = elementwise_source(program);
+  auto& remembered = core::immortal<Remembered>();
+  std::unique_lock lock(remembered.mutex);
+  if (const auto known = remembered.weighed.find(text); known != remembered.weighed.end())
+    return known->second;
+  lock.unlock();
+  const Source source = source_for(text, where);
+  Output output = run_nvrtc(source, {Target{target_for(gpu).number, "", true}.name()});
+  if (!output.succeeded) {
+    // What follows the first error is about the generated code around the lambda.
+    output.log.resize(
+        std::min({output.log.size(), output.log.find("detected during"), output.log.find("\n\n")}));
+    if (output.log.starts_with("generated kernel"))
+      output.log = "the lambda must return a value for an element of the output\n" + output.log;
+    fail_with_log(source, output, where);
+  }
+  const ptx::KernelSummary kernel = ptx::summarise(ptx::read(output.ptx)).kernels.at(kernel_name);
+  lock.lock();
+  if (remembered.weighed.size() >= most_remembered) remembered.weighed.clear();
+  return remembered.weighed[std::move(text)] = {kernel.instructions, kernel.may_run_long};
+}
+
+code::KernelPointer compile_elementwise(const Elementwise& program, Architecture gpu, Where where) {
+  const std::string text = elementwise_source(program);
+  auto& remembered = core::immortal<Remembered>();
+  std::unique_lock lock(remembered.mutex);
+  if (const auto known = remembered.compiled.find(text); known != remembered.compiled.end()) {
+    if (code::KernelPointer kernel = known->second.lock()) return kernel;
+  }
+  lock.unlock();
+  code::KernelPointer kernel = code::own_kernel(
+      compile_code(std::make_shared<Source>(source_for(text, where)), target_for(gpu), {}, where),
+      kernel_name);
+  lock.lock();
+  if (remembered.compiled.size() >= most_remembered) remembered.compiled.clear();
+  remembered.compiled[text] = kernel;
+  return kernel;
+}
+
+}  // namespace holdfast::detail::compile

@@ -1,0 +1,89 @@
+#include "compile/names.hpp"
+
+#include <cxxabi.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <memory>
+
+namespace holdfast::detail::compile {
+namespace {
+
+std::string demangle(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
+  std::string name = demangled ? demangled.get() : symbol;
+  // Scopes that the compiler invents for internal linkage cannot be written in source.
+  for (const char* invented : {"_INTERNAL_", "_GLOBAL__N_", "(anonymous namespace)"}) {
+    for (auto at = name.find(invented); at != std::string::npos; at = name.find(invented, at)) {
+      const std::size_t end = name.find("::", at);
+      if (end == std::string::npos) break;
+      name.erase(at, end + 2 - at);
+    }
+  }
+  return name;
+}
+
+/// Where the bracket opens that the last character of `text` closes.
+std::size_t opening_parenthesis(std::string_view text) {
+  int depth = 0;
+  for (std::size_t i = text.size(); i-- > 0;) {
+    if (text[i] == ')') ++depth;
+    if (text[i] == '(' && --depth == 0) return i;
+  }
+  return std::string_view::npos;
+}
+
+/// "float const*" as "const float*".
+std::string const_first(std::string type) {
+  const std::size_t at = type.rfind(" const*");
+  if (at == std::string::npos || type.find_first_of("*(") < at ||
+      type.find('>', at) != std::string::npos) {
+    return type;
+  }
+  return "const " + type.erase(at, 6);
+}
+
+}  // namespace
+
+std::string source_name(const std::string& symbol) {
+  std::string name = demangle(symbol);
+  if (name.ends_with(')')) name = name.substr(0, opening_parenthesis(name));
+  return name.starts_with("void ") ? name.substr(5) : name;
+}
+
+std::vector<std::uint64_t> probed_numbers(std::string_view lowered) {
+  std::vector<std::uint64_t> numbers;
+  for (auto at = lowered.find("Ly"); at != std::string_view::npos;
+       at = lowered.find("Ly", at + 2)) {
+    std::uint64_t number = 0;
+    if (std::from_chars(lowered.data() + at + 2, lowered.data() + lowered.size(), number).ec ==
+        std::errc{}) {
+      numbers.push_back(number);
+    }
+  }
+  return numbers;
+}
+
+std::vector<std::string> probed_spellings(const std::string& lowered) {
+  std::string name = demangle(lowered);
+  name.erase(name.rfind(')') + 1);
+  const std::size_t open = opening_parenthesis(name);
+  if (open == std::string::npos || open + 2 == name.size()) return {};
+  std::vector<std::string> types(1);
+  int depth = 0;
+  for (const char c : std::string_view(name).substr(open + 1, name.size() - open - 2)) {
+    if (c == '(' || c == '<') ++depth;
+    if (c == ')' || c == '>') --depth;
+    if (c == ',' && depth == 0) {
+      types.emplace_back();
+    } else if (c != ' ' || !types.back().empty()) {
+      types.back() += c;
+    }
+  }
+  for (std::string& type : types) type = const_first(std::move(type));
+  return types;
+}
+
+}  // namespace holdfast::detail::compile

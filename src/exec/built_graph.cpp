@@ -1,0 +1,39 @@
+#include "exec/built_graph.hpp"
+
+#include <gsl/narrow>
+
+namespace holdfast::detail::exec {
+
+IndexedPlan::IndexedPlan(ir::Plan optimized)
+    : plan(std::move(optimized)),
+      usage(ir::usage_of_buffers(recording())),
+      nodes_of_buffer(recording().buffers.size()),
+      nodes_of_param(recording().params.size()),
+      step_of_node(recording().nodes.size(), ir::none) {
+  for (Id node = 0; node < recording().nodes.size(); ++node) {
+    const auto add_to = [&](std::vector<Id>& nodes) {
+      if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
+    };
+    const auto& operands = recording().operation(node).operands;
+    ir::for_each<ir::View>(operands,
+                           [&](const ir::View& view) { add_to(nodes_of_buffer[view.buffer]); });
+    ir::for_each<ir::ParamUse>(operands,
+                               [&](ir::ParamUse use) { add_to(nodes_of_param[use.param]); });
+  }
+  for (Id scope = 0; scope < plan.schedules.size(); ++scope) {
+    for (Id step = 0; step < plan.schedules[scope].size(); ++step) {
+      for (const Id node : plan.schedules[scope][step].members)
+        step_of_node[node] = gsl::narrow<Id>(steps.size());
+      steps.push_back({scope, step});
+    }
+  }
+}
+
+std::shared_ptr<const IndexedPlan> BuiltGraph::optimized(const optimize::Goal& goal) const {
+  const std::lock_guard lock(mutex_);
+  auto& indexed = optimized_[goal];
+  if (!indexed) indexed = std::make_shared<const IndexedPlan>(optimize::optimize(written_, goal));
+  return indexed;
+}
+
+}  // namespace holdfast::detail::exec

@@ -1,0 +1,22 @@
+#include "exec/changes.hpp"
+
+namespace holdfast::detail::exec {
+
+void Changes::note(Id node) {
+  const Id step = plan_.step_of_node[node];
+  if (step == ir::none || is_listed_[step]) return;
+  steps_.push_back(step);
+  is_listed_[step] = true;
+}
+
+const std::vector<Id>& Changes::note_all(const std::vector<Id>& nodes) {
+  for (const Id node : nodes) note(node);
+  return nodes;
+}
+
+void Changes::note_switch(Id node) {
+  const Id last = node + plan_.recording().nodes[node].inlined.value_or(0);
+  for (Id member = node; member <= last; ++member) note(member);
+}
+
+}  // namespace holdfast::detail::exec

@@ -1,0 +1,36 @@
+#include "ir/access.hpp"
+
+#include "core/limits.hpp"
+
+namespace holdfast::detail::ir {
+
+constexpr std::uint64_t real_memory = Access::print_order + 1;
+
+std::uint64_t space_of(const code::Code& code) {
+  return std::uint64_t{1} << 63U | reinterpret_cast<std::uintptr_t>(&code);
+}
+
+std::uint64_t base_of(const Buffer& buffer) {
+  if (!buffer.origin) return 0;
+  if (const auto* allocation = std::get_if<Allocation>(&buffer.origin->is)) {
+    return reinterpret_cast<std::uintptr_t>(allocation->data) + buffer.origin_offset;
+  }
+  return std::get<Global>(buffer.origin->is)->number * core::limits::buffer_bytes +
+         buffer.origin_offset;
+}
+
+Access access_of(const Recording& recording, const View& view) {
+  const Buffer& buffer = recording.buffers[view.buffer];
+  const std::uint64_t begin = base_of(buffer) + view.offset;
+  Access access{view.buffer, begin, begin + view.bytes, view.buffer, view.use == Use::writes};
+  if (buffer.storage == Storage::memory) {
+    access.space = real_memory;
+  } else if (buffer.storage == Storage::global) {
+    access.space = space_of(*std::get<Global>(buffer.origin->is)->code);
+  } else if (view.bytes > 0 && access.end == buffer.bytes) {
+    access.end = Access::all;  // spares the search for conflicts a boundary
+  }
+  return access;
+}
+
+}  // namespace holdfast::detail::ir

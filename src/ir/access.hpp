@@ -1,0 +1,43 @@
+// A part of memory that a node touches. Two accesses conflict if they overlap and one of them
+// writes.
+#pragma once
+
+#include "ir/recording.hpp"
+
+namespace holdfast::detail::ir {
+
+/// A range of bytes in one of many separate address spaces. Each of the graph's own buffers is a
+/// space, all real memory is one, and so is each module with globals. Effects that cannot be seen
+/// are accesses to imaginary spaces, so that one rule orders everything.
+struct Access {
+  static constexpr std::uint64_t all = ~std::uint64_t{0};
+  enum Imaginary : std::uint64_t {
+    anything = std::uint64_t{1} << 32U,  ///< read by every node, written by those that hide effects
+    host_order,
+    capture_order,
+    print_order,
+  };
+
+  std::uint64_t space = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = all;
+  Id buffer = none;  // none for a hidden effect
+  bool writes = false;
+
+  [[nodiscard]] bool overlaps(const Access& other) const {
+    return space == other.space && std::max(begin, other.begin) < std::min(end, other.end);
+  }
+  [[nodiscard]] bool same_range(const Access& other) const {
+    return space == other.space && begin == other.begin && end == other.end;
+  }
+};
+
+/// Where a buffer's first byte is in its space.
+std::uint64_t base_of(const Buffer& buffer);
+
+Access access_of(const Recording& recording, const View& view);
+
+/// The space of a module's variables.
+std::uint64_t space_of(const code::Code& code);
+
+}  // namespace holdfast::detail::ir

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ir/kind.hpp"
+
+namespace holdfast::detail::ir {
+
+/// Operands: the kernel's arguments, then the numbers of its shape that vary.
+struct KernelLaunch {
+  code::KernelPointer kernel{};
+  LaunchShape shape{};
+
+  static constexpr Traits traits{Work::computes, InBody::allowed, Cloning::allowed};
+  [[nodiscard]] Effects effects() const {
+    Effects effects = Reach::inferred;
+    if (kernel->prints) effects.sequence = Access::print_order;
+    if (kernel->code && kernel->code->has_globals()) effects.variables = kernel->code.get();
+    return effects;
+  }
+  [[nodiscard]] Meaning meaning() const { return Launch{*kernel, shape}; }
+  [[nodiscard]] std::string title() const { return "kernel " + kernel->name; }
+  [[nodiscard]] std::string details(const Operands& operands) const {
+    const auto first = shape.given(*kernel, operands, operands.recording.initial_values);
+    return first ? first->text() + (shape.varying ? " at first" : "") : "a derived shape";
+  }
+
+  /// "kernel saxpy(float, float*), argument 2".
+  [[nodiscard]] std::string argument_text(std::size_t i) const {
+    return core::cat("kernel ", signature(*kernel), ", argument ", i + 1);
+  }
+
+  void check_buffers(const Operands& operands) const {
+    const Recording& recording = operands.recording;
+    for (std::size_t i = 0; i < kernel->parameters.size(); ++i) {
+      const auto* view = std::get_if<View>(&operands.list[i]);
+      const std::size_t alignment = kernel->parameters[i].pointee.alignment;
+      if (view == nullptr || alignment <= recording.element(*view).alignment) continue;
+      if (access_of(recording, *view).begin % alignment != 0) {
+        core::fail(operands.where, argument_text(i), ":\n  ", brief(recording, *view),
+                   " is not aligned to the ", alignment, " bytes that the parameter needs");
+      }
+    }
+  }
+  void check_values(const Operands& operands, const Params& params) const {
+    for (std::size_t i = 0; i < kernel->parameters.size(); ++i) {
+      check_fit(known_value(operands.list[i], params.values), kernel->parameters[i].type,
+                operands.where, [&] { return argument_text(i); });
+    }
+    shape.check(*kernel, operands, params);
+  }
+};
+
+}  // namespace holdfast::detail::ir

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ir/kind.hpp"
+
+namespace holdfast::detail::ir {
+
+/// Operands: out, then the lambda's arguments.
+struct Transform {
+  std::string lambda;
+  compile::Weight weight{};
+
+  static constexpr Traits traits{Work::computes, InBody::allowed, Cloning::allowed};
+  static Effects effects() { return Reach::operands; }
+  static std::string title() { return "transform"; }
+  [[nodiscard]] Meaning meaning() const { return Formula{lambda, weight}; }
+  static std::string details(const Operands& operands) { return destination_text(operands); }
+
+  static void check_buffers(const Operands& operands) {
+    const Access out = access_of(operands.recording, operands.view(0));
+    for (std::size_t i = 1; i < operands.list.size(); ++i) {
+      const auto* view = std::get_if<View>(&operands.list[i]);
+      if (view == nullptr) continue;
+      const Access in = access_of(operands.recording, *view);
+      if (in.overlaps(out) && !in.same_range(out)) fail_overlap(operands, title(), i);
+    }
+  }
+  static void check_values(const Operands&, const Params&) {}
+};
+
+}  // namespace holdfast::detail::ir

@@ -1,0 +1,34 @@
+#include "ir/operation.hpp"
+
+namespace holdfast::detail::ir {
+
+Traits Operation::traits() const {
+  return std::visit([](const auto& one) { return one.traits; }, kind);
+}
+
+Effects Operation::effects() const {
+  return std::visit([](const auto& one) { return one.effects(); }, kind);
+}
+
+Meaning Operation::meaning() const {
+  return std::visit([](const auto& one) { return one.meaning(); }, kind);
+}
+
+std::string Operation::title() const {
+  return std::visit([](const auto& one) { return one.title(); }, kind);
+}
+
+std::string Operation::details(const Recording& recording) const {
+  return std::visit([&](const auto& one) { return one.details(in(recording)); }, kind);
+}
+
+void Operation::check_values(const Recording& recording, const Params& params) const {
+  std::visit([&](const auto& one) { one.check_values(in(recording), params); }, kind);
+}
+
+void Operation::check(const Recording& recording) const {
+  check_values(recording, {recording.initial_values, true});
+  std::visit([&](const auto& one) { one.check_buffers(in(recording)); }, kind);
+}
+
+}  // namespace holdfast::detail::ir

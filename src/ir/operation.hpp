@@ -1,0 +1,63 @@
+// What one node does, as plain data.
+#pragma once
+
+#include "ir/kinds/capture.hpp"
+#include "ir/kinds/control.hpp"
+#include "ir/kinds/copy.hpp"
+#include "ir/kinds/copy_2d.hpp"
+#include "ir/kinds/fill.hpp"
+#include "ir/kinds/host_call.hpp"
+#include "ir/kinds/kernel_launch.hpp"
+#include "ir/kinds/marker.hpp"
+#include "ir/kinds/transform.hpp"
+
+namespace holdfast::detail::ir {
+
+template <NodeKind... Kinds>
+using OneOf = std::variant<Kinds...>;
+
+/// A scope that a node runs.
+struct Body {
+  Id scope = none;
+  std::string role{};  // "then", "case 2"
+  /// Whether it runs until it changes the node's operand 0.
+  bool ends_by_flag = false;
+};
+
+/// Each call puts its question to the kind; ir/kind.hpp says what they mean.
+struct Operation {
+  OneOf<Capture, Control, Copy, Copy2D, Fill, HostCall, KernelLaunch, Marker, Transform> kind;
+  std::vector<Operand> operands{};
+  Where where{};
+  std::vector<Body> bodies{};
+  /// Whether it is ordered by its data even in manual order, as uploads and downloads are.
+  bool always_ordered = false;
+  std::vector<std::string> warnings{};
+
+  [[nodiscard]] Traits traits() const;
+  [[nodiscard]] Effects effects() const;
+  [[nodiscard]] Meaning meaning() const;
+  [[nodiscard]] std::string title() const;
+  [[nodiscard]] std::string details(const Recording& recording) const;
+  void check_values(const Recording& recording, const Params& params) const;
+  /// Both checks, with the params' first values.
+  void check(const Recording& recording) const;
+
+  /// Its meaning, if that is an `M`.
+  template <class M>
+  [[nodiscard]] std::optional<M> means() const {
+    const Meaning whichever = meaning();
+    const M* found = std::get_if<M>(&whichever);
+    return found != nullptr ? std::optional<M>(*found) : std::nullopt;
+  }
+  [[nodiscard]] bool is_marker() const { return traits().work == Work::marks; }
+  [[nodiscard]] bool is_conditional() const { return traits().work == Work::steers; }
+  [[nodiscard]] bool runs_users_code() const { return effects().reach == Reach::inferred; }
+
+  [[nodiscard]] const View& view(std::size_t i) const { return std::get<View>(operands[i]); }
+  [[nodiscard]] Operands in(const Recording& recording) const {
+    return {recording, operands, where};
+  }
+};
+
+}  // namespace holdfast::detail::ir

@@ -1,0 +1,71 @@
+// A recording with its nodes put in order. Passes rewrite the order, never the recording, so
+// handles and messages mean the same before and after them.
+#pragma once
+
+#include "core/warning.hpp"
+#include "ir/operation.hpp"
+
+namespace holdfast::detail::ir {
+
+struct Fusion;
+
+/// What becomes one node of the CUDA graph.
+struct Step {
+  /// Its one member, as written.
+  struct Single {};
+  /// No member: a meeting point for edges.
+  struct Join {};
+  /// Independent assignments, in one kernel.
+  struct Transfers {
+    static constexpr std::size_t most = 120;  // what fits in 4 KiB of arguments
+  };
+  /// Formulas and fills in sequence, in one generated kernel.
+  struct Fused {
+    std::shared_ptr<const Fusion> fusion;  // null until the kernel is generated
+  };
+  /// Callbacks in sequence, in one.
+  struct Callbacks {
+    bool polled;  // through the polling thread
+  };
+
+  std::variant<Single, Join, Transfers, Fused, Callbacks> form = Single{};
+  /// Whether the edge from its one predecessor is programmatic.
+  bool overlaps = false;
+  /// Whether it is at either end of such an edge.
+  bool chained = false;
+  ptx::Prologue prologue = ptx::Prologue::none;
+  std::vector<Id> members{};  // nodes
+  std::vector<Id> after{};    // earlier steps, ascending
+
+  template <class Form>
+  [[nodiscard]] bool is() const {
+    return std::holds_alternative<Form>(form);
+  }
+  [[nodiscard]] bool is_polled() const {
+    return is<Callbacks>() && std::get<Callbacks>(form).polled;
+  }
+};
+
+/// The steps of one scope. Each comes after those that it waits for.
+using Schedule = std::vector<Step>;
+
+/// Where an exec keeps its own buffers: in one arena on the device and one on the host.
+struct Layout {
+  static constexpr std::size_t nowhere = ~std::size_t{0};
+  std::vector<std::size_t> offsets{};  // one for each buffer
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+};
+
+struct Plan {
+  std::shared_ptr<const Recording> recording{};
+  std::vector<Schedule> schedules{};  // one for each scope
+  /// For each buffer, the buffer whose storage it uses: itself, other scratch, or `none`.
+  std::vector<Id> homes{};
+  Layout layout{};
+  /// What each pass did, for `explain`.
+  std::vector<std::string> notes{};
+  std::shared_ptr<core::WarningLog> warnings = std::make_shared<core::WarningLog>();
+};
+
+}  // namespace holdfast::detail::ir

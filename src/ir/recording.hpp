@@ -1,0 +1,135 @@
+// All that a builder was told, as plain data.
+#pragma once
+
+#include <holdfast/options.hpp>
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "code/kernel.hpp"
+#include "ir/operand.hpp"
+
+namespace holdfast::detail::record {
+class Recorder;
+}
+
+namespace holdfast::detail::ir {
+
+struct Operation;
+struct NameIndex;
+
+/// Real memory, behind a `DeviceMemory` or a `HostMemory`.
+struct Allocation {
+  std::byte* data = nullptr;
+  Owner owner{};  // null if borrowed
+  Where where{};
+};
+
+using Global = std::shared_ptr<const code::Variable>;
+
+}  // namespace holdfast::detail::ir
+
+/// A handle to a builder's entry does not keep the builder alive: the pointer turns null, and the
+/// origin's address still tells which graphs the handle belongs to.
+struct holdfast::detail::Origin {
+  std::variant<record::Recorder*, ir::Allocation, ir::Global> is;
+};
+
+namespace holdfast::detail::ir {
+
+/// What buffers, params and nodes have in common.
+struct Named {
+  std::string name{};
+  Id subgraph = none;  // the subgraph that brought it in
+  std::uint32_t serial = 0;
+};
+
+enum class Storage : std::uint8_t { owned, scratch, port, memory, global };
+
+struct Buffer : Named {
+  Storage storage = Storage::owned;
+  Space space = Space::device;
+  const Type* element = nullptr;
+  std::size_t bytes = 0;
+  Where where{};
+
+  /// For an owned buffer, its first contents; null means zeros.
+  std::shared_ptr<const void> initial{};
+  /// For an uploaded buffer, what is uploaded.
+  std::optional<View> source{};
+  /// For memory and globals: which, and from what byte. Each slice is a buffer of its own.
+  std::shared_ptr<detail::Origin> origin{};
+  std::size_t origin_offset = 0;
+  bool read_only = false;
+};
+
+/// A name for a slice, or for what an inner graph's buffer or param was tied to.
+struct Alias : Named {
+  std::variant<View, ParamUse> target;
+};
+
+struct Param : Named {
+  Where where{};
+};
+
+struct Node : Named {
+  std::shared_ptr<const Operation> operation{};
+  Id scope = 0;
+  std::vector<Id> after{};  // `build` sorts them
+  std::vector<View> declared{};
+  std::vector<Owner> kept{};
+  /// A subgraph is a marker for its start, a marker for its end, and then its nodes. The end stands
+  /// for the whole, and has here the number of nodes that follow.
+  std::optional<Id> inlined{};
+};
+
+/// The top of the graph, which is scope 0, or one body.
+struct Scope {
+  Order order = Order::inferred;
+  std::vector<Id> sequence{};  // nodes as written; `build` sorts them if the order is manual
+  std::size_t depth = 0;
+};
+
+struct Recording {
+  std::shared_ptr<detail::Origin> identity;
+  std::vector<Buffer> buffers;
+  std::vector<Alias> aliases;
+  std::vector<Param> params;
+  std::vector<Value> initial_values;  // one for each param
+  std::vector<Node> nodes;
+  std::vector<Scope> scopes;
+  std::size_t subgraph_depth = 0;
+  std::shared_ptr<NameIndex> names;  // null until `build`
+
+  [[nodiscard]] const Operation& operation(Id node) const { return *nodes[node].operation; }
+  [[nodiscard]] const Type& element(const View& view) const {
+    return *buffers[view.buffer].element;
+  }
+  [[nodiscard]] std::size_t count(const View& view) const {
+    return view.bytes / element(view).size;
+  }
+  [[nodiscard]] View whole(Id buffer, Use use = Use::reads) const {
+    return {buffer, use, 0, buffers[buffer].bytes};
+  }
+
+  /// The type of an operand's value, or of its elements.
+  [[nodiscard]] const Type& type_of(const Operand& operand) const;
+
+  /// What a handle stands for here. Each throws if it is empty or belongs to another graph.
+  [[nodiscard]] View find_buffer(const detail::Region& region, Where where) const;
+  [[nodiscard]] Id find_param(const detail::Handle& handle, Where where) const;
+  [[nodiscard]] Id find_node(const detail::Handle& handle, Where where) const;
+};
+
+/// For each buffer, whether any node reads or writes it, and whether any writes it.
+struct Usage {
+  bool used = false;
+  bool written = false;
+};
+std::vector<Usage> usage_of_buffers(const Recording& recording);
+
+/// Whether a region is memory or a module's variable, and so belongs to no one graph.
+bool is_external(const detail::Region& region);
+
+}  // namespace holdfast::detail::ir

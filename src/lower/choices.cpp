@@ -1,0 +1,52 @@
+#include "lower/choices.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace holdfast::detail::lower {
+
+// A CUDA copy node from pageable memory to the device reads out of stream order. One to pageable
+// memory makes cudaGraphLaunch wait for the stream, as does one between host addresses outside a
+// body.
+Route route_for(const ir::Place& to, const ir::Place& from, std::size_t rows, bool in_body) {
+  const bool pageable = to.is_pageable() || from.is_pageable();
+  if (in_body) return pageable ? Route::refused : Route::copy_node;
+  if (to.space == Space::device || from.space == Space::device)
+    return pageable ? Route::staged : Route::copy_node;
+  return pageable || rows > 1 ? Route::host_node : Route::kernel;
+}
+
+std::size_t memset_width(std::span<const std::byte> value, const std::byte* address) {
+  for (const std::size_t width : {4U, 2U, 1U}) {
+    if (value.size() % width == 0 && reinterpret_cast<std::uintptr_t>(address) % width == 0 &&
+        std::memcmp(value.data(), value.data() + width, value.size() - width) == 0) {
+      return width;
+    }
+  }
+  return 0;
+}
+
+bool needs_more(const cuda::Function& variant, const cuda::Function& plain) {
+  // Registers are given out in eights, and up to 32 never limit how many threads fit.
+  const auto registers = [](const cuda::Function& function) {
+    return core::round_up(std::max<std::size_t>(function.registers, 32), 8);
+  };
+  return registers(variant) > registers(plain) || variant.local_bytes > plain.local_bytes ||
+         variant.most_threads < plain.most_threads;
+}
+
+std::uint64_t fixed_part(const cuda::Function& function, const ir::Geometry& shape,
+                         bool programmatic) {
+  std::uint64_t fixed = (shape.cooperative ? 1U : 0U) | (programmatic ? 2U : 0U);
+  for (const unsigned blocks : shape.cluster) fixed = fixed << 8U | blocks;
+  for (const int blocks : function.required_cluster)
+    fixed = fixed << 8U | static_cast<unsigned>(blocks);
+  return fixed;
+}
+
+Disposal disposal_for(bool has_conditional, bool has_capture) {
+  if (!has_conditional) return Disposal::destroyed;
+  return has_capture ? Disposal::destroyed_with_a_wait : Disposal::parked;
+}
+
+}  // namespace holdfast::detail::lower

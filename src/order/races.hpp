@@ -1,0 +1,17 @@
+#pragma once
+
+#include "order/vocabulary.hpp"
+
+namespace holdfast::detail::order {
+
+/// Adds the edges that uploads and downloads keep in manual order: one to or from each node that
+/// conflicts with them, in the direction of the nodes' written `positions`. Returns whether any
+/// goes against the steps' present order.
+bool order_automatic_copies(const Recording& recording, Schedule& steps,
+                            const std::vector<Id>& positions);
+
+/// Throws, naming both nodes and the buffer, if two steps conflict and neither comes before the
+/// other. `steps` must be sorted.
+void refuse_races(const Recording& recording, const Schedule& steps, Where where);
+
+}  // namespace holdfast::detail::order

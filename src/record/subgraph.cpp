@@ -1,0 +1,194 @@
+#include "record/subgraph.hpp"
+
+#include <gsl/narrow>
+
+#include "core/overloaded.hpp"
+#include "ir/describe.hpp"
+#include "ir/names.hpp"
+#include "record/operations.hpp"
+
+namespace holdfast::detail::record {
+namespace {
+
+class Inliner {
+ public:
+  Inliner(Recorder& recorder, const Recording& inner, Where where)
+      : recorder_(recorder),
+        outer_(recorder.recording()),
+        inner_(inner),
+        where_(where),
+        usage_(usage_of_buffers(inner)),
+        buffers_(inner.buffers.size()),
+        params_(inner.params.size()),
+        end_(gsl::narrow<Id>(outer_.nodes.size() + 1)),
+        first_scope_(gsl::narrow<Id>(outer_.scopes.size())) {}
+
+  void tie(const Tie& pair) {
+    const auto& [inner, outer] = detail::Access::inside(pair);
+    const auto* name = std::get_if<std::string>(&inner);
+    if (const auto* param = std::get_if<detail::ParamHandle>(&inner)) {
+      tie_param(inner_.find_param(param->handle, where_), outer);
+    } else if (name == nullptr) {
+      tie_buffer(inner_.find_buffer(std::get<detail::Region>(inner), where_), outer);
+    } else if (std::holds_alternative<detail::Region>(outer)) {
+      tie_buffer(buffer_named(inner_, *name, where_), outer);
+    } else {
+      tie_param(param_named(inner_, *name, where_), outer);
+    }
+  }
+
+  Id finish() {
+    copy_buffers();
+    copy_params_and_aliases();
+    for (std::size_t i = 1; i < inner_.scopes.size(); ++i) {
+      Scope scope{Order::inferred, inner_.scopes[i].sequence,
+                  inner_.scopes[i].depth + outer_.scopes[recorder_.scope()].depth};
+      for (Id& node : scope.sequence) node = node_id(node);
+      recorder_.add_scope(std::move(scope), where_);
+    }
+    recorder_.append({ir::Marker{}, {}, where_});
+    Node end;
+    end.operation = outer_.nodes.back().operation;
+    end.scope = recorder_.scope();
+    end.inlined = gsl::narrow<Id>(inner_.nodes.size());
+    recorder_.add_node(std::move(end));
+    for (Id node = 0; node < inner_.nodes.size(); ++node) copy_node(node);
+    for (const Id node : inner_.scopes[0].sequence) recorder_.extend_sequence(node_id(node));
+    recorder_.extend_sequence(end_);
+    recorder_.note_subgraph_depth(inner_.subgraph_depth + 1, where_);
+    return end_;
+  }
+
+ private:
+  void tie_buffer(const View& view, const detail::Argument& argument) {
+    const Buffer& buffer = inner_.buffers[view.buffer];
+    const auto* region = std::get_if<detail::Region>(&argument);
+    const Operand other = region != nullptr ? recorder_.view(*region, Use::reads, where_)
+                                            : recorder_.operand(argument, where_);
+    const auto refuse = [&](const auto&... why) {
+      core::fail(where_, "subgraph: cannot tie ", describe(inner_, view), "\n  to ",
+                 describe(outer_, other), ": ", why...);
+    };
+    if (region == nullptr) return refuse("a buffer is tied to a buffer or to memory");
+    if (buffers_[view.buffer].buffer != none) refuse("it is tied twice");
+    if (view.bytes != buffer.bytes || buffer.origin) refuse("only a whole buffer can be tied");
+    if (region->space != buffer.space) refuse("one is on the host and one on the device");
+    if (!core::same_type(*region->element, *buffer.element)) refuse("the element types differ");
+    if (region->count != inner_.count(view)) {
+      refuse("the sizes differ (", inner_.count(view), " and ", region->count, " elements)");
+    }
+    if (region->read_only && usage_[view.buffer].written)
+      refuse("it is read-only, and the subgraph writes it");
+    buffers_[view.buffer] = std::get<View>(other);
+  }
+
+  void tie_param(Id param, const detail::Argument& argument) {
+    const Type& type = *inner_.initial_values[param].type;
+    const std::string what = core::cat("subgraph: cannot tie ", describe(inner_, ParamUse{param}));
+    if (params_[param]) core::fail(where_, what, ": it is tied twice");
+    Operand other = recorder_.operand(argument, where_);
+    if (const auto* value = std::get_if<Value>(&other))
+      other = core::converted(*value, type, what, where_);
+    if (std::holds_alternative<View>(other) || !core::same_type(outer_.type_of(other), type)) {
+      core::fail(where_, what, "\n  to ", describe(outer_, other), ": the types differ");
+    }
+    params_[param] = std::move(other);
+  }
+
+  [[nodiscard]] Id node_id(Id inner) const { return end_ + 1 + inner; }
+  [[nodiscard]] Id scope_id(Id inner) const {
+    return inner == 0 ? recorder_.scope() : first_scope_ + inner - 1;
+  }
+
+  template <class Item>
+  [[nodiscard]] Item adopted(Item item) const {
+    item.subgraph = item.subgraph == none ? end_ : node_id(item.subgraph);
+    return item;
+  }
+
+  [[nodiscard]] View moved(View view) const {
+    view.offset += buffers_[view.buffer].offset;
+    view.buffer = buffers_[view.buffer].buffer;
+    return view;
+  }
+
+  void copy_buffers() {
+    for (Id id = 0; id < inner_.buffers.size(); ++id) {
+      const Buffer& buffer = inner_.buffers[id];
+      if (buffers_[id].buffer != none) {
+        if (!buffer.name.empty()) recorder_.add_alias({adopted<Named>(buffer), buffers_[id]});
+        continue;
+      }
+      Buffer copy = buffer.origin ? buffer : adopted(buffer);
+      if (copy.source) copy.source = moved(*copy.source);
+      buffers_[id] = outer_.whole(recorder_.add_buffer(std::move(copy)));
+    }
+  }
+
+  void copy_params_and_aliases() {
+    const auto add_alias = [&](const Named& entry, const Operand& target) {
+      const auto* use = std::get_if<ParamUse>(&target);
+      if (use != nullptr && !entry.name.empty()) recorder_.add_alias({adopted(entry), *use});
+    };
+    for (Id id = 0; id < inner_.params.size(); ++id) {
+      if (const auto& tied = params_[id]) {
+        add_alias(inner_.params[id], *tied);
+      } else {
+        params_[id] =
+            ParamUse{recorder_.add_param(adopted(inner_.params[id]), inner_.initial_values[id])};
+      }
+    }
+    for (const Alias& alias : inner_.aliases) {
+      core::match(
+          alias.target,
+          [&](const View& view) { recorder_.add_alias({adopted<Named>(alias), moved(view)}); },
+          [&](ParamUse use) { add_alias(alias, replacement(use)); });
+    }
+  }
+
+  [[nodiscard]] Operand replacement(ParamUse use) const { return params_[use.param].value_or(use); }
+
+  void copy_node(Id id) {
+    Node node = adopted(inner_.nodes[id]);
+    Operation operation = *node.operation;
+    if (operation.traits().in_body == ir::InBody::refused)
+      require_top_level(recorder_, describe_node(inner_, id), where_);
+    operation.operands =
+        ir::rewritten(std::move(operation.operands),
+                      core::Overloaded{[&](const View& view) { return moved(view); },
+                                       [&](ParamUse use) { return replacement(use); }});
+    for (ir::Body& body : operation.bodies) body.scope = scope_id(body.scope);
+    try {
+      operation.check(outer_);
+    } catch (const GraphError& error) {
+      core::fail(where_, "subgraph: with these ties, ", error.what());
+    }
+    node.operation = std::make_shared<const Operation>(std::move(operation));
+    node.scope = scope_id(node.scope);
+    for (Id& earlier : node.after) earlier = node_id(earlier);
+    for (View& view : node.declared) view = moved(view);
+    recorder_.add_node(std::move(node));
+  }
+
+  Recorder& recorder_;
+  const Recording& outer_;
+  const Recording& inner_;
+  Where where_;
+  std::vector<ir::Usage> usage_;
+  std::vector<View> buffers_;  // what each inner one becomes
+  std::vector<std::optional<Operand>> params_;
+  Id end_;
+  Id first_scope_;
+};
+
+}  // namespace
+
+Id add_subgraph(Recorder& recorder, const Recording& inner, gsl::span<const Tie> ties,
+                Where where) {
+  recorder.require_room(inner.nodes.size() + 2, where);
+  Inliner inliner(recorder, inner, where);
+  for (const Tie& tie : ties) inliner.tie(tie);
+  return inliner.finish();
+}
+
+}  // namespace holdfast::detail::record

@@ -1,0 +1,81 @@
+// Feeds bytes to each parser that we wrote, and checks what must hold for any input. `./dev fuzz`
+// drives this with libFuzzer; parsers_test.cpp drives it with seeded mutations.
+#include <gsl/assert>
+
+#include <cstdint>
+
+#include "compile/cache.hpp"
+#include "compile/decode.hpp"
+#include "compile/includes.hpp"
+#include "compile/names.hpp"
+#include "core/text.hpp"
+#include "ptx/overlap.hpp"
+#include "ptx/tokens.hpp"
+
+namespace {
+
+namespace ptx = holdfast::detail::ptx;
+
+std::vector<std::string_view> tokens_of(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  for (ptx::Token token = ptx::take_token(text); token.kind != ptx::Token::Kind::end;
+       token = ptx::take_token(text))
+    tokens.push_back(token.text);
+  return tokens;
+}
+
+void check_ptx(std::string_view text) {
+  const ptx::Module module = ptx::read(text);
+  Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
+
+  // Whatever is rewritten is wholly known, waits first, and keeps no load that could pass the wait.
+  const ptx::Module rewritten = with_prologue(module, summarise(module), ptx::Prologue::wait);
+  Ensures(opaque_parts(rewritten).empty());
+  for (const ptx::Item& item : rewritten.items) {
+    const auto* function = std::get_if<ptx::Function>(&item);
+    if (function == nullptr || !function->body) continue;
+    Ensures(!function->is_kernel ||
+            std::get<ptx::Instruction>(function->body->front()).opcode == "griddepcontrol.wait");
+    for (const ptx::Statement& statement : *function->body) {
+      const auto* instruction = std::get_if<ptx::Instruction>(&statement);
+      Ensures(instruction == nullptr || instruction->root() != "ld" || !instruction->has(".nc"));
+    }
+  }
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer looks for this name
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  namespace compile = holdfast::detail::compile;
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+
+  const compile::Decoded decoded = compile::decode(bytes);
+  Ensures(decoded.text.empty() != decoded.problem.empty());
+  Ensures(decoded.text.find_first_of(std::string_view("\r\0", 2)) == std::string::npos);
+  for (std::string_view rest = decoded.text; !rest.empty();
+       rest.remove_prefix(holdfast::detail::core::utf8_length(rest))) {
+    Ensures(holdfast::detail::core::utf8_length(rest) > 0);
+  }
+
+  for (const compile::Include& include : compile::scan_includes(bytes).found) {
+    Ensures(bytes.substr(include.offset + 1, include.name.size()) == include.name);
+    Ensures(include.offset + include.name.size() + 2 <= size);
+  }
+
+  check_ptx(bytes);
+
+  Ensures(compile::probed_numbers(bytes).size() <= size / 3);
+  // The demangler is the C++ library's, and a short name can make it work for minutes.
+  const std::string name(bytes.substr(bytes.starts_with("_Z") ? 2 : 0));
+  if (!name.starts_with("_Z")) {
+    Ensures(compile::source_name(name).size() <= size);
+    Ensures(compile::probed_spellings(name).size() <= size);
+  }
+
+  if (const auto fields = compile::decode_entry("key", bytes))
+    Ensures(compile::encode_entry("key", *fields) == bytes);
+  Ensures(compile::decode_entry(bytes, compile::encode_entry(bytes, {name})) ==
+          compile::Fields{name});
+  return 0;
+}
