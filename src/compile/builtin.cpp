@@ -10,14 +10,14 @@
 namespace holdfast::detail::compile {
 namespace {
 
-constexpr std::array names{"transfer_1",  "transfer_16", "transfer_120", "repeat",
+constexpr std::array builtin_names{"transfer_1",  "transfer_16", "transfer_120", "repeat",
                            "nothing",     "call_host",   "test",         "choose",
                            "start_count", "count_down"};
 
 struct Builtins {
   std::mutex mutex;
   std::map<std::string_view, std::shared_ptr<const code::Code>> files;
-  std::array<code::KernelPointer, names.size()> kernels;
+  std::array<code::KernelPointer, builtin_names.size()> kernels;
 };
 
 }  // namespace
@@ -38,7 +38,7 @@ const code::Kernel& builtin(Builtin which, Architecture gpu) {
         std::make_shared<Source>(source_from_text(text, {.name = std::string(file)}, here));
     compiled = compile_code(source, target_for(gpu), {}, here);
   }
-  kernel = code::own_kernel(compiled, core::cat("holdfast_", names.at(index)));
+  kernel = code::own_kernel(compiled, core::cat("holdfast_", builtin_names.at(index)));
   return *kernel;
 }
 

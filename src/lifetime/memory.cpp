@@ -12,7 +12,7 @@ constexpr std::size_t many_parked = 256;
 constexpr std::size_t most_parked = 1024;
 
 template <class Work>
-void on_release_thread(const cuda::ContextPointer& context, Work work) {
+void on_the_side(const cuda::ContextPointer& context, Work work) {
   release_later(Owner(nullptr, [context, work](const void*) { context->if_alive(work); }));
 }
 
@@ -25,7 +25,7 @@ std::shared_ptr<const cuda::Block> allocate(const cuda::ContextPointer& context,
             delete block;
             cuda::Pool& pool = context->pool(space);
             if (pool.held() > pool.bound())
-              on_release_thread(context, [&pool] { pool.trim(pool.bound()); });
+              on_the_side(context, [&pool] { pool.trim(pool.bound()); });
           }};
 }
 
@@ -33,7 +33,7 @@ void park(const cuda::ContextPointer& context, cuda::GraphExec& exec, std::size_
   cuda::ParkedExecs& parked = context->parked();
   parked.add(exec.release(), 1 + steps / steps_in_a_weight);
   if (parked.weight() <= most_parked) return;
-  on_release_thread(context, [&parked] {
+  on_the_side(context, [&parked] {
     if (parked.weight() > most_parked) parked.destroy();
   });
 }

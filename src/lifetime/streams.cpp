@@ -33,7 +33,7 @@ struct Callback {
   }
 
   void operator()() const noexcept {
-    const InCallback in_callback;
+    const InCallback inside;
     try {
       detail::Exchange unused;
       (*closure)(nullptr, unused);
