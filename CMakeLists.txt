@@ -63,10 +63,22 @@ target_link_libraries(holdfast
 target_link_options(holdfast PRIVATE "LINKER:-z,nodelete")
 
 list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include_dir)
-target_compile_definitions(holdfast PRIVATE "HOLDFAST_CUDA_INCLUDE_DIR=\"${cuda_include_dir}\"")
+target_compile_definitions(holdfast PRIVATE "HOLDFAST_CUDA_INCLUDE_DIR=\"${cuda_include_dir}\""
+  "HOLDFAST_CUDA_LIBRARY_DIR=\"${CUDAToolkit_LIBRARY_DIR}\"" "HOLDFAST_CUDA_BIN_DIR=\"${CUDAToolkit_BIN_DIR}\"")
 if(HOLDFAST_FAULT_INJECTION)
   target_compile_definitions(holdfast PRIVATE HOLDFAST_FAULT_INJECTION)
 endif()
+
+add_executable(holdfast_embed tools/embed.cpp)
+add_executable(holdfast::embed ALIAS holdfast_embed)
+set_target_properties(holdfast_embed PROPERTIES
+  EXPORT_NAME embed
+  EXCLUDE_FROM_ALL $<NOT:$<BOOL:${HOLDFAST_INSTALL}>>
+  INSTALL_RPATH_USE_LINK_PATH ON
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+target_include_directories(holdfast_embed PRIVATE src)
+target_link_libraries(holdfast_embed PRIVATE holdfast)
+include(cmake/add_kernels.cmake)
 
 if(HOLDFAST_BUILD_TESTS)
   # Parsing these is most of a file's compile time. Other builds go without, and so check the includes.

@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 set(destination "${CMAKE_INSTALL_LIBDIR}/cmake/holdfast")
 
-install(TARGETS holdfast EXPORT holdfast-targets)
+install(TARGETS holdfast holdfast_embed EXPORT holdfast-targets)
 install(DIRECTORY include/holdfast TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md TYPE DOC)
@@ -15,6 +15,7 @@ write_basic_package_version_file(holdfast-config-version.cmake COMPATIBILITY Any
 install(FILES
   "${PROJECT_BINARY_DIR}/holdfast-config.cmake"
   "${PROJECT_BINARY_DIR}/holdfast-config-version.cmake"
+  cmake/add_kernels.cmake
   cmake/cuda_libraries.cmake
   DESTINATION "${destination}")
 

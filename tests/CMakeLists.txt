@@ -16,12 +16,12 @@ endfunction()
 
 add_library(holdfast_test_support STATIC
   support/main.cpp support/gpu.cpp support/plans.cpp support/random_graph.cpp
-  support/random_program.cpp)
+  support/random_program.cpp support/toolkit.cpp)
 target_link_libraries(holdfast_test_support PUBLIC holdfast::holdfast Threads::Threads)
 target_include_directories(holdfast_test_support PUBLIC . ../src)
 target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_GSL_HEADERS})
 target_compile_definitions(holdfast_test_support PUBLIC
-  DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUDA_BIN_DIR="${CUDAToolkit_BIN_DIR}"
   $<$<BOOL:${HOLDFAST_FAULT_INJECTION}>:HOLDFAST_FAULT_INJECTION>)
 
 # Each file is a test of its own to CTest, so a device fault in one cannot spoil another.
@@ -42,8 +42,8 @@ if(NOT HOLDFAST_FAULT_INJECTION)
 endif()
 holdfast_test_program(holdfast_tests ${files} compile/fuzz_parsers.cpp)
 target_precompile_headers(holdfast_tests PRIVATE ${common_headers} <doctest/doctest.h> <holdfast/holdfast.hpp>)
-target_compile_definitions(holdfast_tests PRIVATE
-  SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUDA_BIN_DIR="${CUDAToolkit_BIN_DIR}")
+holdfast_add_kernels(holdfast_tests NAME ahead_of_time SOURCES compile/ahead/first.cu compile/ahead/second.cu
+  ARCHITECTURES 80 90 FLAGS "-DGREETING=\"it's $(here), `now`\"" INSTANTIATE "scale<unsigned>" "scale<Pair>")
 
 add_executable(holdfast_endings lifetime/endings.cpp)
 target_link_libraries(holdfast_endings PRIVATE holdfast_test_support)

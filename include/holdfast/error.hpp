@@ -15,7 +15,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Device code could not be read or compiled. `what()` includes NVRTC's log.
+/// Device code could not be read or compiled. `what()` includes the compiler's log.
 class CompileError : public Error {
  public:
   using Error::Error;

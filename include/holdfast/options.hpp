@@ -6,11 +6,17 @@
 
 namespace holdfast {
 
-/// How `compile` and `compile_file` run NVRTC.
+/// What compiles a source.
+enum class Compiler : unsigned char {
+  nvrtc,  ///< In this process, and quick. It takes device code only.
+  nvcc,   ///< Takes any CUDA file, host code and all. Only the device code is used.
+};
+
+/// How `compile` and `compile_file` run the compiler.
 struct CompileOptions {
   /// What messages call the source.
   std::string name{};
-  /// NVRTC flags, such as `-DTILE=16`. The language is C++20 unless a flag says otherwise.
+  /// The compiler's flags, such as `-DTILE=16`. The language is C++20 unless a flag says otherwise.
   std::vector<std::string> flags{};
   /// Folders to search for headers, before the Toolkit's.
   std::vector<std::string> include_dirs{};
@@ -21,6 +27,7 @@ struct CompileOptions {
   std::string architecture{};
   /// Template kernels to compile with the module, so that they share its global variables.
   std::vector<std::string> instantiate{};
+  Compiler compiler = Compiler::nvrtc;
 };
 
 /// How `instantiate` lowers a graph.

@@ -1,12 +1,12 @@
-// Included before every source, so that the compiler can be asked about types: the lowered name of
+// Included with a source, so that the compiler can be asked about types: the lowered name of
 // `&holdfast_tag<holdfast_numbers<...>>` spells the numbers out. Every name here starts with
 // "holdfast", because the user's -D flags apply to this file too.
 #pragma once
 
-#include <holdfast/detail/fields.hpp>
+#include "holdfast/detail/fields.hpp"
 
 template <class>
-__device__ char holdfast_tag;
+__global__ void holdfast_tag() {}
 
 template <unsigned long long...>
 struct holdfast_numbers;
@@ -60,8 +60,12 @@ template <class HoldfastT>
 struct holdfast_extent<HoldfastT, decltype(void(sizeof(HoldfastT)))> {
   static constexpr unsigned long long holdfast_size = sizeof(HoldfastT);
   static constexpr unsigned long long holdfast_alignment = alignof(HoldfastT);
+#if __cplusplus >= 201703L
   static constexpr unsigned long long holdfast_head = holdfast_fields<HoldfastT, 0>;
   static constexpr unsigned long long holdfast_tail = holdfast_fields<HoldfastT, 1>;
+#else
+  static constexpr unsigned long long holdfast_head = 0, holdfast_tail = 0;
+#endif
 };
 
 // A type without its qualifiers and array bounds.
@@ -98,6 +102,9 @@ __device__ auto holdfast_parameters(void (*)(HoldfastP...))
     -> holdfast_numbers<HOLDFAST_TYPE(holdfast_element<HoldfastP>, ...),
                         HOLDFAST_TYPE(holdfast_pointee<HoldfastP>, ...),
                         holdfast_pointee<HoldfastP>::holdfast_const...>*;
+
+template <class... HoldfastP>
+__device__ auto holdfast_pointer(void (*)(HoldfastP...)) -> void (*)(HoldfastP...);
 
 template <class HoldfastT>
 using holdfast_variable = holdfast_numbers<HOLDFAST_TYPE(holdfast_innermost<HoldfastT>, ),

@@ -1,6 +1,7 @@
 #include <holdfast/graph_builder.hpp>
 
 #include "cuda/driver.hpp"
+#include "cuda/foreign.hpp"
 #include "exec/built_graph.hpp"
 #include "lifetime/release.hpp"
 #include "order/build.hpp"
@@ -131,7 +132,11 @@ Node Builder::fill(const Region& to, const Argument& value, Where where) const {
 }
 
 Node Builder::kernel(const AnyKernel& kernel, const Shape& shape, Arguments arguments) const {
-  return add(kernel.where, [&](Recorder& r) { return make_kernel(r, kernel, shape, arguments); });
+  return add(kernel.where, [&](Recorder& r) {
+    return make_kernel(
+        r, kernel.linked.address != nullptr ? cuda::linked_kernel(kernel.linked) : kernel.compiled,
+        shape, arguments, kernel.where);
+  });
 }
 
 Node Builder::transform(const Region& out, std::string_view lambda, Arguments arguments,

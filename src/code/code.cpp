@@ -2,51 +2,75 @@
 
 namespace holdfast::detail::code {
 
-Code::Build::Build(Binary made)
-    : binary(std::move(made)),
-      summary(ptx::summarise(ptx::read(binary.ptx))),
-      variants{{ptx::Prologue::none, binary.cubin}} {}
-
 Code::Code(Architecture gpu, Binary binary, Supplier supplier)
     : supplier_(std::move(supplier)),
-      summary_(&builds_.try_emplace(gpu, std::move(binary)).first->second.summary),
-      writable_variables_(supplier_.writable(summary_->used_variables)) {}
+      summary_(&builds_.try_emplace(gpu, std::move(binary)).first->second.binary.summary) {
+  std::vector<std::string> doubtful;
+  for (const auto& [symbol, variable] : summary_->variables) {
+    numbers_.emplace(symbol, numbers_.size());
+    if (variable.may_be_written && !variable.is_constant_space &&
+        summary_->used_variables.contains(symbol))
+      doubtful.push_back(symbol);
+  }
+  const std::vector<bool> are_const = supplier_.are_const(doubtful);
+  for (std::size_t i = 0; i < doubtful.size(); ++i) {
+    if (!are_const[i]) writable_variables_.insert(doubtful[i]);
+  }
+  for (const std::string& symbol : summary_->used_variables) {
+    if (summary_->variables.at(symbol).may_escape)
+      escaped_.push_back({number_of(symbol), writable_variables_.contains(symbol)});
+  }
+}
 
 Code::Build& Code::build_for(Architecture gpu) const {
+  const std::lock_guard lock(mutex_);
   const auto known = builds_.find(gpu);
   return (known != builds_.end() ? known : builds_.try_emplace(gpu, supplier_.binary(gpu)).first)
       ->second;
 }
 
 const ptx::KernelSummary* Code::summary(const std::string& symbol, Architecture gpu) const {
-  const std::lock_guard lock(mutex_);
-  const auto& kernels = build_for(gpu).summary.kernels;
+  const auto& kernels = binary(gpu).summary.kernels;
   const auto kernel = kernels.find(symbol);
   return kernel == kernels.end() ? nullptr : &kernel->second;
 }
 
-Cubin Code::variant(Architecture gpu, ptx::Prologue prologue) const {
-  Build& build = build_for(gpu);
-  if (const auto known = build.variants.find(prologue); known != build.variants.end())
-    return known->second;
-  const ptx::Module rewritten = with_prologue(ptx::read(build.binary.ptx), build.summary, prologue);
-  return build.variants[prologue] = supplier_.assemble(rewritten, gpu);
+std::size_t Code::number_of(const std::string& variable) const { return numbers_.at(variable); }
+
+std::vector<VariableUse> Code::variables_of(const ptx::KernelSummary& kernel) const {
+  if (kernel.sees_all_variables) {
+    const bool writes = !writable_variables_.empty() || summary_->has_unknown_symbols;
+    if (!writes && summary_->used_variables.empty()) return {};
+    return {{VariableUse::all, writes}};
+  }
+  std::vector<VariableUse> uses = escaped_;
+  for (const auto& [symbol, written] : kernel.variables) {
+    if (!summary_->variables.at(symbol).may_escape)
+      uses.push_back({number_of(symbol), written && writable_variables_.contains(symbol)});
+  }
+  return uses;
 }
 
 std::string Code::obstacle(const std::string& symbol, Architecture gpu,
                            ptx::Prologue prologue) const {
   const ptx::KernelSummary* kernel = summary(symbol, gpu);
-  if (kernel == nullptr) return "it does not exist for this GPU";
+  if (kernel == nullptr || binary(gpu).refusal) return "it cannot run on this GPU";
+  if (!binary(gpu).obstacle.empty()) return binary(gpu).obstacle;
   if (!kernel->obstacle.empty()) return kernel->obstacle;
-  const std::lock_guard lock(mutex_);
-  if (const std::string& obstacle = build_for(gpu).binary.obstacle; !obstacle.empty())
-    return obstacle;
-  return variant(gpu, prologue) ? "" : "its rewritten module does not assemble";
+  return cubin(gpu, prologue) ? "" : "its rewritten module does not assemble";
 }
 
 Cubin Code::cubin(Architecture gpu, ptx::Prologue prologue) const {
-  const std::lock_guard lock(mutex_);
-  return variant(gpu, prologue);
+  Build& build = build_for(gpu);
+  const Binary& plain = build.binary;
+  if (plain.refusal) std::rethrow_exception(plain.refusal);
+  if (prologue == ptx::Prologue::none) return plain.cubin;
+  auto& [mutex, cubin] = build.variants.at(static_cast<std::size_t>(prologue));
+  const std::lock_guard lock(mutex);
+  if (!cubin)
+    cubin = supplier_.assemble(with_prologue(ptx::read(plain.ptx), plain.summary, prologue),
+                               plain.target);
+  return *cubin;
 }
 
 }  // namespace holdfast::detail::code

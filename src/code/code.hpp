@@ -19,10 +19,23 @@ using Cubin = std::shared_ptr<const std::string>;
 /// A module's code for one GPU.
 struct Binary {
   Cubin cubin{};
-  std::string ptx{};  // what `cubin` was assembled from
+  std::string ptx{};  // what `cubin` was assembled from, if that is known
+  ptx::Summary summary{};
   /// Why assembling `ptx` again would not give the same code, such as "it is compiled with -G"; or
   /// empty.
   std::string obstacle{};
+  std::string target{};      // that it was assembled for: "sm_90a"
+  Cubin object{};            // relocatable machine code, for the linker
+  bool is_linkable = false;  // from its PTX, if it has no object
+  /// Why there is no `cubin`: the code is for another GPU, or has yet to be linked.
+  std::exception_ptr refusal{};
+};
+
+/// A module's variable that a kernel may touch.
+struct VariableUse {
+  static constexpr std::size_t all = ~std::size_t{0};
+  std::size_t number = all;
+  bool writes = false;
 };
 
 /// What code needs from wherever it came from.
@@ -30,10 +43,9 @@ struct Supplier {
   /// The binary for another GPU. Throws `CompileError`.
   std::function<Binary(Architecture)> binary;
   /// Assembles rewritten PTX as the original was. Null if that fails.
-  std::function<Cubin(const ptx::Module&, Architecture)> assemble;
-  /// Those of these variables' symbols that are not const, as source code names them. PTX does not
-  /// say.
-  std::function<std::vector<std::string>(const std::set<std::string>&)> writable;
+  std::function<Cubin(const ptx::Module&, const std::string& target)> assemble;
+  /// Whether a variable is const in its source. PTX does not say.
+  std::function<std::vector<bool>(const std::vector<std::string>& symbols)> are_const;
 };
 
 /// The kernels and variables that are loaded together, for any GPU. Safe to share between threads.
@@ -47,37 +59,42 @@ class Code {
   [[nodiscard]] const ptx::KernelSummary* summary(const std::string& symbol,
                                                   Architecture gpu) const;
 
-  /// Whether kernels may use a variable that could change. Two copies of such code would disagree.
-  [[nodiscard]] bool has_globals() const {
-    return !writable_variables_.empty() || summary_->has_unknown_symbols;
-  }
-  [[nodiscard]] const std::vector<std::string>& writable_variables() const {
+  /// The variables that some kernel may write. Two copies of the code would disagree on them.
+  [[nodiscard]] const std::set<std::string>& writable_variables() const {
     return writable_variables_;
   }
+  [[nodiscard]] std::vector<VariableUse> variables_of(const ptx::KernelSummary& kernel) const;
+  /// Tells a variable from the others.
+  [[nodiscard]] std::size_t number_of(const std::string& variable) const;
+  [[nodiscard]] const Binary& binary(Architecture gpu) const { return build_for(gpu).binary; }
 
   /// Why a kernel cannot have a prologue on this GPU, or empty. May run the compiler.
   [[nodiscard]] std::string obstacle(const std::string& symbol, Architecture gpu,
                                      ptx::Prologue prologue) const;
 
   /// The code for a GPU. With a prologue, it has only the kernels that have no obstacle.
+  /// Throws the binary's refusal.
   [[nodiscard]] Cubin cubin(Architecture gpu, ptx::Prologue prologue) const;
 
  private:
   struct Build {
-    explicit Build(Binary made);
+    struct Variant {
+      std::mutex mutex;
+      std::optional<Cubin> cubin;
+    };
+    explicit Build(Binary made) : binary(std::move(made)) {}
     Binary binary;
-    ptx::Summary summary;
-    std::map<ptx::Prologue, Cubin> variants;
+    std::array<Variant, 3> variants;  // for each prologue
   };
-
   Build& build_for(Architecture gpu) const;
-  Cubin variant(Architecture gpu, ptx::Prologue prologue) const;
 
   Supplier supplier_;
   mutable std::mutex mutex_;
   mutable std::map<Architecture, Build> builds_;
   const ptx::Summary* summary_;
-  std::vector<std::string> writable_variables_;
+  std::set<std::string> writable_variables_;
+  std::map<std::string_view, std::size_t> numbers_;
+  std::vector<VariableUse> escaped_;  // any kernel may touch these
 };
 
 }  // namespace holdfast::detail::code

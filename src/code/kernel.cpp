@@ -2,22 +2,29 @@
 
 namespace holdfast::detail::code {
 
+void Kernel::place_in(std::shared_ptr<const Code> whole) {
+  code = std::move(whole);
+  const ptx::KernelSummary& summary = code->summary().kernels.at(symbol);
+  prints = summary.prints;
+  cluster = summary.cluster;
+  variables = code->variables_of(summary);
+}
+
 std::string signature(const Kernel& kernel) {
-  return core::cat(kernel.name, '(', core::join(kernel.spellings, ", "), ')');
+  return core::cat(kernel.title(), '(', core::join(kernel.spellings, ", "), ')');
 }
 
 const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu) {
   return kernel.code ? kernel.code->summary(kernel.symbol, gpu) : nullptr;
 }
 
-KernelPointer describe_linked(const detail::LinkedKernel& linked) {
-  Kernel kernel{.name = "nvcc_kernel",
-                .parameters = {linked.parameters.begin(), linked.parameters.end()},
+Kernel describe_linked(const detail::LinkedKernel& linked) {
+  Kernel kernel{.parameters = {linked.parameters.begin(), linked.parameters.end()},
                 .linked = linked};
   for (const auto& parameter : kernel.parameters) {
     kernel.spellings.push_back(core::spell(parameter.type));
   }
-  return std::make_shared<const Kernel>(std::move(kernel));
+  return kernel;
 }
 
 KernelPointer own_kernel(std::shared_ptr<const Code> code, std::string name) {

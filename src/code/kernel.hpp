@@ -12,16 +12,27 @@ struct Kernel {
   std::string name{};
   std::vector<detail::Parameter> parameters{};
   std::vector<std::string> spellings{};  // of the parameters' types
-  bool prints = false;
+  /// If not, only the parameters' sizes are known, and the user must state their types.
+  bool is_typed = true;
   std::vector<std::string> warnings{};
 
   // Holdfast loads it...
   std::shared_ptr<const Code> code{};
   std::string symbol{};
-  // ...or it is linked into the program.
-  detail::LinkedKernel linked{};
-};
+  bool prints = false;
+  std::array<unsigned, 3> cluster{1, 1, 1};
+  std::vector<VariableUse> variables{};
 
+  // ...or somebody else has.
+  detail::LinkedKernel linked{};
+  Owner owner{};
+  /// Stands in for `name`, which is costly to find and seldom needed.
+  std::function<std::string()> find_name{};
+
+  [[nodiscard]] std::string title() const { return find_name ? find_name() : name; }
+  /// Makes it the kernel of `symbol` in `whole`, which must have one.
+  void place_in(std::shared_ptr<const Code> whole);
+};
 using KernelPointer = std::shared_ptr<const Kernel>;
 
 /// "saxpy(float, const float*, float*, int)".
@@ -30,17 +41,17 @@ std::string signature(const Kernel& kernel);
 /// Null if the kernel is linked into the program, or if it does not exist for this GPU.
 const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu);
 
-KernelPointer describe_linked(const detail::LinkedKernel& linked);
+Kernel describe_linked(const detail::LinkedKernel& linked);
 
 struct Variable {
   std::string name;
   std::shared_ptr<const Code> code;
   std::string symbol;
-  Type element;
+  Type element;  // void if it is not known
   bool constant;
   std::size_t bytes;
-  Where where;             // of the call that made its module
-  std::size_t number = 0;  // tells it from the module's other variables
+  Where where;         // of the call that made its module
+  std::size_t number;  // tells it from the other variables of its code
   std::vector<std::string> warnings{};
 };
 

@@ -20,10 +20,28 @@ bool is_value(std::string_view flag) { return !flag.starts_with('-'); }  // of t
 bool steers_arithmetic(std::string_view flag) { return is_one_of(flag, {"fmad", "use_fast_math"}); }
 
 bool is_spent_before_ptx(std::string_view flag) {
-  return flag == "-w" ||
-         is_one_of(flag, {"D", "U", "define-macro", "undefine-macro", "include", "pre-include",
-                          "std", "ftz", "prec-", "default-device", "restrict", "diag-",
-                          "device-as-default", "disable-warnings", "extra-device-vectorization"});
+  return flag == "-w" || (flag.size() == 3 && flag.starts_with("-O")) ||
+         is_one_of(flag, {"D",
+                          "U",
+                          "define-macro",
+                          "undefine-macro",
+                          "include",
+                          "pre-include",
+                          "std",
+                          "ftz",
+                          "prec-",
+                          "default-device",
+                          "restrict",
+                          "diag-",
+                          "device-as-default",
+                          "disable-warnings",
+                          "extra-device-vectorization",
+                          "expt-",
+                          "extended-lambda",
+                          "ccbin",
+                          "Wno-",
+                          "Werror",
+                          "allow-unsupported-compiler"});
 }
 
 /// The assembly closes the kernel that it stands in, and opens another for the compiler to close.
@@ -45,10 +63,22 @@ std::string as_inline_assembly(ptx::Module module) {
 }  // namespace
 
 std::string flag_lost_in_ptx(const Source& source) {
-  const auto lost = std::ranges::find_if(source.flags, [](const std::string& flag) {
-    return !is_value(flag) && !steers_arithmetic(flag) && !is_spent_before_ptx(flag);
-  });
-  return lost == source.flags.end() ? "" : *lost;
+  for (std::size_t i = 0; i < source.flags.size(); ++i) {
+    if (flag_value(source.flags, i, "-Xcompiler", "--compiler-options")) continue;
+    const std::string& flag = source.flags[i];
+    if (!is_value(flag) && !steers_arithmetic(flag) && !is_spent_before_ptx(flag)) return flag;
+  }
+  return {};
+}
+
+bool is_from_our_compiler(std::string_view text, const Target& target) {
+  const auto release_in = [](std::string_view ptx) {
+    ptx.remove_prefix(std::min(ptx.find("// Cuda compilation tools"), ptx.size()));
+    return ptx.substr(0, ptx.find('\n'));
+  };
+  return release_in(text) ==
+         release_in(
+             run_compiler({.name = "nothing"}, {Target{target.number, "", true}.name()}).ptx);
 }
 
 Output assemble(const ptx::Module& module, const Source& source, const Target& target) {
@@ -58,7 +88,7 @@ Output assemble(const ptx::Module& module, const Source& source, const Target& t
     if (!is_value(flag)) kept = steers_arithmetic(flag);
     if (kept) wrapped.flags.push_back(flag);
   }
-  return run_nvrtc(wrapped, {target.name()});
+  return run_compiler(wrapped, {target.name()});
 }
 
 }  // namespace holdfast::detail::compile

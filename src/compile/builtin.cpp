@@ -11,8 +11,8 @@ namespace holdfast::detail::compile {
 namespace {
 
 constexpr std::array builtin_names{"transfer_1",  "transfer_16", "transfer_120", "repeat",
-                           "nothing",     "call_host",   "test",         "choose",
-                           "start_count", "count_down"};
+                                   "nothing",     "call_host",   "test",         "choose",
+                                   "start_count", "count_down"};
 
 struct Builtins {
   std::mutex mutex;
@@ -36,7 +36,7 @@ const code::Kernel& builtin(Builtin which, Architecture gpu) {
     const Where here = Where::current();
     auto source =
         std::make_shared<Source>(source_from_text(text, {.name = std::string(file)}, here));
-    compiled = compile_code(source, target_for(gpu), {}, here);
+    compiled = compile_code(source, target_for(gpu), {}, here).code;
   }
   kernel = code::own_kernel(compiled, core::cat("holdfast_", builtin_names.at(index)));
   return *kernel;

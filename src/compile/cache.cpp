@@ -67,12 +67,7 @@ std::optional<fs::path> private_folder() {
   return folder;
 }
 
-std::string file_name(std::string_view key) {
-  std::array<char, 16> digits{};
-  return std::string(digits.begin(),
-                     std::to_chars(digits.begin(), digits.end(), fnv1a(key), 16).ptr)
-      .append(suffix);
-}
+std::string file_name(std::string_view key) { return digest(key).append(suffix); }
 
 /// Removes the entries used longest ago, and with them what a killed process left half written.
 void trim(const fs::path& folder) {
@@ -102,6 +97,11 @@ void trim(const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string digest(std::string_view bytes) {
+  std::array<char, 16> digits{};
+  return {digits.begin(), std::to_chars(digits.begin(), digits.end(), fnv1a(bytes), 16).ptr};
+}
 
 void extend_key(std::string& key, std::string_view part) {
   const std::uint64_t size = part.size();

@@ -19,6 +19,9 @@ std::optional<Fields> decode_entry(std::string_view key, std::string_view entry)
 /// Adds a part to a key, so that no two lists of parts give the same key.
 void extend_key(std::string& key, std::string_view part);
 
+/// Sixteen hexadecimal digits at most.
+std::string digest(std::string_view bytes);
+
 std::optional<Fields> load_cached(std::string_view key);
 void store_cached(std::string_view key, const Fields& fields);
 

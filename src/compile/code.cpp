@@ -1,80 +1,106 @@
 #include "compile/code.hpp"
 
+#include <algorithm>
+#include <ranges>
+
+#include "code/bytes.hpp"
+#include "code/elf.hpp"
 #include "compile/assemble.hpp"
-#include "compile/names.hpp"
-#include "compile/probe.hpp"
+#include "compile/link.hpp"
 #include "compile/toolkit.hpp"
+#include "core/error.hpp"
 
 namespace holdfast::detail::compile {
 namespace {
 
-code::Binary binary_for(const Source& source, const Target& target,
-                        std::vector<std::string> templates, Where where) {
-  Output output = run_nvrtc(source, {target.name(), std::move(templates)});
-  if (!output.succeeded) fail_with_log(source, output, where);
-  code::Binary binary{
-      std::make_shared<const std::string>(target.is_ptx ? output.ptx : std::move(output.cubin)),
-      std::move(output.ptx)};
-  if (binary.cubin->empty())
-    core::fail<CompileError>(where, "with these flags, NVRTC gives no machine code for ",
-                             source.name);
-  if (const std::string flag = flag_lost_in_ptx(source); !flag.empty())
-    binary.obstacle = "it is compiled with " + core::printable(flag);
-  if (target.is_ptx) binary.obstacle = "this GPU is newer than NVRTC";
-  return binary;
+code::Cubin shared(std::string bytes) {
+  return std::make_shared<const std::string>(std::move(bytes));
 }
 
-/// What cannot be named, such as a function's static variable, counts as writable.
-std::vector<std::string> writable_among(const std::set<std::string>& symbols, const Source& source,
-                                        const Target& target) {
-  std::vector<std::string> writable;
-  std::vector<std::string> names;
-  std::vector<std::string> probes;
-  for (const std::string& symbol : symbols) {
-    if (symbol.starts_with("_ZZ")) {
-      writable.push_back(source_name(symbol));
-    } else {
-      probes.push_back(variable_probe(names.emplace_back(source_name(symbol))));
-    }
-  }
-  const Output output = names.empty() ? Output{} : probe(source, target, probes);
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto variable = probed_variable(output.succeeded ? output.lowered_names[i] : "");
-    if (!variable || !variable->constant) writable.push_back(names[i]);
-  }
-  return writable;
+Output output_for(const Source& source, const Target& target, std::vector<std::string> templates,
+                  Where where) {
+  Output output = run_compiler(source, {target.name(), std::move(templates)});
+  if (!output.succeeded) fail_with_log(source, output, where);
+  if ((target.is_ptx ? output.ptx : output.cubin).empty())
+    core::fail<CompileError>(where, "with these flags, the compiler gives no machine code for ",
+                             source.name);
+  return output;
+}
+
+/// Kernels are ordered by the code for the architecture that was named, but run as compiled for the
+/// GPU.
+bool may_differ_on_gpu(const Source& source) {
+  const auto tests_gpu = [](const std::string& text) {
+    return text.find("__CUDA_ARCH") != std::string::npos;
+  };
+  return !source.architecture.empty() &&
+         (tests_gpu(source.text) ||
+          std::ranges::any_of(source.headers | std::views::values, tests_gpu));
 }
 
 }  // namespace
 
-std::shared_ptr<const code::Code> compile_code(const SourcePointer& source, const Target& target,
-                                               std::vector<std::string> templates, Where where) {
-  const Target first{target.number, target.suffix};  // a binary is filed under its own GPU
-  const auto target_on = [first](Architecture gpu) {
-    return gpu == first.number ? first : target_for(gpu, first.suffix, toolkit().architectures);
-  };
-  code::Binary binary = binary_for(*source, first, templates, where);
-  code::Supplier supplier{
-      .binary =
-          [=, templates = std::move(templates)](Architecture gpu) {
-            return binary_for(*source, target_on(gpu), templates, source->where);
-          },
-      .assemble =
-          [=](const ptx::Module& module, Architecture gpu) {
-            Output output = assemble(module, *source, target_on(gpu));
-            return output.succeeded ? std::make_shared<const std::string>(std::move(output.cubin))
-                                    : nullptr;
-          },
-      .writable =
-          [=](const std::set<std::string>& symbols) {
-            return writable_among(symbols, *source, first);
-          }};
-  return std::make_shared<const code::Code>(first.number, std::move(binary), std::move(supplier));
+std::shared_ptr<Answers> answers_about(const SourcePointer& source, const Target& target) {
+  return std::make_shared<Answers>(
+      [source, name = Target{target.number, target.suffix}.name()](Answers::Questions questions) {
+        return run_compiler(*source, {name, std::move(questions), true});
+      });
 }
 
-Output probe(const Source& source, const Target& target, std::vector<std::string> expressions) {
-  return run_nvrtc(source,
-                   {Target{target.number, target.suffix}.name(), std::move(expressions), true});
+code::Binary binary_from(Output output, const Source& source, const Target& target) {
+  const ptx::Module module = ptx::read(output.ptx);
+  code::Binary binary{shared(target.is_ptx ? output.ptx : std::move(output.cubin)),
+                      std::move(output.ptx), summarise(module)};
+  binary.target = target.name();
+  if (const std::string flag = flag_lost_in_ptx(source); !flag.empty())
+    binary.obstacle = "it is compiled with " + core::printable(flag);
+  if (target.is_ptx) {
+    binary.obstacle = "this GPU is newer than NVRTC";
+  } else if (code::field_at<Elf64_Ehdr>(*binary.cubin, 0).e_type == ET_REL) {
+    binary.object = binary.cubin;
+    link_alone(binary, source.name, target, source.where);
+  } else if (source.compiler == Compiler::nvcc && binary.obstacle.empty() &&
+             !is_from_our_compiler(binary.ptx, target)) {
+    // Two assemblers may round differently, so the one that takes rewritten kernels takes the plain
+    // ones too.
+    Output again = assemble(module, source, target);
+    if (again.succeeded) binary.cubin = shared(std::move(again.cubin));
+    if (!again.succeeded) binary.obstacle = "its nvcc is newer than NVRTC";
+  }
+  return binary;
+}
+
+std::shared_ptr<const code::Code> make_code(const SourcePointer& source, Architecture gpu,
+                                            code::Binary made,
+                                            std::function<code::Binary(Architecture)> binary,
+                                            const std::shared_ptr<Answers>& answers) {
+  const auto assemble_for = [=](const ptx::Module& module, const std::string& target) {
+    Output output = assemble(module, *source, parse_target(target, source->where));
+    return output.succeeded ? shared(std::move(output.cubin)) : nullptr;
+  };
+  return std::make_shared<const code::Code>(
+      gpu, std::move(made),
+      code::Supplier{std::move(binary), assemble_for,
+                     [=](const auto& symbols) { return are_const(*answers, symbols); }});
+}
+
+Compiled compile_code(const SourcePointer& source, const Target& target,
+                      std::vector<std::string> templates, Where where,
+                      const std::shared_ptr<Answers>& answers) {
+  const Target first{target.number, target.suffix};  // a binary is filed under its own GPU
+  Output output = output_for(*source, first, templates, where);
+  std::string log = std::exchange(output.log, {});
+  code::Binary binary = binary_from(std::move(output), *source, first);
+  if (may_differ_on_gpu(*source)) {
+    for (auto& [symbol, variable] : binary.summary.variables)
+      variable.may_be_written = variable.may_escape = true;
+  }
+  const auto for_other_gpu = [=, templates = std::move(templates)](Architecture gpu) {
+    const Target other = target_for(gpu, first.suffix, toolkit().architectures);
+    return binary_from(output_for(*source, other, templates, source->where), *source, other);
+  };
+  return {make_code(source, first.number, std::move(binary), for_other_gpu, answers),
+          std::move(log)};
 }
 
 }  // namespace holdfast::detail::compile

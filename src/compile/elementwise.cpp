@@ -139,7 +139,7 @@ Weight weigh_elementwise(Elementwise program, Architecture gpu, Where where) {
     return known->second;
   lock.unlock();
   const Source source = source_for(text, where);
-  Output output = run_nvrtc(source, {Target{target_for(gpu).number, "", true}.name()});
+  Output output = run_compiler(source, {Target{target_for(gpu).number, "", true}.name()});
   if (!output.succeeded) {
     // What follows the first error is about the generated code around the lambda.
     output.log.resize(
@@ -163,7 +163,8 @@ code::KernelPointer compile_elementwise(const Elementwise& program, Architecture
   }
   lock.unlock();
   code::KernelPointer kernel = code::own_kernel(
-      compile_code(std::make_shared<Source>(source_for(text, where)), target_for(gpu), {}, where),
+      compile_code(std::make_shared<Source>(source_for(text, where)), target_for(gpu), {}, where)
+          .code,
       kernel_name);
   lock.lock();
   if (remembered.compiled.size() >= most_remembered) remembered.compiled.clear();

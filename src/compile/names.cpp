@@ -9,7 +9,15 @@
 namespace holdfast::detail::compile {
 namespace {
 
-std::string demangle(const std::string& symbol) {
+std::string demangle(std::string symbol) {
+  // With -rdc, nvcc puts "__nv_static_", a length and the module's name before a static symbol.
+  if (constexpr std::string_view prefix = "__nv_static_"; symbol.starts_with(prefix)) {
+    std::size_t length = 0;
+    const char* end =
+        std::from_chars(symbol.data() + prefix.size(), symbol.data() + symbol.size(), length).ptr;
+    if (length < symbol.size())
+      symbol.erase(0, static_cast<std::size_t>(end - symbol.data()) + length + 2);
+  }
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
@@ -35,14 +43,22 @@ std::size_t opening_parenthesis(std::string_view text) {
   return std::string_view::npos;
 }
 
-/// "float const*" as "const float*".
-std::string const_first(std::string type) {
-  const std::size_t at = type.rfind(" const*");
-  if (at == std::string::npos || type.find_first_of("*(") < at ||
-      type.find('>', at) != std::string::npos) {
-    return type;
+/// Of the parentheses that end `name`.
+std::vector<std::string> parameters_in(std::string_view name) {
+  const std::size_t open = opening_parenthesis(name);
+  if (open == std::string::npos || open + 2 == name.size()) return {};
+  std::vector<std::string> types(1);
+  int depth = 0;
+  for (const char c : name.substr(open + 1, name.size() - open - 2)) {
+    if (c == '(' || c == '<') ++depth;
+    if (c == ')' || c == '>') --depth;
+    if (c == ',' && depth == 0) {
+      types.emplace_back();
+    } else if (c != ' ' || !types.back().empty()) {
+      types.back() += c;
+    }
   }
-  return "const " + type.erase(at, 6);
+  return types;
 }
 
 }  // namespace
@@ -66,24 +82,23 @@ std::vector<std::uint64_t> probed_numbers(std::string_view lowered) {
   return numbers;
 }
 
+std::optional<std::vector<std::string>> mangled_parameters(const std::string& symbol) {
+  const std::string name = demangle(symbol);
+  return name.ends_with(')') ? std::optional(parameters_in(name)) : std::nullopt;
+}
+
 std::vector<std::string> probed_spellings(const std::string& lowered) {
-  std::string name = demangle(lowered);
-  name.erase(name.rfind(')') + 1);
-  const std::size_t open = opening_parenthesis(name);
-  if (open == std::string::npos || open + 2 == name.size()) return {};
-  std::vector<std::string> types(1);
-  int depth = 0;
-  for (const char c : std::string_view(name).substr(open + 1, name.size() - open - 2)) {
-    if (c == '(' || c == '<') ++depth;
-    if (c == ')' || c == '>') --depth;
-    if (c == ',' && depth == 0) {
-      types.emplace_back();
-    } else if (c != ' ' || !types.back().empty()) {
-      types.back() += c;
-    }
+  const std::string name = source_name(lowered);
+  return parameters_in(name.substr(0, name.rfind(')') + 1));
+}
+
+std::string const_first(std::string type) {
+  const std::size_t at = type.rfind(" const*");
+  if (at == std::string::npos || type.find_first_of("*(") < at ||
+      type.find('>', at) != std::string::npos) {
+    return type;
   }
-  for (std::string& type : types) type = const_first(std::move(type));
-  return types;
+  return "const " + type.erase(at, 6);
 }
 
 }  // namespace holdfast::detail::compile

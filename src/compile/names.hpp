@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,8 +15,14 @@ std::string source_name(const std::string& symbol);
 /// The numbers in the lowered name of `holdfast_tag<holdfast_numbers<...>>`.
 std::vector<std::uint64_t> probed_numbers(std::string_view lowered);
 
-/// The parameter types in the lowered name of `holdfast_tag<void (*)(...)>`, or none if it cannot
-/// be demangled.
+/// The parameter types in a function's symbol, as the demangler writes them: "float const*".
+/// Nothing unless it is mangled.
+std::optional<std::vector<std::string>> mangled_parameters(const std::string& symbol);
+
+/// The same for the lowered name of `holdfast_tag<void (*)(...)>`.
 std::vector<std::string> probed_spellings(const std::string& lowered);
+
+/// "float const*" as "const float*".
+std::string const_first(std::string type);
 
 }  // namespace holdfast::detail::compile

@@ -6,28 +6,21 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <atomic>
-#include <charconv>
+#include <utility>
 
-#include "compile/cache.hpp"
 #include "compile/toolkit.hpp"
-#include "core/trace_range.hpp"
 
 namespace holdfast::detail::compile {
 namespace {
 
-std::atomic<std::size_t> runs{0};
+// Its CUDA system is host code, and `thrust::seq` needs none of that.
+constexpr const char* thrust_without_host = "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP";
 
 std::vector<std::string> flags_for(const Source& source, const Request& request) {
-  std::vector<std::string> flags{"--gpu-architecture=" + request.architecture,
-                                 "--pre-include=holdfast_probe.cuh"};
-  const auto has = [&](std::string_view brief, std::string_view full) {
-    return std::ranges::any_of(source.flags, [&](const std::string& flag) {
-      return flag.starts_with(brief) || flag.starts_with(full);
-    });
-  };
-  if (!has("-std", "--std")) flags.emplace_back("--std=c++20");
-  if (request.syntax_only) flags.emplace_back("--fdevice-syntax-only");
+  std::vector<std::string> flags{"--gpu-architecture=" + request.architecture};
+  if (!has_flag(source, "std")) flags.emplace_back("--std=c++20");
+  if (request.is_probe)
+    flags.insert(flags.end(), {"--fdevice-syntax-only", "--pre-include=holdfast_probe.cuh"});
   flags.insert(flags.end(), source.flags.begin(), source.flags.end());
   for (const std::string& folder : toolkit().include_dirs) {
     flags.push_back("--include-path=" + folder);
@@ -55,10 +48,8 @@ std::string memory_limits() {
   return text;
 }
 
-Output compile(const Source& source, const Request& request,
+Output attempt(const Source& source, const Request& request,
                const std::vector<std::string>& flags) {
-  const core::TraceRange range("compile");
-  ++runs;
   const auto check = [&](nvrtcResult result) {
     if (result == NVRTC_SUCCESS) return;
     core::fail<CompileError>(source.where, "NVRTC failed on ", source.name, ": ",
@@ -72,6 +63,13 @@ Output compile(const Source& source, const Request& request,
       if (headers != &source.headers && source.headers.contains(name)) continue;
       names.push_back(name.c_str());
       texts.push_back(text.c_str());
+    }
+  }
+  if (std::ranges::count(flags, thrust_without_host) > 0) {
+    for (const char* name : {"memory", "new", "ostream", "stdexcept", "string"}) {
+      if (source.headers.contains(name)) continue;
+      names.push_back(name);
+      texts.push_back("");
     }
   }
   // NVRTC searches the folder in a program's name, and puts the name in symbols. With a fixed one,
@@ -110,7 +108,7 @@ Output compile(const Source& source, const Request& request,
                              memory_limits());
   }
   if (!output.succeeded) return output;
-  if (!request.syntax_only) {
+  if (!request.is_probe) {
     output.ptx = up_to_nul(fetch(nvrtcGetPTXSize, nvrtcGetPTX));
     output.cubin = fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN);
   }
@@ -123,76 +121,45 @@ Output compile(const Source& source, const Request& request,
   return output;
 }
 
-std::string key_for(const Source& source, const Request& request,
-                    const std::vector<std::string>& flags) {
-  std::string key;
-  for (const std::string* part : {&toolkit().identity, &source.name, &source.text}) {
-    extend_key(key, *part);
-  }
-  for (const auto* list : {&flags, &request.expressions}) {
-    extend_key(key, std::to_string(list->size()));
-    for (const std::string& item : *list) extend_key(key, item);
-  }
-  for (const auto* headers : {&source.headers, &toolkit().headers}) {
-    for (const auto& [name, text] : *headers) {
-      extend_key(key, name);
-      extend_key(key, text);
-    }
-  }
-  return key;
-}
-
-/// Where the source is a literal in the calling file, and that file is at hand, makes the log's
-/// lines those of the file.
-std::string with_callers_lines(const Source& source, std::string log) {
-  const std::string file = source.from_file ? "" : read_file(source.where.file_name()).bytes;
-  const std::string_view text = std::string_view(source.text).substr(0, source.text.size() - 1);
-  const std::size_t start = text.empty() ? std::string::npos : file.find(text);
-  if (start == std::string::npos || start != file.rfind(text)) return log;
-  const auto lines_before = std::ranges::count(std::string_view(file).substr(0, start), '\n');
-  const std::string mark = source.name + '(';
-  for (auto at = log.find(mark); at != std::string::npos; at = log.find(mark, at + 1)) {
-    long line = 0;
-    const char* digits = log.data() + at + mark.size();
-    const char* end = std::from_chars(digits, log.data() + log.size(), line).ptr;
-    if (end == digits || *end != ')') continue;
-    const std::string place = core::place(source.where);
-    const std::string note =
-        core::cat(place.substr(0, place.rfind(':') + 1), lines_before + line, ": ");
-    log.insert(at, note);
-    at += note.size();
-  }
-  return log;
+bool mentions(std::string_view log, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(
+      phrases, [&](std::string_view one) { return log.find(one) != std::string_view::npos; });
 }
 
 }  // namespace
 
 Output run_nvrtc(const Source& source, const Request& request) {
-  const std::vector<std::string> flags = flags_for(source, request);
-  if (!source.complete) return compile(source, request, flags);
-
-  const std::string key = key_for(source, request, flags);
-  if (auto fields = load_cached(key); fields && fields->size() == 4 + request.expressions.size()) {
-    Fields& f = *fields;
-    return {
-        !f[0].empty(), std::move(f[1]), std::move(f[2]), std::move(f[3]), {f.begin() + 4, f.end()}};
+  std::vector<std::string> flags = flags_for(source, request);
+  Output output = attempt(source, request, flags);
+  // Each of these could change the meaning of a source that compiles without it.
+  bool has_device_default =
+      has_flag(source, "default-device") || has_flag(source, "device-as-default");
+  bool has_names = false;
+  bool has_thrust = false;
+  bool has_host_code = false;
+  while (!output.succeeded) {
+    const std::size_t before = flags.size();
+    if (mentions(output.log, {"JIT mode", "__host__ function"}) &&
+        !std::exchange(has_device_default, true)) {
+      flags.emplace_back("-default-device");
+      has_host_code = true;
+    }
+    if (mentions(output.log, {"is undefined", "has no member", "class or namespace name",
+                              "must be a namespace"}) &&
+        !std::exchange(has_names, true))
+      flags.emplace_back("--pre-include=holdfast_implicit.cuh");
+    if (mentions(output.log, {"/thrust/"}) && !std::exchange(has_thrust, true))
+      flags.insert(flags.end(), {thrust_without_host, "--pre-include=holdfast_thrust.cuh"});
+    if (flags.size() == before) break;
+    output = attempt(source, request, flags);
   }
-  Output output = compile(source, request, flags);
-  // A question about types may fail in a sound program, and a warm start must not ask it again.
-  if (output.succeeded || (request.syntax_only && !request.expressions.empty())) {
-    Fields fields{output.succeeded ? "ok" : "", output.log, output.ptx, output.cubin};
-    fields.insert(fields.end(), output.lowered_names.begin(), output.lowered_names.end());
-    fields.resize(4 + request.expressions.size());
-    store_cached(key, fields);
+  if (!output.succeeded && !request.is_probe &&
+      (has_host_code || mentions(output.log, {"open source file"}))) {
+    output.log +=
+        "NVRTC takes device code only. For a file with host code or the host's headers, use "
+        "{.compiler = holdfast::Compiler::nvcc}.\n";
   }
   return output;
 }
-
-void fail_with_log(const Source& source, const Output& output, Where where) {
-  core::fail<CompileError>(where, source.name, " does not compile:\n",
-                           with_callers_lines(source, output.log));
-}
-
-std::size_t compiler_runs() { return runs; }
 
 }  // namespace holdfast::detail::compile

@@ -18,8 +18,12 @@ Type type_from(const auto& number, std::size_t first) {
 
 }  // namespace
 
-std::string parameters_probe(std::string_view kernel) {
-  return core::cat("&holdfast_tag<decltype(holdfast_parameters(&", kernel, "))>");
+std::string parameters_probe(std::string_view pointer) {
+  return core::cat("&holdfast_tag<decltype(holdfast_parameters(", pointer, "))>");
+}
+
+std::string spellings_probe(std::string_view pointer) {
+  return core::cat("&holdfast_tag<decltype(holdfast_pointer(", pointer, "))>");
 }
 
 std::optional<std::vector<detail::Parameter>> probed_parameters(std::string_view lowered) {

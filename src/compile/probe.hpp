@@ -8,7 +8,9 @@
 
 namespace holdfast::detail::compile {
 
-std::string parameters_probe(std::string_view kernel);
+/// `pointer` is an expression with the kernel's type.
+std::string parameters_probe(std::string_view pointer);
+std::string spellings_probe(std::string_view pointer);
 
 /// Nothing if a parameter is a reference.
 std::optional<std::vector<detail::Parameter>> probed_parameters(std::string_view lowered);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <set>
 
 #include "compile/decode.hpp"
 #include "compile/includes.hpp"
@@ -31,11 +32,20 @@ Decoded decode_file(const fs::path& path) {
 
 std::string literal(std::string_view text) { return core::string_literal(core::printable(text)); }
 
+/// Copies of such headers would meet their originals.
+bool is_searched_by_nvcc(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::equivalent(folder, "/usr/include", ignored) ||
+         fs::exists(folder / "crt/host_config.h", ignored) ||
+         fs::exists(folder / "../crt/host_config.h", ignored);
+}
+
 /// Follows includes from a source, and copies each header that it finds.
 class Gatherer {
  public:
   Gatherer(const CompileOptions& options, Source& source) : options_(options), source_(source) {
     source.architecture = options.architecture;
+    source.compiler = options.compiler;
     for (const std::string& folder : options.include_dirs) add_folder(folder);
     for (std::string& flag : flags_) flag.erase(0, flag.find_first_not_of(" \t"));
     for (std::size_t i = 0; i < flags_.size(); ++i) take_flag(i);
@@ -43,33 +53,30 @@ class Gatherer {
 
   void gather(const std::string& text, const fs::path& folder) {
     source_.text = rewrite(text, folder);
+    if (!first_lines_.empty()) source_.text.insert(0, rewrite(first_lines_, {}) + "#line 1\n");
     for (const auto& [name, bytes] : options_.headers) {
       add_header(name, name, decode_within_limit(bytes), {});
     }
     for (; !unread_.empty(); unread_.pop_front()) {
       const auto [name, path] = unread_.front();
       add_header(name, path, decode_file(path), path.parent_path());
+      source_.files.push_back(fs::absolute(path));
     }
-    if (!source_.complete && !folder.empty()) add_folder(folder);
+    if (source_.complete) return;
+    add_folder(folder);
+    if (source_.compiler != Compiler::nvcc) return;
+    // A computed include may name a neighbour of the header that it is in.
+    std::set<fs::path> homes;
+    for (const fs::path file : source_.files) homes.insert(file.parent_path());
+    for (const fs::path& home : homes) add_folder(home);
   }
 
  private:
   void add_folder(const std::string& folder) {
-    if (folder.empty()) return;
+    if (folder.empty() || (source_.compiler == Compiler::nvcc && is_searched_by_nvcc(folder)))
+      return;
     folders_.push_back(fs::absolute(folder));
     source_.flags.push_back("--include-path=" + folders_.back().string());
-  }
-
-  /// The value of flag `i` if it is one of two spellings, given joined or as the next flag.
-  std::optional<std::string> value_of(std::size_t& i, std::string_view brief,
-                                      std::string_view full) const {
-    const std::string& flag = flags_[i];
-    for (const std::string_view name : {full, brief}) {
-      if (!flag.starts_with(name)) continue;
-      if (flag == name && i + 1 < flags_.size()) return flags_[++i];
-      return flag.substr(std::min(flag.find_first_not_of("= ", name.size()), flag.size()));
-    }
-    return std::nullopt;
   }
 
   void take_architecture(const std::string& name) {
@@ -83,8 +90,17 @@ class Gatherer {
   }
 
   void take_flag(std::size_t& i) {
-    if (const auto folder = value_of(i, "-I", "--include-path")) return add_folder(*folder);
-    if (const auto name = value_of(i, "-arch", "--gpu-architecture"))
+    if (const auto folder = flag_value(flags_, i, "-I", "--include-path"))
+      return add_folder(*folder);
+    if (source_.compiler == Compiler::nvcc) {
+      if (const auto folder = flag_value(flags_, i, "-isystem", "--system-include"))
+        return add_folder(*folder);
+      if (const auto file = flag_value(flags_, i, "-include", "--pre-include")) {
+        first_lines_ += core::cat("#include ", literal(*file), '\n');
+        return;
+      }
+    }
+    if (const auto name = flag_value(flags_, i, "-arch", "--gpu-architecture"))
       return take_architecture(*name);
     const std::string& flag = flags_[i];
     if (flag.starts_with("-include") || flag.starts_with("--pre-include")) source_.complete = false;
@@ -148,6 +164,7 @@ class Gatherer {
   const CompileOptions& options_;
   Source& source_;
   std::vector<std::string> flags_ = options_.flags;
+  std::string first_lines_;
   std::vector<fs::path> folders_;
   std::map<fs::path, std::string> names_;
   std::deque<std::pair<std::string, fs::path>> unread_;
@@ -155,6 +172,17 @@ class Gatherer {
 };
 
 }  // namespace
+
+std::optional<std::string> flag_value(const std::vector<std::string>& flags, std::size_t& i,
+                                      std::string_view brief, std::string_view full) {
+  const std::string& flag = flags[i];
+  for (const std::string_view name : {full, brief}) {
+    if (!flag.starts_with(name)) continue;
+    if (flag == name && i + 1 < flags.size()) return flags[++i];
+    return flag.substr(std::min(flag.find_first_not_of("= ", name.size()), flag.size()));
+  }
+  return std::nullopt;
+}
 
 FileContents read_file(const std::string& path) {
   std::error_code error;

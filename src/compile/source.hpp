@@ -3,6 +3,7 @@
 #include <holdfast/options.hpp>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,8 @@
 
 namespace holdfast::detail::compile {
 
-/// Everything that NVRTC will read, taken at one moment. Later compiles, for a template kernel or
-/// another GPU, see the same code even if the files have changed.
+/// Everything that the compiler will read, taken at one moment. Later compiles, for a template
+/// kernel or another GPU, see the same code even if the files have changed.
 struct Source {
   std::string name{};
   std::string text{};
@@ -24,11 +25,18 @@ struct Source {
   bool from_file = false;
   Where where{};
   std::vector<std::string> warnings{};
+  Compiler compiler = Compiler::nvrtc;
+  std::vector<std::string> files{};  // that `headers` came from
 };
 
 /// Both throw `CompileError`.
 Source source_from_text(std::string_view text, const CompileOptions& options, Where where);
 Source source_from_file(const std::string& path, const CompileOptions& options, Where where);
+
+/// The value of flag `i` if it has one of two spellings. If that is the next flag, `i` moves on to
+/// it.
+std::optional<std::string> flag_value(const std::vector<std::string>& flags, std::size_t& i,
+                                      std::string_view brief, std::string_view full);
 
 /// A file's bytes, or why they cannot be had.
 struct FileContents {

@@ -20,6 +20,10 @@ struct Target {
   [[nodiscard]] std::string name() const {
     return core::cat(is_ptx ? "compute_" : "sm_", number, suffix);
   }
+  [[nodiscard]] bool runs_on(Architecture gpu) const {
+    return suffix == "a" ? number == gpu
+                         : number <= gpu && ((is_ptx && suffix.empty()) || number / 10 == gpu / 10);
+  }
 };
 
 /// Throws `CompileError` unless `name` is such as "sm_90a". "compute_90" gives machine code too,

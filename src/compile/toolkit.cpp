@@ -43,20 +43,15 @@ std::vector<int> supported_architectures() {
   return architectures;
 }
 
-std::string stamp(const fs::path& file) {
-  std::error_code ignored;
-  return core::cat(file.string(), ' ', fs::file_size(file, ignored), ' ',
-                   fs::last_write_time(file, ignored).time_since_epoch().count(), '\n');
-}
-
 std::map<std::string, std::string> stand_ins() {
   std::map<std::string, std::string> headers;
   for (const EmbeddedFile& file : embedded_files()) {
     if (!file.name.ends_with(".cu")) headers.emplace(file.name, file.text);
   }
   const auto from_cccl = [](std::string_view name) {
-    return core::cat("#include <cuda/std/", name,
-                     ">\nnamespace std { using namespace ::cuda::std; }\n");
+    return core::cat(
+        "#include <cuda/std/", name,
+        ">\nnamespace cuda { namespace std {} }\nnamespace std { using namespace ::cuda::std; }\n");
   };
   for (const char* name :
        {"array", "bit", "complex", "concepts", "functional", "initializer_list", "iterator",
@@ -67,12 +62,16 @@ std::map<std::string, std::string> stand_ins() {
     headers.emplace(core::cat(name, ".h"), text);
     headers.emplace(core::cat('c', name), text);
   };
-  for (const char* name : {"stdint", "limits"}) c_header(name, from_cccl(core::cat('c', name)));
+  for (const char* name : {"stdint", "limits"}) {  // CCCL needs C++17
+    c_header(name, core::cat("#if __cplusplus >= 201703L\n", from_cccl(core::cat('c', name)),
+                             "#else\n#include <holdfast_integers.cuh>\n#endif\n"));
+  }
   for (const char* name : {"assert", "stdbool", "stddef", "stdio", "stdlib", "string"}) {
     c_header(name, "#include <holdfast_c_library.cuh>\n");
   }
   for (const char* name : {"float", "math"}) c_header(name, "#include <holdfast_math.cuh>\n");
   headers.emplace("algorithm", "#include <holdfast_algorithm.cuh>\n");
+  headers.emplace("cub/cub.cuh", "#include <holdfast_cub.cuh>\n");
   return headers;
 }
 
@@ -82,6 +81,8 @@ Toolkit find_toolkit() {
   nvrtcVersion(&major, &minor);
   const fs::path library = nvrtc_library();
   Toolkit found{{},
+                {library.parent_path(), HOLDFAST_CUDA_LIBRARY_DIR},
+                major,
                 supported_architectures(),
                 core::cat("NVRTC ", major, '.', minor, ' ', stamp(library)),
                 stand_ins()};
@@ -106,6 +107,12 @@ std::vector<fs::path> choose_header_folders(const std::vector<fs::path>& candida
     if (has_cccl) break;
   }
   return chosen;
+}
+
+std::string stamp(const fs::path& file) {
+  std::error_code ignored;
+  return core::cat(file.string(), ' ', fs::file_size(file, ignored), ' ',
+                   fs::last_write_time(file, ignored).time_since_epoch().count(), '\n');
 }
 
 const Toolkit& toolkit() {

@@ -11,6 +11,9 @@ namespace holdfast::detail::compile {
 struct Toolkit {
   /// The folders with `cuda_fp16.h` and CCCL that belong to the NVRTC in use.
   std::vector<std::string> include_dirs;
+  /// Where the rest of that Toolkit's libraries may be.
+  std::vector<std::filesystem::path> library_dirs;
+  int major = 0;
   /// The GPUs that it can compile for, ascending: 90 for sm_90.
   std::vector<int> architectures;
   /// Changes whenever the compiler or its headers do.
@@ -20,6 +23,9 @@ struct Toolkit {
 };
 
 const Toolkit& toolkit();
+
+/// Changes whenever the file does.
+std::string stamp(const std::filesystem::path& file);
 
 /// Of `candidates`, the first with CUDA's headers and, if that has no CCCL, the first that has.
 /// PyTorch's wheels keep a few headers beside NVRTC, and those must not hide a whole Toolkit.

@@ -74,6 +74,16 @@ std::string string_literal(std::string_view text) {
   return literal + '"';
 }
 
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+}
+
+std::string squeezed(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
 const char* interned(std::string_view text) {
   struct Texts {
     std::mutex mutex;

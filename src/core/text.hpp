@@ -56,6 +56,11 @@ std::string printable(std::string_view text);
 /// It must be printable already.
 std::string string_literal(std::string_view text);
 
+void replace_all(std::string& text, std::string_view from, std::string_view to);
+
+/// `text` without its spaces, to compare names that were spelled by different hands.
+std::string squeezed(std::string text);
+
 /// A copy of `text` that lasts as long as the process. Equal texts share one.
 const char* interned(std::string_view text);
 

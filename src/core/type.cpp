@@ -43,12 +43,6 @@ Number load(const Value& value) {
   });
 }
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-}
-
 }  // namespace
 
 std::optional<std::string_view> fundamental_name(const Type& type) {

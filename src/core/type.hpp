@@ -23,9 +23,11 @@ std::string spell(const Type& type);
 std::optional<std::string_view> fundamental_name(const Type& type);
 
 /// Whether host and device code would agree on the bytes. Names cannot decide that: NVRTC's
-/// `int64_t` is `long long` and the host's is `long`.
+/// `int64_t` is `long long` and the host's is `long`. Of a class in loaded code only the size is
+/// known.
 inline bool same_layout(const Type& a, const Type& b) {
-  return a.kind == b.kind && a.size == b.size;
+  return a.size == b.size &&
+         (a.kind == b.kind || a.kind == Kind::nothing || b.kind == Kind::nothing);
 }
 
 /// Whether two host types are one.

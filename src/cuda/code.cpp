@@ -89,8 +89,11 @@ std::byte* variable_address(const Context& context, const code::Variable& variab
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
   void* address = nullptr;
-  call<cudaLibraryGetGlobal>(&address, nullptr, library_for(all, cubin).handle,
-                             variable.symbol.c_str());
+  cudaLibrary_t library = library_for(all, cubin).handle;
+  const char* const symbol = variable.symbol.c_str();
+  variable.code->summary().variables.at(symbol).is_managed
+      ? call<cudaLibraryGetManaged>(&address, nullptr, library, symbol)
+      : call<cudaLibraryGetGlobal>(&address, nullptr, library, symbol);
   return static_cast<std::byte*>(address);
 }
 

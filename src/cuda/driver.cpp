@@ -26,6 +26,8 @@ Driver load_driver() noexcept {
   load("cuGraphAddNode", found.add_node);
   load("cuGraphKernelNodeGetParams", found.get_kernel_node);
   load("cuFuncGetAttribute", found.get_function_attribute);
+  load("cuKernelGetName", found.get_kernel_name);
+  load("cuKernelGetParamInfo", found.get_parameter);
   load("cuCtxGetDevResource", found.get_context_resource);
   return found;
 }

@@ -19,6 +19,8 @@ struct Driver {
   decltype(&cuGraphAddNode_v2) add_node = nullptr;
   decltype(&cuGraphKernelNodeGetParams) get_kernel_node = nullptr;
   decltype(&cuFuncGetAttribute) get_function_attribute = nullptr;
+  decltype(&cuKernelGetName) get_kernel_name = nullptr;
+  decltype(&cuKernelGetParamInfo) get_parameter = nullptr;
   decltype(&cuCtxGetDevResource) get_context_resource = nullptr;
 };
 

@@ -24,7 +24,7 @@ Reason hidden_reason(const order::Conflict& conflict) {
     case ir::Access::print_order:
       return {"print order", "kernels that print keep their written order"};
     default:
-      return {"module variables", "their module has variables that both may use"};
+      return {"module variables", "both may use a variable of their module"};
   }
 }
 

@@ -6,8 +6,13 @@ namespace holdfast::detail::ir {
 
 constexpr std::uint64_t real_memory = Access::print_order + 1;
 
-std::uint64_t space_of(const code::Code& code) {
-  return std::uint64_t{1} << 63U | reinterpret_cast<std::uintptr_t>(&code);
+Access access_of(const code::Code& code, code::VariableUse use) {
+  Access access{.space = std::uint64_t{1} << 63U | reinterpret_cast<std::uintptr_t>(&code),
+                .writes = use.writes};
+  if (use.number == code::VariableUse::all) return access;
+  access.begin = use.number * core::limits::buffer_bytes;
+  access.end = access.begin + core::limits::buffer_bytes;
+  return access;
 }
 
 std::uint64_t base_of(const Buffer& buffer) {
@@ -26,7 +31,7 @@ Access access_of(const Recording& recording, const View& view) {
   if (buffer.storage == Storage::memory) {
     access.space = real_memory;
   } else if (buffer.storage == Storage::global) {
-    access.space = space_of(*std::get<Global>(buffer.origin->is)->code);
+    access.space = access_of(*std::get<Global>(buffer.origin->is)->code, {}).space;
   } else if (view.bytes > 0 && access.end == buffer.bytes) {
     access.end = Access::all;  // spares the search for conflicts a boundary
   }

@@ -37,7 +37,7 @@ std::uint64_t base_of(const Buffer& buffer);
 
 Access access_of(const Recording& recording, const View& view);
 
-/// The space of a module's variables.
-std::uint64_t space_of(const code::Code& code);
+/// To a module's variables, which share a space.
+Access access_of(const code::Code& code, code::VariableUse use);
 
 }  // namespace holdfast::detail::ir

@@ -53,8 +53,8 @@ struct Effects {
   Reach reach;
   /// Nodes with the same sequence keep their written order.
   std::optional<Access::Imaginary> sequence{};
-  /// The module whose variables it may write.
-  const code::Code* variables = nullptr;
+  /// The kernel whose module's variables it may touch.
+  const code::Kernel* kernel = nullptr;
 };
 
 // What a pass may take a node for.

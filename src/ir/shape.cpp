@@ -17,7 +17,7 @@ constexpr Numbers extent_limits{0x7FFFFFFF, 65535, 65535, 1024, 1024, 64, 16, 16
 Geometry checked_geometry(const StatedShape& shape, bool cooperative, const code::Kernel& kernel,
                           Where where, Numbers numbers) {
   const auto refuse = [&](const auto&... parts) {
-    core::fail(where, "kernel ", kernel.name, ": ", parts...);
+    core::fail(where, "kernel ", kernel.title(), ": ", parts...);
   };
   const auto within = [&](std::size_t i, std::uint64_t least) {
     if (numbers.at(i) < least || numbers.at(i) > extent_limits.at(i)) {
@@ -27,14 +27,17 @@ Geometry checked_geometry(const StatedShape& shape, bool cooperative, const code
     }
     return static_cast<unsigned>(numbers.at(i));
   };
-  Geometry result{.shared_bytes = within(StatedShape::shared_bytes, 0), .cooperative = cooperative};
+  Geometry result{.shared_bytes = within(StatedShape::shared_bytes, 0),
+                  .cooperative = cooperative,
+                  .covers = shape.covers};
   for (std::size_t axis = 0; axis < 3; ++axis) {
     const unsigned block = result.block.at(axis) = within(StatedShape::block + axis, 1);
     const unsigned cluster = result.cluster.at(axis) = within(StatedShape::cluster + axis, 1);
     std::uint64_t& blocks = numbers.at(axis);
     if (shape.covers) {
       blocks = blocks / block + (blocks % block != 0 ? 1 : 0);
-      if (blocks <= extent_limits[0]) blocks = core::round_up(blocks, cluster);
+      if (blocks <= extent_limits[0])
+        blocks = core::round_up(blocks, cluster > 1 ? cluster : kernel.cluster.at(axis));
     }
     result.grid.at(axis) =
         within(axis, shape.covers || shape.extents.at(axis).operand != none ? 0 : 1);

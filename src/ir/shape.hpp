@@ -17,6 +17,7 @@ struct Geometry {
   Triple cluster{1, 1, 1};
   unsigned shared_bytes = 0;
   bool cooperative = false;
+  bool covers = false;  // so the grid may be rounded up to whole clusters
 
   static std::uint64_t volume(const Triple& t) { return std::uint64_t{t[0]} * t[1] * t[2]; }
   [[nodiscard]] bool empty() const { return volume(grid) == 0; }

@@ -30,7 +30,7 @@ const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue p
   const cuda::Function& function = get(kernel, prologue);
   const void* const handle = function.handle;
   const auto refuse = [&](const auto&... parts) {
-    core::fail(where, "kernel ", kernel.name, ": ", parts...);
+    core::fail(where, "kernel ", kernel.title(), ": ", parts...);
   };
 
   const std::uint64_t threads = ir::Geometry::volume(shape.block);
@@ -53,16 +53,21 @@ const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue p
   if (cluster > 8)
     cuda::call<cudaFuncSetAttribute>(handle, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   if (shape.cooperative) {
-    int each = 0;
-    cuda::call<cudaOccupancyMaxActiveBlocksPerMultiprocessor>(
-        &each, handle, gsl::narrow<int>(threads), std::size_t{shape.shared_bytes});
-    const auto most = gsl::narrow<std::uint64_t>(each * context_->multiprocessors());
+    const auto most = gsl::narrow<std::uint64_t>(most_blocks(function, shape));
     if (const std::uint64_t blocks = ir::Geometry::volume(shape.grid); blocks > most) {
       refuse("a cooperative grid must fit on the GPU, or the context's part of it, at once, and ",
              blocks, " blocks are more than its ", most);
     }
   }
   return function;
+}
+
+int Functions::most_blocks(const cuda::Function& function, const ir::Geometry& shape) const {
+  int each = 0;
+  cuda::call<cudaOccupancyMaxActiveBlocksPerMultiprocessor>(
+      &each, static_cast<const void*>(function.handle),
+      gsl::narrow<int>(ir::Geometry::volume(shape.block)), std::size_t{shape.shared_bytes});
+  return each * context_->multiprocessors();
 }
 
 void Functions::load_transfers(ptx::Prologue prologue) {

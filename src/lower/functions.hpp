@@ -25,6 +25,9 @@ class Functions {
   const cuda::Function& get(const code::Kernel& kernel, ptx::Prologue prologue,
                             const ir::Geometry& shape, Where where);
 
+  /// How many blocks of this shape the context holds at once.
+  [[nodiscard]] int most_blocks(const cuda::Function& function, const ir::Geometry& shape) const;
+
  private:
   void load_transfers(ptx::Prologue prologue);
 

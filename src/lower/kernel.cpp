@@ -41,6 +41,11 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
   }
   const cuda::Function& function =
       functions.get(*launch.kernel, out.prologue(), shape, operation.where);
+  // Only now is the cluster known of a kernel that others loaded.
+  for (std::size_t axis = 0; shape.covers && axis < 3; ++axis) {
+    const auto blocks = gsl::narrow<std::size_t>(std::max(1, function.required_cluster.at(axis)));
+    shape.grid.at(axis) = gsl::narrow<unsigned>(core::round_up(shape.grid.at(axis), blocks));
+  }
   chained ? out.chained_kernel(function, shape) : out.kernel(function, shape, enabled);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/parallel.hpp"
 #include "ir/fusion.hpp"
 #include "optimize/passes.hpp"
 
@@ -25,6 +26,7 @@ Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers) {
   const ir::Recording& recording = *plan.recording;
   std::vector<std::size_t> mentions;
   std::size_t vanished = 0;
+  std::map<std::string, std::vector<std::pair<ir::Fusion*, Where>>> alike;  // by their source
   for (Schedule& steps : plan.schedules) {
     for (Step& step : steps) {
       const bool is_formula =
@@ -48,8 +50,6 @@ Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers) {
                mentions_here[view.buffer] == mentions[view.buffer];
       };
       ir::Fusion fusion = ir::fuse(recording, operations, is_private);
-      if (fusion.count > 0)
-        fusion.kernel = compile::compile_elementwise(fusion.program, gpu, operations[0]->where);
 
       std::map<Id, bool> in_memory;
       for (std::size_t i = 0; i < fusion.arrays.size(); ++i) {
@@ -62,9 +62,18 @@ Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers) {
         plan.homes[buffer] = ir::none;
         ++vanished;
       }
-      step.form = Step::Fused{std::make_shared<const ir::Fusion>(std::move(fusion))};
+      const auto made = std::make_shared<ir::Fusion>(std::move(fusion));
+      if (made->count > 0)
+        alike[elementwise_source(made->program)].push_back({made.get(), operations[0]->where});
+      step.form = Step::Fused{made};
     }
   }
+  const std::vector work(alike.begin(), alike.end());
+  core::in_parallel(work.size(), [&](std::size_t i) {
+    const auto& [first, where] = work[i].second[0];
+    const code::KernelPointer kernel = compile::compile_elementwise(first->program, gpu, where);
+    for (const auto& user : work[i].second) user.first->kernel = kernel;
+  });
   if (vanished > 0) {
     plan.notes.push_back(
         core::cat("fuse: kept ", core::counted(vanished, "scratch buffer"), " in registers"));

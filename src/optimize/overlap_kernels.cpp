@@ -7,6 +7,7 @@
 
 #include "compile/builtin.hpp"
 #include "core/overloaded.hpp"
+#include "core/parallel.hpp"
 #include "ir/fusion.hpp"
 #include "optimize/passes.hpp"
 #include "order/schedule.hpp"
@@ -76,15 +77,38 @@ std::string obstacle_to_waiting(const Link& link, code::Architecture gpu) {
   return link.kernel->code->obstacle(link.kernel->symbol, gpu, ptx::Prologue::wait);
 }
 
-bool can_release(const Link& first, const Link& second, code::Architecture gpu) {
+bool is_worth_releasing(const Link& first, const Link& second) {
   if (!first.brief || !first.blocks || !second.blocks ||
-      first.released_in_a_row == most_released_in_a_row) {
+      first.released_in_a_row == most_released_in_a_row)
     return false;
-  }
   const std::uint64_t most_before = *second.blocks == 1 ? most_blocks_waiting : most_blocks_early;
-  return *first.blocks <= most_before && *second.blocks <= most_blocks_early &&
+  return *first.blocks <= most_before && *second.blocks <= most_blocks_early;
+}
+
+bool can_release(const Link& first, const Link& second, code::Architecture gpu) {
+  return is_worth_releasing(first, second) &&
          first.kernel->code->obstacle(first.kernel->symbol, gpu, ptx::Prologue::release_wait)
              .empty();
+}
+
+/// Has the rewritten modules assembled side by side.
+void assemble_all(const Schedule& steps, const std::vector<Link>& links,
+                  const std::vector<Id>& candidates, code::Architecture gpu) {
+  std::map<std::pair<const code::Code*, ptx::Prologue>, const code::Kernel*> wanted;
+  const auto want = [&](const Link& link, ptx::Prologue prologue) {
+    if (link.summary->obstacle.empty())
+      wanted.try_emplace({link.kernel->code.get(), prologue}, link.kernel);
+  };
+  for (const Id i : candidates) {
+    const Link& first = links[steps[i].after[0]];
+    if (links[i].blocks <= most_blocks_waiting) want(links[i], ptx::Prologue::wait);
+    if (is_worth_releasing(first, links[i])) want(first, ptx::Prologue::release_wait);
+  }
+  const std::vector work(wanted.begin(), wanted.end());
+  core::in_parallel(work.size(), [&](std::size_t i) {
+    const auto& [variant, kernel] = work[i];
+    std::ignore = kernel->code->obstacle(kernel->symbol, gpu, variant.second);
+  });
 }
 
 }  // namespace
@@ -101,11 +125,18 @@ Plan overlap_kernels(Plan plan, code::Architecture gpu) {
   std::size_t early = 0;
   constexpr std::size_t most_refusals = 8;
   std::set<std::string> refusals;
+  std::vector<Id> candidates;
   for (Id i = 0; i < steps.size(); ++i) {
-    Link& second = links[i] = link_of(*plan.recording, steps[i], gpu);
+    links[i] = link_of(*plan.recording, steps[i], gpu);
     if (steps[i].after.size() != 1 || successors[steps[i].after[0]] != 1) continue;
     const Link& first = links[steps[i].after[0]];
-    if (first.kernel == nullptr || second.kernel == nullptr || !first.summary->can_lead) continue;
+    if (first.kernel != nullptr && links[i].kernel != nullptr && first.summary->can_lead)
+      candidates.push_back(i);
+  }
+  assemble_all(steps, links, candidates, gpu);
+  for (const Id i : candidates) {
+    const Link& first = links[steps[i].after[0]];
+    Link& second = links[i];
     if (const std::string obstacle = obstacle_to_waiting(second, gpu); !obstacle.empty()) {
       if (refusals.size() < most_refusals) {
         refusals.insert(core::cat("overlap: ", second.kernel->name,

@@ -31,8 +31,7 @@ std::vector<bool> find_escapes(const ir::Recording& recording, code::Architectur
         continue;
       }
       const ptx::KernelSummary* kernel = launch ? code::summary_of(launch->kernel, gpu) : nullptr;
-      if (kernel == nullptr || i >= kernel->escaping_parameters.size() ||
-          kernel->escaping_parameters[i])
+      if (kernel == nullptr || i >= kernel->parameters.size() || kernel->parameters[i].may_escape)
         mark(*view);
     }
   }

@@ -69,13 +69,15 @@ void add_accesses(const Recording& recording, Id node, std::vector<Access>& acce
   accesses.push_back({.space = Access::anything,
                       .writes = hides_effects(recording, recording.nodes[node], effects.reach)});
   if (effects.sequence) accesses.push_back({.space = *effects.sequence, .writes = true});
-  if (effects.variables != nullptr) {
-    const std::uint64_t space = ir::space_of(*effects.variables);
+  if (effects.kernel != nullptr) {
+    const std::uint64_t space = ir::access_of(*effects.kernel->code, {}).space;
     const auto names_one = [&](const View& view) {
       return access_of(recording, view).space == space;
     };
-    if (std::ranges::none_of(declared, names_one))
-      accesses.push_back({.space = space, .writes = true});
+    if (std::ranges::none_of(declared, names_one)) {
+      for (const code::VariableUse use : effects.kernel->variables)
+        accesses.push_back(ir::access_of(*effects.kernel->code, use));
+    }
   }
   for (const ir::Body& body : operation.bodies) {
     for (const Id inner : recording.scopes[body.scope].sequence)

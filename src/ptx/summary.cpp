@@ -2,21 +2,17 @@
 
 #include <algorithm>
 
-#include "ptx/escape.hpp"
+#include "ptx/addresses.hpp"
 #include "ptx/flow.hpp"
 #include "ptx/overlap.hpp"
 #include "ptx/symbols.hpp"
+#include "ptx/tokens.hpp"
 
 namespace holdfast::detail::ptx {
 namespace {
 
 /// The mathematical library's tables, whose addresses never leave it.
 bool is_private_table(std::string_view name) { return name.starts_with("__cudart_"); }
-
-bool is_compilers_constant(std::string_view name) {
-  return is_private_table(name) || name.starts_with("$str") || name.starts_with("__unnamed_") ||
-         name.starts_with("__const_") || name.starts_with("_ZTV");
-}
 
 /// Whether an instruction calls through a pointer, or takes a function's address.
 bool uses_function_pointer(const Instruction& instruction, const Symbols& symbols) {
@@ -36,11 +32,13 @@ KernelSummary summarise_alone(const Function& function, const Symbols& symbols) 
     return {.prints = function.name == "vprintf",
             .may_run_long = true,
             .can_lead = false,
+            .sees_all_variables = !is_system_call(function.name),
             .obstacle = "it calls " + function.name};
   }
   const std::optional<Flow> flow = flow_of(*function.body);
   KernelSummary summary{.may_run_long = !flow || has_loop(*flow),
                         .can_lead = flow && !may_run_in_clusters(function),
+                        .sees_all_variables = !flow,
                         .obstacle = obstacle_to_waiting(function, flow)};
   for_each_instruction(function, [&](const Instruction& instruction) {
     ++summary.instructions;
@@ -52,7 +50,7 @@ KernelSummary summarise_alone(const Function& function, const Symbols& symbols) 
     if (root == "griddepcontrol") summary.can_lead = false;
     if (uses_function_pointer(instruction, symbols)) {
       summary.can_lead = false;
-      summary.uses_function_pointers = summary.may_run_long = true;
+      summary.uses_function_pointers = summary.may_run_long = summary.sees_all_variables = true;
       summary.obstacle = "it uses function pointers";
     }
   });
@@ -70,46 +68,144 @@ void add(KernelSummary& whole, const KernelSummary& part) {
   whole.may_run_long = whole.may_run_long || part.may_run_long;
   whole.uses_function_pointers = whole.uses_function_pointers || part.uses_function_pointers;
   whole.can_lead = whole.can_lead && part.can_lead;
+  whole.sees_all_variables = whole.sees_all_variables || part.sees_all_variables;
+  for (const auto& [name, written] : part.variables) whole.variables[name] |= written;
   whole.instructions += part.instructions;
   if (whole.obstacle.empty()) whole.obstacle = part.obstacle;
 }
 
-}  // namespace
-
-Summary summarise(const Module& module) {
-  const Symbols symbols(module);
-  Summary summary;
-  for (const Item& item : module.items) {
-    if (std::holds_alternative<Opaque>(item)) summary.has_unknown_symbols = true;
-    const auto* declaration = std::get_if<Declaration>(&item);
-    if (declaration == nullptr || !Symbol{.declaration = declaration}.is_static()) continue;
-    for (const Variable& variable : declaration->variables)
-      summary.declared_variables.insert(variable.name);
-  }
-
-  std::unordered_map<const Symbol*, KernelSummary> parts;
-  for (const Function* kernel : kernels_of(module)) {
-    KernelSummary whole{.escaping_parameters = escaping_parameters(*kernel)};
-    if (summary.has_unknown_symbols) {
-      add(whole, {.prints = true,
-                  .may_run_long = true,
-                  .can_lead = false,
-                  .obstacle = "its module has PTX that Holdfast does not know"});
-    }
-    for (const Symbol* symbol : symbols.reached_from(*kernel)) {
-      const auto [part, fresh] = parts.try_emplace(symbol);
-      if (fresh) {
-        part->second = symbol->function != nullptr ? summarise_alone(*symbol->function, symbols)
-                                                   : summarise_variable(*symbol);
-      }
-      add(whole, part->second);
-      if (symbol->is_static() && !is_compilers_constant(symbol->name)) {
-        summary.used_variables.emplace(symbol->name);
-      }
-    }
-    summary.kernels[kernel->name] = std::move(whole);
+ParameterSummary summarise_parameter(const Declaration& parameter, const AddressUses& uses) {
+  using enum ParameterSummary::Sort;
+  const Variable& variable = parameter.variables[0];
+  ParameterSummary summary{size_of(parameter, variable), unknown,
+                           !uses.are_known || uses.escaped.contains(variable.name),
+                           uses.bases_of_stores.contains(variable.name)};
+  for (const std::string& qualifier : parameter.qualifiers) {
+    if (qualifier == ".ptr") summary.sort = pointer;
+    if (!variable.extent.empty() || size_of(qualifier) < 4) continue;
+    if (qualifier[1] == 'f') summary.sort = floating;
+    if (qualifier[1] == 'u' || qualifier[1] == 's') summary.sort = integer;
   }
   return summary;
 }
+
+std::array<unsigned, 3> cluster_of(const Function& kernel) {
+  std::array cluster{1U, 1U, 1U};
+  for (const Statement& attribute : kernel.attributes) {
+    const auto* directive = std::get_if<Directive>(&attribute);
+    if (directive == nullptr || directive->name != ".reqnctapercluster") continue;
+    std::string_view rest = directive->arguments.source;
+    for (unsigned& blocks : cluster) {
+      blocks = static_cast<unsigned>(
+          std::clamp<std::uint64_t>(integer_in(take_token(rest).text).value_or(1), 1, 1024));
+      take_token(rest);
+    }
+  }
+  return cluster;
+}
+
+class Summariser {
+ public:
+  explicit Summariser(const Module& module) : module_(module), symbols_(module) {}
+
+  Summary run() && {
+    for (const Item& item : module_.items) {
+      if (std::holds_alternative<Opaque>(item)) summary_.has_unknown_symbols = true;
+      if (const auto* declaration = std::get_if<Declaration>(&item)) add_variables(*declaration);
+    }
+    for (const Item& item : module_.items) {
+      const auto* function = std::get_if<Function>(&item);
+      if (function != nullptr && symbols_.find(function->name)->function == function)
+        add_function(*function);
+    }
+    for (const Function* kernel : kernels_of(module_)) add_kernel(*kernel);
+    return std::move(summary_);
+  }
+
+ private:
+  void add_variables(const Declaration& declaration) {
+    if (!Symbol{.declaration = &declaration}.is_static()) return;
+    for (const Variable& variable : declaration.variables) {
+      VariableSummary& summary = summary_.variables[variable.name];
+      summary.bytes = size_of(declaration, variable);
+      summary.is_constant_space = declaration.space == ".const";
+      summary.is_managed = std::ranges::any_of(declaration.qualifiers, [](const std::string& one) {
+        return one.starts_with(".attribute");
+      });
+      if (declaration.linkage == ".extern") {
+        summary_.undefined.insert(variable.name);
+      } else if (!declaration.linkage.empty()) {
+        summary_.exported[variable.name] = declaration.linkage != ".visible";
+      }
+      for (const Symbol* target : symbols_.find(variable.name)->uses) note_use(*target, true, true);
+    }
+  }
+
+  void note_use(const Symbol& symbol, bool written, bool escaped) {
+    if (!symbol.is_static()) return;
+    VariableSummary& variable = summary_.variables[std::string(symbol.name)];
+    variable.may_be_written = variable.may_be_written || written;
+    variable.may_escape = variable.may_escape || escaped;
+  }
+
+  void add_function(const Function& function) {
+    const Symbol* symbol = symbols_.find(function.name);
+    KernelSummary& part = parts_[symbol] = summarise_alone(function, symbols_);
+    if (!function.body) {
+      if (!is_system_call(function.name)) summary_.undefined.insert(function.name);
+      return;
+    }
+    if (!function.linkage.empty())
+      summary_.exported[function.name] = function.linkage != ".visible";
+    const AddressUses uses = address_uses(function);
+    for (const Declaration& parameter : parameters_of(function))
+      part.parameters.push_back(summarise_parameter(parameter, uses));
+    for (const Symbol* used : symbol->uses) {
+      if (!used->is_static() || is_compilers_constant(used->name)) continue;
+      const bool escaped = !uses.are_known || uses.escaped.contains(used->name);
+      const bool written = part.variables[std::string(used->name)] =
+          escaped || uses.written.contains(used->name);
+      note_use(*used, written, escaped);
+    }
+  }
+
+  void add_kernel(const Function& kernel) {
+    KernelSummary whole{.parameters = parts_[symbols_.find(kernel.name)].parameters,
+                        .cluster = cluster_of(kernel)};
+    if (summary_.has_unknown_symbols) {
+      add(whole, {.prints = true,
+                  .may_run_long = true,
+                  .can_lead = false,
+                  .sees_all_variables = true,
+                  .obstacle = "its module has PTX that Holdfast does not know"});
+    }
+    for (const Symbol* symbol : symbols_.reached_from(kernel)) {
+      symbol->function != nullptr ? add(whole, parts_[symbol])
+                                  : add(whole, summarise_variable(*symbol));
+      if (symbol->is_static() && !is_compilers_constant(symbol->name))
+        summary_.used_variables.emplace(symbol->name);
+    }
+    summary_.kernels[kernel.name] = std::move(whole);
+  }
+
+  const Module& module_;
+  Symbols symbols_;
+  std::unordered_map<const Symbol*, KernelSummary> parts_;  // of each function alone
+  Summary summary_;
+};
+
+}  // namespace
+
+bool is_compilers_constant(std::string_view name) {
+  return is_private_table(name) || name.starts_with("$str") || name.starts_with("__unnamed_") ||
+         name.starts_with("__const_") || name.starts_with("_ZTV");
+}
+
+bool is_system_call(std::string_view name) {
+  return name == "vprintf" || name == "malloc" || name == "free" || name == "__assertfail" ||
+         name == "cudaGraphSetConditional";
+}
+
+Summary summarise(const Module& module) { return Summariser(module).run(); }
 
 }  // namespace holdfast::detail::ptx

@@ -1,12 +1,23 @@
 // What ordering and the optimiser need to know about a module's kernels.
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 
 #include "ptx/syntax.hpp"
 
 namespace holdfast::detail::ptx {
+
+struct ParameterSummary {
+  enum class Sort : std::uint8_t { unknown, integer, floating, pointer };
+  std::size_t bytes = 0;
+  Sort sort = Sort::unknown;
+  /// Whether the kernel may leave it, or an address computed from it, where a later kernel could
+  /// find it.
+  bool may_escape = true;
+  bool is_base_of_store = false;
+};
 
 /// Each answer covers the functions that the kernel calls, and errs on the side of caution.
 struct KernelSummary {
@@ -18,22 +29,45 @@ struct KernelSummary {
   /// Whether a programmatic edge may leave it: it has no clusters, and releases no kernel itself.
   bool can_lead = true;
   std::size_t instructions = 0;
-  std::vector<bool> escaping_parameters{};
+  std::vector<ParameterSummary> parameters{};
+  std::array<unsigned, 3> cluster{1, 1, 1};  // from __cluster_dims__
+  /// The variables that it names, and whether it may write each.
+  std::map<std::string, bool> variables{};
+  /// Whether it may reach others too.
+  bool sees_all_variables = false;
   /// Why it cannot be made to wait for its predecessor, such as "it has a tex instruction"; or
   /// empty.
   std::string obstacle{};
 };
 
+struct VariableSummary {
+  std::size_t bytes = 0;
+  bool is_managed = false;
+  bool is_constant_space = false;
+  bool may_be_written = false;  // by any function
+  /// Whether a kernel that does not name it may come by its address.
+  bool may_escape = false;
+};
+
 struct Summary {
   std::map<std::string, KernelSummary, std::less<>> kernels{};  // by symbol
-  std::set<std::string> declared_variables{};
+  std::map<std::string, VariableSummary, std::less<>> variables{};
   /// The variables that some kernel can reach, without the compiler's own constants. CCCL's
   /// headers declare thousands that none can.
   std::set<std::string> used_variables{};
+  /// Functions and variables that only a linker could supply.
+  std::set<std::string> undefined{};
+  /// Those that a linker could take from here, and whether each is weak.
+  std::map<std::string, bool> exported{};
   /// Whether something outside any function is opaque. It may be a variable.
   bool has_unknown_symbols = false;
 };
 
 Summary summarise(const Module& module);
+
+/// Whether the compiler made this variable, which is never written.
+bool is_compilers_constant(std::string_view name);
+/// Whether the driver supplies this function to any module.
+bool is_system_call(std::string_view name);
 
 }  // namespace holdfast::detail::ptx

@@ -1,5 +1,9 @@
 #include "ptx/syntax.hpp"
 
+#include <charconv>
+
+#include "ptx/tokens.hpp"
+
 namespace holdfast::detail::ptx {
 
 std::size_t Instruction::find(std::string_view modifier) const {
@@ -9,6 +13,44 @@ std::size_t Instruction::find(std::string_view modifier) const {
     if (end == opcode.size() || opcode[end] == '.' || opcode[end] == ':') return at;
   }
   return std::string::npos;
+}
+
+std::span<const Declaration> parameters_of(const Function& function) {
+  return function.parameters ? *function.parameters : std::span<const Declaration>();
+}
+
+std::optional<std::uint64_t> integer_in(std::string_view literal) {
+  const bool negative = literal.starts_with('-');
+  if (negative) literal.remove_prefix(1);
+  if (literal.ends_with('U')) literal.remove_suffix(1);
+  int base = literal.starts_with('0') ? 8 : 10;
+  if (base == 8 && literal.find_first_of("xXbB") == 1) {
+    base = literal.find_first_of("xX") == 1 ? 16 : 2;
+    literal.remove_prefix(2);
+  }
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(literal.begin(), literal.end(), value, base);
+  if (error != std::errc{} || end != literal.end()) return std::nullopt;
+  return negative ? 0 - value : value;
+}
+
+std::size_t size_of(std::string_view type) {
+  if (type.starts_with(".bf16") || type.starts_with(".f16")) return type.ends_with("x2") ? 4 : 2;
+  if (type.size() < 3 || type.find_first_of("bsuf") != 1) return 0;
+  return integer_in(type.substr(2)).value_or(0) / 8;
+}
+
+std::size_t size_of(const Declaration& declaration, const Variable& variable) {
+  std::size_t element = 0;
+  std::size_t count = 1;
+  for (const std::string& qualifier : declaration.qualifiers) {
+    if (qualifier.starts_with(".v")) count = integer_in(qualifier.substr(2)).value_or(0);
+    element = std::max(element, size_of(qualifier));
+  }
+  for (std::string_view rest = variable.extent; !rest.empty();) {
+    if (take_token(rest).text == "[") count *= integer_in(take_token(rest).text).value_or(0);
+  }
+  return element * count;
 }
 
 std::vector<const Opaque*> opaque_parts(const Module& module) {

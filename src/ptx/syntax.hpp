@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -110,6 +111,17 @@ using Item = std::variant<Function, Declaration, Directive, Opaque>;
 struct Module {
   std::vector<Item> items{};
 };
+
+/// None if the function has no list.
+std::span<const Declaration> parameters_of(const Function& function);
+
+/// The value of an integer literal, in two's complement.
+std::optional<std::uint64_t> integer_in(std::string_view literal);
+
+/// The size of a type such as ".u32" or ".f16x2"; 0 for any other word.
+std::size_t size_of(std::string_view type);
+/// The size of one of a declaration's variables; 0 if it is not stated.
+std::size_t size_of(const Declaration& declaration, const Variable& variable);
 
 /// Takes any text, in linear time.
 Module read(std::string_view text);

@@ -106,31 +106,26 @@ void take_shape(Recorder& recorder, const Shape& shape, Operation& operation) {
 
 }  // namespace
 
-Operation make_kernel(Recorder& recorder, const detail::AnyKernel& kernel, const Shape& shape,
-                      ArgumentList arguments) {
-  if (!kernel.compiled && kernel.linked.address == nullptr) {
-    core::fail(kernel.where, "this kernel is empty: no module made it");
-  }
-  Operation operation{
-      ir::KernelLaunch{kernel.compiled ? kernel.compiled : code::describe_linked(kernel.linked)},
-      {},
-      kernel.where};
+Operation make_kernel(Recorder& recorder, code::KernelPointer kernel, const Shape& shape,
+                      ArgumentList arguments, Where where) {
+  if (!kernel) core::fail(where, "this kernel is empty: no module made it");
+  Operation operation{ir::KernelLaunch{std::move(kernel)}, {}, where};
   const code::Kernel& function = *std::get<ir::KernelLaunch>(operation.kind).kernel;
   if (arguments.size() != function.parameters.size()) {
-    core::fail(kernel.where, "kernel ", code::signature(function), ":\n  expected ",
+    core::fail(where, "kernel ", code::signature(function), ":\n  expected ",
                core::counted(function.parameters.size(), "argument"), ", got ", arguments.size());
   }
   operation.warnings = function.warnings;
   std::size_t bytes = 0;
   operation.operands.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    operation.operands.push_back(match_argument(recorder, function, i, arguments[i], kernel.where));
+    operation.operands.push_back(match_argument(recorder, function, i, arguments[i], where));
     warn_if_misread(recorder.recording(), i, operation);
     const Type& type = function.parameters[i].type;
     bytes = core::round_up(bytes, type.alignment) + type.size;
   }
   if (bytes > core::limits::argument_bytes) {
-    core::fail(kernel.where, "kernel ", code::signature(function), ": its arguments take ", bytes,
+    core::fail(where, "kernel ", code::signature(function), ": its arguments take ", bytes,
                " bytes, more than CUDA's limit of ", core::limits::argument_bytes);
   }
   take_shape(recorder, shape, operation);

@@ -15,8 +15,8 @@ Operation make_mirror(Recorder& recorder, View to, View from, Where where);
 Operation make_copy_2d(Recorder& recorder, View to, View from, holdfast::Copy2D rectangle,
                        Where where);
 Operation make_fill(Recorder& recorder, View to, const detail::Argument& value, Where where);
-Operation make_kernel(Recorder& recorder, const detail::AnyKernel& kernel, const Shape& shape,
-                      ArgumentList arguments);
+Operation make_kernel(Recorder& recorder, code::KernelPointer kernel, const Shape& shape,
+                      ArgumentList arguments, Where where);
 Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
                          ArgumentList arguments, code::Architecture gpu, Where where);
 Operation make_host(Recorder& recorder, const detail::Function& function, ArgumentList arguments);

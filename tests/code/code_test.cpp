@@ -6,22 +6,23 @@ using namespace hf::detail;
 
 TEST_CASE("code is the same thing wherever its PTX came from, and asks for each form once") {
   const auto binary = [](code::Architecture gpu) {
-    return code::Binary{std::make_shared<const std::string>("for " + std::to_string(gpu)),
-                        ".global .u32 count; .entry plain() { ret; }"
-                        ".entry counts() { red.global.add.u32 [count], 1; }"};
+    const char* const text =
+        ".global .u32 count; .entry plain() { ret; } .entry counts() { red.global.add.u32 [count], "
+        "1; }";
+    return code::Binary{std::make_shared<const std::string>("for " + std::to_string(gpu)), text,
+                        ptx::summarise(ptx::read(text))};
   };
   int assembled = 0;
   const code::Code code(
       90, binary(90),
       {.binary = binary,
        .assemble =
-           [&](const ptx::Module& module, code::Architecture) {
+           [&](const ptx::Module& module, const std::string&) {
              ++assembled;
              return std::make_shared<const std::string>(ptx::print(module));
            },
-       .writable =
-           [](const auto& symbols) { return std::vector(symbols.begin(), symbols.end()); }});
-  CHECK(code.writable_variables() == std::vector<std::string>{"count"});
+       .are_const = [](const auto& symbols) { return std::vector<bool>(symbols.size()); }});
+  CHECK(code.writable_variables() == std::set<std::string>{"count"});
   CHECK(*code.cubin(100, ptx::Prologue::none) == "for 100");
   CHECK(code.obstacle("plain", 90, ptx::Prologue::wait).empty());
   CHECK(test::contains(code.obstacle("counts", 90, ptx::Prologue::wait), "variable"));

@@ -1,7 +1,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "compile/nvrtc.hpp"
+#include "compile/compiler.hpp"
 #include "support/folder.hpp"
 #include "support/plans.hpp"
 
@@ -122,7 +122,7 @@ TEST_CASE("the cache is private, in the usual place, and names never reach its p
 TEST_CASE("the cache keeps to its size by dropping what was used longest ago") {
   const Cache cache;
   const test::Variable limit("HOLDFAST_CACHE_MB", "1");
-  const auto source = [](char c) { return "__global__ void k() {} //" + std::string(150'000, c); };
+  const auto source = [](char c) { return "__global__ void k() {} //" + std::string(300'000, c); };
   for (const char c : {'a', 'b', 'c', 'd', 'e'}) compiles(source(c));
   std::uintmax_t bytes = 0;
   for (const fs::path& entry : cache.entries()) bytes += fs::file_size(entry);

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "code/cubin.hpp"
+#include "code/fatbin.hpp"
 #include "compile/cache.hpp"
 #include "compile/decode.hpp"
 #include "compile/includes.hpp"
@@ -43,6 +45,25 @@ void check_ptx(std::string_view text) {
   }
 }
 
+void check_binaries(std::string_view bytes) {
+  namespace code = holdfast::detail::code;
+  const auto is_inside = [&](std::string_view part) {
+    return part.empty() || (part.begin() >= bytes.begin() && part.end() <= bytes.end());
+  };
+  if (const auto elf = code::read_elf(bytes)) {
+    for (const auto& section : elf->sections)
+      Ensures(is_inside(section.name) && is_inside(section.bytes));
+    for (const auto& symbol : elf->symbols) Ensures(is_inside(symbol.name));
+    Ensures(summarise(*elf).kernels.size() <= elf->symbols.size());
+  }
+  for (const auto& entry : code::read_fatbin(bytes).value_or(std::vector<code::FatbinEntry>())) {
+    Ensures(is_inside(entry.stored));
+    const code::Unpacked unpacked = unpack(entry);
+    Ensures(unpacked.problem.empty() ? unpacked.bytes.size() == entry.size
+                                     : unpacked.bytes.empty());
+  }
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer looks for this name
@@ -64,6 +85,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
 
   check_ptx(bytes);
+  check_binaries(bytes);
 
   Ensures(compile::probed_numbers(bytes).size() <= size / 3);
   // The demangler is the C++ library's, and a short name can make it work for minutes.

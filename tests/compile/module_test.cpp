@@ -144,7 +144,7 @@ TEST_CASE("the Toolkit's headers and the common standard ones work by default, i
        {standard + code, standard + toolkit + code, toolkit + standard + code}) {
     const hf::Kernel kernel = hf::compile(source).kernel("k");
     CHECK(inside(kernel).prints);
-    CHECK_FALSE(inside(kernel).code->has_globals());
+    CHECK(inside(kernel).variables.empty());
   }
 }
 
@@ -157,8 +157,7 @@ TEST_CASE("a module's variables are buffers, and a module that has some is never
   )";
   const hf::Module module = hf::compile(source, {.architecture = "sm_90"});
   CHECK(module.global<float>("table").size() == 8);
-  CHECK(inside(module.kernel("uses")).code->writable_variables() ==
-        std::vector<std::string>{"table"});
+  CHECK(inside(module.kernel("uses")).code->writable_variables() == std::set<std::string>{"table"});
   const hf::detail::code::Kernel uses = inside(module.kernel("uses"));
   CHECK(test::contains(uses.code->obstacle(uses.symbol, 90, hf::detail::ptx::Prologue::wait),
                        "variable"));
@@ -174,7 +173,7 @@ TEST_CASE("a module's variables are buffers, and a module that has some is never
 
 TEST_CASE("static variables count as globals; constants and the math library's tables do not") {
   const auto has_globals = [](const char* source) {
-    return inside(hf::compile(source).kernel("k")).code->has_globals();
+    return !inside(hf::compile(source).kernel("k")).code->writable_variables().empty();
   };
   CHECK(has_globals("__global__ void k(int* p) { static int calls; *p = ++calls; }"));
   CHECK(has_globals("static __device__ int calls; __global__ void k(int* p) { *p = ++calls; }"));

@@ -5,6 +5,7 @@
 #include "compile/names.hpp"
 #include "ptx/summary.hpp"
 #include "support/test.hpp"
+#include "support/toolkit.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): in fuzz_parsers.cpp
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
@@ -59,17 +60,19 @@ TEST_CASE("lowered names give back what source code would write") {
   CHECK(compile::source_name("_ZN2ns5scaleIfEEvPT_") == "ns::scale<float>");
   CHECK(compile::source_name("_ZN12_GLOBAL__N_11kEv") == "k");
   CHECK(compile::source_name("plain") == "plain");
-  CHECK(compile::probed_spellings("_Z12holdfast_tagIPFvPKfPFviiEEE") ==
-        Names{"const float*", "void (*)(int, int)"});
+  CHECK(compile::probed_spellings("_Z12holdfast_tagIPFvPKfPFviiEEEvv") ==
+        Names{"float const*", "void (*)(int, int)"});
 }
 
 TEST_CASE("the parsers keep their promises on mutated input") {
   std::mt19937 random(1);
-  const Names seeds{ptx, includes, compile::encode_entry("key", {"one", ""}),
-                    "ns::k<void (*)(int const*, Ly12E)>(a, b)",
-                    std::string("\xFF\xFEi\0=\xD8\0\xDE\r\0\n\0", 12)};
+  Names seeds{ptx, includes, compile::encode_entry("key", {"one", ""}),
+              "ns::k<void (*)(int const*, Ly12E)>(a, b)",
+              std::string("\xFF\xFEi\0=\xD8\0\xDE\r\0\n\0", 12)};
+  for (const char* flags : {"-cubin", "-fatbin", "-fatbin --no-compress"})
+    seeds.push_back(test::nvcc(flags, "__device__ int n; __global__ void k(int a) { n = a; }"));
   std::size_t understood = 0;
-  for (std::size_t round = 0; round < 20'000; ++round) {
+  for (std::size_t round = 0; round < 24'000; ++round) {
     std::string input = seeds[round % seeds.size()];
     for (auto edits = random() % 6; edits > 0 && !input.empty(); --edits) {
       const std::size_t at = random() % input.size();

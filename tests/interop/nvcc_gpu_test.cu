@@ -100,3 +100,13 @@ GPU_TEST("a capture node follows a new cluster size, whether launched or compile
     CHECK(exec.read(seen) == sizes);
   }
 }
+
+GPU_TEST("a kernel in the program has its own name, and cover makes whole clusters of it") {
+  hf::GraphBuilder g;
+  const auto blocks = g.device_buffer<int>(1);
+  g.kernel(measure_own_cluster<4>, hf::cover(5, 1), blocks);
+  CHECK(test::contains(g.build().to_dot(), "measure_own_cluster"));
+  hf::GraphExec exec = g.instantiate();
+  CHECK(test::contains(exec.profile().table(), "kernel measure_own_cluster<4>"));
+  CHECK(exec.read(blocks) == Ints{4});
+}

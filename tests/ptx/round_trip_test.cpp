@@ -1,34 +1,24 @@
 // What the compilers emit is wholly known to the reader, and assembles the same once printed.
-#include <chrono>
+#include <ctime>
+#include <filesystem>
 
-#include "compile/cache.hpp"
-#include "compile/nvrtc.hpp"
-#include "compile/toolkit.hpp"
+#include "compile/compiler.hpp"
 #include "ptx/summary.hpp"
-#include "support/folder.hpp"
 #include "support/test.hpp"
+#include "support/toolkit.hpp"
 
 namespace fs = std::filesystem;
 using namespace hf::detail;
 
 namespace {
 
-/// Runs one of the Toolkit's programs, unless the cache knows what it gives.
-std::string run(const std::string& command, const std::string& name, const std::string& input) {
-  const std::string key = compile::toolkit().identity + command + input;
-  if (const auto known = compile::load_cached(key)) return known->at(0);
-  const test::Folder folder;
-  folder.write(name, input);
-  const std::string line = "cd '" + folder.path().string() + "' && '" CUDA_BIN_DIR "'/" + command +
-                           " -arch=sm_90 -o output " + name;
-  REQUIRE(std::system(line.c_str()) == 0);
-  std::string output = compile::read_file(folder.path() / "output").bytes;
-  compile::store_cached(key, {output});
-  return output;
+std::string assembled(const std::string& text) {
+  return test::run_tool("ptxas -arch=sm_90", "k.ptx", text);
 }
 
 std::string from_nvrtc(const std::string& source) {
-  const auto output = compile::run_nvrtc(compile::source_from_text(source, {}, {}), {"compute_90"});
+  const auto output =
+      compile::run_compiler(compile::source_from_text(source, {}, {}), {"compute_90"});
   REQUIRE_MESSAGE(output.succeeded, output.log);
   return output.ptx;
 }
@@ -36,12 +26,12 @@ std::string from_nvrtc(const std::string& source) {
 void check_round_trip(const std::string& text) {
   const ptx::Module module = ptx::read(text);
   for (const ptx::Opaque* part : opaque_parts(module)) FAIL_CHECK(part->source);
-  CHECK((run("ptxas", "k.ptx", ptx::print(module)) == run("ptxas", "k.ptx", text)));
+  CHECK((assembled(ptx::print(module)) == assembled(text)));
 }
 
 void check_both_compilers(const std::string& source) {
   check_round_trip(from_nvrtc(source));
-  check_round_trip(run("nvcc -ptx -w -std=c++20 -include cstdio -include cfloat", "k.cu", source));
+  check_round_trip(test::nvcc("-ptx -w -std=c++20 -include cstdio -include cfloat", source));
 }
 
 std::string text_of(const fs::path& path) {
@@ -75,10 +65,10 @@ TEST_CASE("the PTX of the project's own kernels survives printing") {
 
 // Its cubin holds the text of the PTX, so two cannot be compared.
 TEST_CASE("PTX with line information is known, and assembles once printed") {
-  const ptx::Module module = ptx::read(
-      run("nvcc -ptx -lineinfo", "k.cu", "__global__ void k(float* x) { *x = expf(*x); }"));
+  const ptx::Module module =
+      ptx::read(test::nvcc("-ptx -lineinfo", "__global__ void k(float* x) { *x = expf(*x); }"));
   CHECK(opaque_parts(module).empty());
-  CHECK_FALSE(run("ptxas", "k.ptx", ptx::print(module)).empty());
+  CHECK_FALSE(assembled(ptx::print(module)).empty());
 }
 
 TEST_CASE("reading takes time in proportion to the text, whatever the text") {

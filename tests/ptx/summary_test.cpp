@@ -57,7 +57,7 @@ TEST_CASE("what the reader does not know is never rewritten") {
                            "griddepcontrol.wait;", "setmaxnreg.inc.sync.aligned.u32 64;"}) {
     CHECK_FALSE_MESSAGE(kernel_with(code).obstacle.empty(), std::string(code));
   }
-  CHECK(kernel_with("frobnicate.u32 %r1;").escaping_parameters == std::vector{true});
+  CHECK(kernel_with("frobnicate.u32 %r1;").parameters.at(0).may_escape);
   const ptx::Summary unknown = summary(".novel thing; .entry k() { ret; }");
   CHECK(unknown.has_unknown_symbols);
   CHECK_FALSE(unknown.kernels.at("k").obstacle.empty());
@@ -70,4 +70,18 @@ TEST_CASE("a read-only load is an obstacle only where it could pass a store") {
   CHECK_FALSE(kernel_with(store + load).obstacle.empty());
   CHECK_FALSE(kernel_with("again:" + load + store + "@%p1 bra again;").obstacle.empty());
   CHECK(kernel_with("again:" + load + "@%p1 bra again;" + store).obstacle.empty());
+}
+
+TEST_CASE("a variable counts as written only where its address reaches a store") {
+  const auto variable = [](const std::string& body) {
+    const auto found =
+        summary(".global .u32 v[4]; .entry k() { mov.u64 %a, v; add.s64 %b, %a, 4;" + body + "}")
+            .variables.at("v");
+    return Ints{found.may_be_written, found.may_escape};
+  };
+  CHECK(variable("ld.global.u64 %c, [%b]; st.global.u64 [%c], %c;") == Ints{0, 0});
+  CHECK(variable("st.global.u32 [%b+4], 1;") == Ints{1, 0});
+  CHECK(variable("selp.b64 %c, %b, %z, %p; atom.add.u32 %r, [%c], 1;") == Ints{1, 0});
+  CHECK(variable("st.global.u64 [%z], %b;") == Ints{1, 1});
+  CHECK(variable("frobnicate;") == Ints{1, 1});
 }

@@ -203,3 +203,16 @@ TEST_CASE("a native graph refuses ports and control flow without needing a GPU")
   g.repeat(1, {}).named("loop");
   refuses([&] { return g.build().to_native(); }, {"\"loop\"", "native graph"});
 }
+
+namespace {
+
+// To the host, a kernel that nvcc compiled is a function like this.
+void own_name(int* /*out*/) {}
+
+}  // namespace
+
+TEST_CASE("a kernel that is compiled into the program is named without a GPU") {
+  hf::GraphBuilder g;
+  test::refuses([&] { g.kernel(own_name, {.block = 2000}, g.device_buffer<int>(1)); },
+                {"kernel own_name:"});
+}

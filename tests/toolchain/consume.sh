@@ -11,8 +11,12 @@ cd "$work"
 export CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1
 
 mkdir holdfast
-cp -r "$source"/{CMakeLists.txt,README.md,cmake,docs,include,kernels,src} holdfast
+cp -r "$source"/{CMakeLists.txt,README.md,cmake,docs,include,kernels,src,tools} holdfast
 cp -r "$source/tests/toolchain/consumer" consumer
+mkdir "consumer/my kernels"
+echo '#include "its name.h"
+__global__ void NAME() {}' >"consumer/my kernels/k.cu"
+echo '#define NAME first' >"consumer/my kernels/its name.h"
 # Unoptimised, because only the packaging is under test.
 options=("$@" -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON --no-warn-unused-cli)
 build() { cmake --build "$1" --parallel "$(nproc)"; }
@@ -56,6 +60,11 @@ if grep '"command".*greeter\.cpp' build/compile_commands.json | grep -E -e ' -W|
   echo "The consumer was given our warnings, GSL or definitions."
   exit 1
 fi
+
+CUDACXX=/nowhere build/ahead first
+echo '#define NAME second' >"consumer/my kernels/its name.h"
+build build
+build/ahead second
 
 # The program's own failure says whether there is a GPU.
 if output=$(build/greeter 2>&1); then

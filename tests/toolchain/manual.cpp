@@ -64,6 +64,19 @@ void reference(hf::GraphBuilder& g) {
   }
 }
 
+void kernels_as_you_have_them() {
+  const hf::Module solver = hf::compile_file("solver.cu", {.compiler = hf::Compiler::nvcc});
+  const hf::Kernel step = solver.kernel("step<float>");
+
+  const hf::Module loaded = hf::load_file("kernels.fatbin");
+  const hf::Kernel typed = loaded.kernel("ns::scale<float>");
+  const hf::Kernel stated = loaded.kernel<float*, const float*, int>("add_kernel");
+
+  const hf::CompileOptions relocatable{.flags = {"-rdc=true"}};
+  const hf::Module whole =
+      hf::link({hf::compile_file("main.cu", relocatable), hf::load_file("library.ptx")});
+}
+
 void derived(hf::GraphBuilder& g, const hf::Kernel& kernel, const hf::DeviceBuffer<float>& cache,
              const hf::Param<int>& position) {
   auto row =

@@ -1,9 +1,9 @@
 // The kinds of number in a class, in order, so that two classes of one size can be told apart.
-// NVRTC reads this file too, for device code. So it includes nothing, and every name starts with
-// "holdfast", out of reach of the user's -D flags.
+// The device compilers read this file too, for device code. So it includes nothing, and every name
+// starts with "holdfast", out of reach of the user's -D flags.
 #pragma once
 
-#ifdef __CUDACC_RTC__
+#if defined(__CUDACC_RTC__) || defined(HOLDFAST_PROBING)
 #define HOLDFAST_FUNCTION __device__
 #else
 #define HOLDFAST_FUNCTION
@@ -35,10 +35,7 @@ enum holdfast_field : unsigned char {
 
 enum : unsigned char { holdfast_field_bits = 5, holdfast_fields_in_word = 12 };
 
-#if __cplusplus < 201703L
-template <class, unsigned>
-constexpr unsigned long long holdfast_fields = 0;
-#else
+#if __cplusplus >= 201703L
 
 template <class HoldfastT>
 HOLDFAST_FUNCTION constexpr bool holdfast_is_spelled(const char* holdfast_part) {
@@ -140,7 +137,7 @@ constexpr unsigned long long holdfast_fields = holdfast_fields_of<HoldfastT, Hol
 #endif
 
 // NOLINTEND(readability-identifier-naming)
-#ifndef __CUDACC_RTC__
+#if !defined(__CUDACC_RTC__) && !defined(HOLDFAST_PROBING)
 }  // namespace holdfast::detail
 #endif
 #undef HOLDFAST_FUNCTION

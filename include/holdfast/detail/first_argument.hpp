@@ -46,9 +46,6 @@ constexpr void check_kernel_argument() {
   }
 }
 
-template <class... P>
-inline constexpr Parameter parameters_of_kernel[] = {parameter_of<P>()..., Parameter{}};
-
 template <class... A>
 struct KernelFor : AnyKernel {
   KernelFor(const Kernel& kernel, Where call = Where::current())
@@ -59,12 +56,10 @@ struct KernelFor : AnyKernel {
       : AnyKernel{{},
                   {reinterpret_cast<const void*>(kernel),
                    static_cast<decltype(LinkedKernel::look_up)>(&cudaGetKernel),
-                   {parameters_of_kernel<P...>, sizeof...(P)}},
+                   parameters_of_kernel<P...>()},
                   call} {
     static_assert(sizeof...(P) == sizeof...(A),
                   "holdfast: the kernel takes a different number of arguments");
-    static_assert((!std::is_reference_v<P> && ...),
-                  "holdfast: a kernel's parameter cannot be a reference");
     if constexpr (sizeof...(P) == sizeof...(A)) (check_kernel_argument<P, A>(), ...);
   }
 };

@@ -4,6 +4,7 @@
 #include <holdfast/detail/fields.hpp>
 
 #include <cstddef>
+#include <span>
 #include <type_traits>
 
 namespace holdfast::detail {
@@ -84,6 +85,14 @@ constexpr Parameter parameter_of() {
   } else {
     return {*type_of<P>, {}, false};
   }
+}
+
+template <class... P>
+std::span<const Parameter> parameters_of_kernel() {
+  static_assert((!std::is_reference_v<P> && ...),
+                "holdfast: a kernel's parameter cannot be a reference");
+  static constexpr Parameter all[] = {parameter_of<P>()..., Parameter{}};
+  return {all, sizeof...(P)};
 }
 
 /// For `static_assert` in a branch that must not be taken.

@@ -13,11 +13,11 @@ struct KernelLaunch {
   [[nodiscard]] Effects effects() const {
     Effects effects = Reach::inferred;
     if (kernel->prints) effects.sequence = Access::print_order;
-    if (kernel->code && kernel->code->has_globals()) effects.variables = kernel->code.get();
+    if (!kernel->variables.empty()) effects.kernel = kernel.get();
     return effects;
   }
   [[nodiscard]] Meaning meaning() const { return Launch{*kernel, shape}; }
-  [[nodiscard]] std::string title() const { return "kernel " + kernel->name; }
+  [[nodiscard]] std::string title() const { return "kernel " + kernel->title(); }
   [[nodiscard]] std::string details(const Operands& operands) const {
     const auto first = shape.given(*kernel, operands, operands.recording.initial_values);
     return first ? first->text() + (shape.varying ? " at first" : "") : "a derived shape";

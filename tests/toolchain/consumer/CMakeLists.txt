@@ -15,3 +15,7 @@ endif()
 set(CMAKE_UNITY_BUILD OFF)
 add_executable(greeter greeter.cpp)
 target_link_libraries(greeter PRIVATE holdfast::holdfast)
+
+add_executable(ahead ahead.cpp)
+target_link_libraries(ahead PRIVATE holdfast::holdfast)
+holdfast_add_kernels(ahead NAME kernels SOURCES "my kernels/k.cu")

@@ -1,0 +1,80 @@
+#include "code/cubin.hpp"
+
+#include <algorithm>
+
+#include "code/bytes.hpp"
+
+namespace holdfast::detail::code {
+namespace {
+
+// CUDA's additions to ELF.
+constexpr unsigned char marks_kernel = 0x10, marks_managed = 0x04;  // in st_other
+constexpr unsigned relocatable_variable = STT_LOPROC;
+constexpr std::uint8_t sized_attribute = 4;
+constexpr std::uint8_t small_parameter = 0x17, large_parameter = 0x45, cluster_size = 0x3D;
+
+/// Each attribute has a byte for its form, one for its meaning, and two for its value or size.
+void read_attributes(std::string_view bytes, ptx::KernelSummary& kernel) {
+  std::map<std::uint16_t, std::size_t> sizes;
+  for (std::size_t at = 0; at < bytes.size();) {
+    const auto word = [&](std::size_t i) { return field_at<std::uint32_t>(bytes, at + 4 + 4 * i); };
+    const auto meaning = field_at<std::uint8_t>(bytes, at + 1);
+    if (meaning == small_parameter || meaning == large_parameter)
+      sizes[static_cast<std::uint16_t>(word(1))] =
+          meaning == small_parameter ? word(2) >> 18U : word(2) & 0xFFFFU;
+    for (std::size_t i = 0; meaning == cluster_size && i < 3; ++i)
+      kernel.cluster.at(i) = std::clamp(word(i), 1U, 1024U);
+    at += 4U + (field_at<std::uint8_t>(bytes, at) == sized_attribute
+                    ? field_at<std::uint16_t>(bytes, at + 2)
+                    : 0U);
+  }
+  for (const auto& [ordinal, size] : sizes) kernel.parameters.push_back({size});
+}
+
+}  // namespace
+
+int architecture_of(const Elf& cubin) {
+  const unsigned shift = cubin.header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
+  return static_cast<int>(cubin.header.e_flags >> shift & 0xFFU);
+}
+
+ptx::Summary summarise(const Elf& cubin) {
+  ptx::Summary summary;
+  bool prints = false;
+  for (const Elf::Symbol& symbol : cubin.symbols) {
+    const std::string name(symbol.name);
+    const unsigned type = ELF64_ST_TYPE(symbol.st_info);
+    if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL)
+      summary.exported[name] = ELF64_ST_BIND(symbol.st_info) == STB_WEAK;
+    if (symbol.st_shndx == SHN_UNDEF) {
+      prints = prints || name == "vprintf";
+      if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL && !ptx::is_system_call(name) &&
+          !name.starts_with(".nv."))
+        summary.undefined.insert(name);
+    } else if (type == STT_FUNC && (symbol.st_other & marks_kernel) != 0) {
+      summary.kernels[name] = {.may_run_long = true,
+                               .can_lead = false,
+                               .sees_all_variables = true,
+                               .obstacle = "only its machine code is known"};
+    } else if ((type == STT_OBJECT || type == relocatable_variable) &&
+               symbol.st_shndx < cubin.sections.size()) {
+      const std::string_view section = cubin.sections[symbol.st_shndx].name;
+      const bool constant = section == ".nv.constant3";
+      if ((!constant && !section.starts_with(".nv.global")) || ptx::is_compilers_constant(name))
+        continue;
+      summary.variables[name] = {symbol.st_size, (symbol.st_other & marks_managed) != 0, constant,
+                                 true, true};
+      summary.used_variables.insert(name);
+    }
+  }
+  for (auto& [name, kernel] : summary.kernels) kernel.prints = prints;
+  constexpr std::string_view prefix = ".nv.info.";
+  for (const auto& [name, bytes] : cubin.sections) {
+    const auto kernel = name.starts_with(prefix) ? summary.kernels.find(name.substr(prefix.size()))
+                                                 : summary.kernels.end();
+    if (kernel != summary.kernels.end()) read_attributes(bytes, kernel->second);
+  }
+  return summary;
+}
+
+}  // namespace holdfast::detail::code

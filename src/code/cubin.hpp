@@ -1,0 +1,15 @@
+// What can be known of machine code that comes without its PTX.
+#pragma once
+
+#include "code/elf.hpp"
+#include "ptx/summary.hpp"
+
+namespace holdfast::detail::code {
+
+/// 90 for sm_90.
+int architecture_of(const Elf& cubin);
+
+/// It gives the sizes of parameters and variables, and is as cautious as can be about the rest.
+ptx::Summary summarise(const Elf& cubin);
+
+}  // namespace holdfast::detail::code

@@ -1,0 +1,174 @@
+#include "compile/link.hpp"
+
+#include <gsl/util>
+
+#include <algorithm>
+
+#include "code/cubin.hpp"
+#include "compile/cache.hpp"
+#include "compile/names.hpp"
+#include "compile/toolkit.hpp"
+#include "core/error.hpp"
+#include "core/shared_library.hpp"
+
+namespace holdfast::detail::compile {
+namespace {
+
+struct LinkInput {
+  std::string name;
+  const code::Binary* binary;
+};
+
+bool is_of_device_runtime(std::string_view symbol) {
+  return symbol.starts_with("cuda") || symbol.starts_with("__cuda");
+}
+
+std::string beside_nvrtc(const std::string& name) {
+  for (const std::filesystem::path& folder : toolkit().library_dirs) {
+    if (std::error_code ignored; exists(folder / name, ignored)) return folder / name;
+  }
+  return name;
+}
+
+/// Throws unless each symbol is defined once, or may be in the device runtime. nvJitLink only
+/// prints a complaint about a second definition, and goes on.
+void check_symbols(std::span<const LinkInput> inputs, Where where) {
+  std::set<std::string> defined;
+  std::map<std::string, std::string> homes;
+  for (const auto& [name, binary] : inputs) {
+    for (const auto& [symbol, is_weak] : binary->summary.exported) {
+      defined.insert(symbol);
+      if (is_weak || homes.emplace(symbol, name).second) continue;
+      core::fail<CompileError>(where, "cannot link: ", core::in_quotes(source_name(symbol)),
+                               " is defined in both ", homes[symbol], " and ", name);
+    }
+  }
+  for (const auto& [name, binary] : inputs) {
+    for (const std::string& symbol : binary->summary.undefined) {
+      if (defined.contains(symbol) || is_of_device_runtime(symbol)) continue;
+      core::fail<CompileError>(
+          where, name, " uses ", core::in_quotes(source_name(symbol)), ", which ",
+          inputs.size() == 1 ? "it does not define; link it with the module that does"
+                             : "none of the linked modules defines");
+    }
+  }
+}
+
+std::string run_linker(std::span<const LinkInput> inputs, const Target& target,
+                       const std::string& runtime, Where where) {
+  const std::string file = beside_nvrtc(core::cat("libnvJitLink.so.", toolkit().major));
+  const core::SharedLibrary library(file);
+  if (!library) core::fail<CompileError>(where, "linking needs ", file, ", which is not installed");
+  // The Toolkit's header may be absent too. These are its numbers for the kinds of input.
+  constexpr int cubin_input = 1, ptx_input = 2, library_input = 6;
+  const auto call = [&]<class... A>(const char* function, A... arguments) {
+    auto* const found = library.find<int(A...)>(function);
+    return found != nullptr && found(arguments...) == 0;
+  };
+  void* linker = nullptr;
+  const auto fetch = [&](const char* get_size, const char* get) {
+    std::size_t size = 0;
+    std::string bytes(linker != nullptr && call(get_size, linker, &size) ? size : 0, '\0');
+    return !bytes.empty() && call(get, linker, bytes.data()) ? bytes : "";
+  };
+
+  const std::string architecture = "-arch=" + target.name();
+  const char* option = architecture.c_str();
+  bool succeeded = call("nvJitLinkCreate", &linker, 1U, &option);
+  const auto destroy = gsl::finally([&] { call("nvJitLinkDestroy", &linker); });
+  for (const auto& [name, binary] : inputs) {
+    const std::string& bytes = binary->object ? *binary->object : binary->ptx;
+    succeeded =
+        succeeded && call("nvJitLinkAddData", linker, binary->object ? cubin_input : ptx_input,
+                          bytes.c_str(), bytes.size(), name.c_str());
+  }
+  if (!runtime.empty())
+    succeeded = succeeded && call("nvJitLinkAddFile", linker, library_input, runtime.c_str());
+  if (succeeded && call("nvJitLinkComplete", linker))
+    return fetch("nvJitLinkGetLinkedCubinSize", "nvJitLinkGetLinkedCubin");
+  core::fail<CompileError>(where, "cannot link ",
+                           core::join(inputs, ", ", [](const LinkInput& one) { return one.name; }),
+                           runtime.empty() ? "" : " with " + runtime, " for ", target.name(), ":\n",
+                           fetch("nvJitLinkGetErrorLogSize", "nvJitLinkGetErrorLog").c_str());
+}
+
+code::Cubin link(std::span<const LinkInput> inputs, const Target& target, Where where) {
+  check_symbols(inputs, where);
+  std::string key = "link " + target.name() + toolkit().identity;
+  std::string runtime;
+  for (const auto& [name, binary] : inputs) {
+    extend_key(key, binary->object ? *binary->object : binary->ptx);
+    if (std::ranges::any_of(binary->summary.undefined, is_of_device_runtime))
+      runtime = beside_nvrtc("libcudadevrt.a");
+  }
+  std::optional<Fields> fields = load_cached(key);
+  if (!fields || fields->size() != 1) {
+    fields = {run_linker(inputs, target, runtime, where)};
+    store_cached(key, *fields);
+  }
+  return std::make_shared<const std::string>(std::move(fields->front()));
+}
+
+code::Binary linked_binary(const std::vector<code::Unit>& units, Architecture gpu, Where where) {
+  std::vector<LinkInput> inputs;
+  Target target{gpu};
+  for (const code::Unit& unit : units) {
+    const code::Binary& binary = unit.code->binary(gpu);
+    if (!binary.object && !binary.is_linkable) {
+      if (binary.refusal) std::rethrow_exception(binary.refusal);
+      core::fail<CompileError>(where, "cannot link ", unit.name,
+                               ": it is not relocatable; compile it with -rdc=true");
+    }
+    if (binary.target.ends_with('a')) target.suffix = "a";
+    inputs.push_back({unit.name, &binary});
+  }
+  code::Binary binary{.cubin = link(inputs, target, where), .obstacle = "it is linked"};
+  binary.summary = summarise(code::read_elf(*binary.cubin).value_or(code::Elf{}));
+  return binary;
+}
+
+}  // namespace
+
+void link_alone(code::Binary& binary, const std::string& name, const Target& target, Where where) {
+  if (binary.obstacle.empty()) binary.obstacle = "it is relocatable";
+  if (binary.summary.undefined.empty()) return;
+  try {
+    binary.cubin = link(std::array{LinkInput{name, &binary}}, target, where);
+  } catch (const CompileError&) {
+    binary.refusal = std::current_exception();
+  }
+}
+
+std::vector<code::Unit> link_units(std::vector<code::Unit> units, Architecture gpu, Where where) {
+  if (units.empty()) core::fail<CompileError>(where, "there is nothing to link");
+  const auto binary = [units, where](Architecture one) { return linked_binary(units, one, where); };
+  const auto none_is_const = [](const auto& symbols) { return std::vector<bool>(symbols.size()); };
+  const auto whole = std::make_shared<const code::Code>(gpu, binary(gpu),
+                                                        code::Supplier{binary, {}, none_is_const});
+  for (code::Unit& unit : units) {
+    unit.kernels = [whole, part = unit](const std::string& name, Where call) {
+      std::vector<code::Kernel> found = part.kernels(name, call);
+      for (code::Kernel& kernel : found) {
+        if (kernel.code != part.code || !whole->summary().kernels.contains(kernel.symbol))
+          core::fail<CompileError>(call, "kernel ", name,
+                                   " was not linked; list a template in the option .instantiate");
+        kernel.place_in(whole);
+      }
+      return found;
+    };
+    unit.variable = [whole, find = unit.variable](const std::string& name, Where call) {
+      std::optional<code::Variable> found = find(name, call);
+      if (!found) return found;
+      if (!whole->summary().variables.contains(found->symbol))
+        core::fail<CompileError>(call, "the linker has dropped ", core::in_quotes(name),
+                                 ", which no kernel uses");
+      found->code = whole;
+      found->number = whole->number_of(found->symbol);
+      return found;
+    };
+    unit.code = whole;
+  }
+  return units;
+}
+
+}  // namespace holdfast::detail::compile

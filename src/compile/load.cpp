@@ -1,0 +1,179 @@
+#include "compile/load.hpp"
+
+#include <algorithm>
+
+#include "code/bytes.hpp"
+#include "code/cubin.hpp"
+#include "code/fatbin.hpp"
+#include "compile/assemble.hpp"
+#include "compile/decode.hpp"
+#include "compile/link.hpp"
+#include "compile/toolkit.hpp"
+#include "core/error.hpp"
+#include "core/limits.hpp"
+#include "ptx/tokens.hpp"
+
+namespace holdfast::detail::compile {
+namespace {
+
+[[noreturn]] void refuse_load(const Source& source, const auto&... why) {
+  core::fail<CompileError>(source.where, "cannot load ", source.name, ": ", why...);
+}
+
+const ptx::Directive* directive_in(const ptx::Module& module, std::string_view name) {
+  for (const ptx::Item& item : module.items) {
+    const auto* directive = std::get_if<ptx::Directive>(&item);
+    if (directive != nullptr && directive->name == name) return directive;
+  }
+  return nullptr;
+}
+
+Target target_of(const ptx::Module& module, const Source& source) {
+  const ptx::Directive* directive = directive_in(module, ".target");
+  if (directive == nullptr || directive->arguments.names.empty())
+    refuse_load(source, "it is PTX with no .target; is it cut short?");
+  Target target = parse_target(directive->arguments.names[0], source.where);
+  target.is_ptx = true;
+  return target;
+}
+
+/// The assembler's line numbers are those of a text that the user never sees.
+std::string without_lines(const std::string& log) {
+  std::string text = log;
+  for (auto at = text.find("ptxas application ptx input, line "); at != std::string::npos;
+       at = text.find("ptxas application ptx input, line ", at))
+    text.erase(at, text.find("; ", at) + 2 - at);
+  return text;
+}
+
+code::Elf read_cubin(std::string_view bytes, const Source& source) {
+  if (bytes.size() >= sizeof(Elf64_Ehdr) &&
+      code::field_at<Elf64_Ehdr>(bytes, 0).e_machine != EM_CUDA)
+    refuse_load(
+        source,
+        "it is a program, library or object file for the host; make a fatbin with nvcc -fatbin");
+  std::optional<code::Elf> cubin = code::read_elf(bytes);
+  if (!cubin) refuse_load(source, "it is a cubin that is cut short or damaged");
+  return std::move(*cubin);
+}
+
+code::Binary binary_from_cubin(std::string bytes, const Source& source, Architecture gpu) {
+  code::Binary binary{.cubin = std::make_shared<const std::string>(std::move(bytes))};
+  const code::Elf cubin = read_cubin(*binary.cubin, source);
+  const Target target{architecture_of(cubin)};
+  binary.summary = summarise(cubin);
+  if (!target.runs_on(gpu))
+    return for_other_gpus(std::move(binary.summary), source, {&target, 1}, gpu);
+  if (cubin.header.e_type != ET_REL) return binary;
+  binary.object = binary.cubin;
+  link_alone(binary, source.name, target, source.where);
+  return binary;
+}
+
+std::string ptx_text(std::string_view bytes, const Source& source) {
+  if (bytes.starts_with("!<arch>")) refuse_load(source, "it is a static library");
+  Decoded decoded = decode(bytes);
+  std::string_view rest = decoded.text;
+  const ptx::Token first = ptx::take_token(rest);
+  if (first.text == ".version") return std::move(decoded.text);
+  if (decoded.text.find("__global__") != std::string::npos)
+    refuse_load(source, "it is CUDA source, which compile and compile_file take");
+  if (decoded.problem.empty() && first.kind == ptx::Token::Kind::end)
+    refuse_load(source, "it has no code; is it cut short?");
+  refuse_load(source, "it is not PTX, a cubin or a fatbin",
+              decoded.problem.empty() ? ", but some other text" : ": " + decoded.problem);
+}
+
+code::Binary binary_from_fatbin(std::string_view bytes, const Source& source, Architecture gpu) {
+  const auto entries = code::read_fatbin(bytes);
+  if (!entries) refuse_load(source, "it is a fatbin that is cut short or damaged");
+  if (entries->empty()) refuse_load(source, "it is a fatbin with no cubin and no PTX");
+  std::vector<Target> targets;
+  for (const code::FatbinEntry& entry : *entries)
+    targets.push_back({entry.architecture, entry.suffix, entry.is_ptx});
+  const std::optional<std::size_t> best = best_for(targets, gpu);
+  const code::FatbinEntry& entry = (*entries)[best.value_or(0)];
+  code::Unpacked unpacked = unpack(entry);
+  if (!unpacked.problem.empty()) refuse_load(source, unpacked.problem);
+  code::Binary binary = entry.is_ptx
+                            ? binary_from_ptx(ptx_text(unpacked.bytes, source), source, gpu)
+                            : binary_from_cubin(std::move(unpacked.bytes), source, gpu);
+  return best ? std::move(binary) : for_other_gpus(std::move(binary.summary), source, targets, gpu);
+}
+
+code::Binary binary_from_bytes(std::string_view bytes, const Source& source, Architecture gpu) {
+  if (bytes.empty()) refuse_load(source, "it is empty");
+  if (code::is_fatbin(bytes)) return binary_from_fatbin(bytes, source, gpu);
+  if (bytes.starts_with(ELFMAG)) return binary_from_cubin(std::string(bytes), source, gpu);
+  return binary_from_ptx(ptx_text(bytes, source), source, gpu);
+}
+
+}  // namespace
+
+std::optional<std::size_t> best_for(std::span<const Target> targets, Architecture gpu) {
+  const auto best = std::ranges::max_element(targets, {}, [&](const Target& target) {
+    return std::tuple{target.runs_on(gpu), !target.is_ptx, target.number, !target.suffix.empty()};
+  });
+  if (best == targets.end() || !best->runs_on(gpu)) return std::nullopt;
+  return best - targets.begin();
+}
+
+code::Binary for_other_gpus(ptx::Summary summary, const Source& source,
+                            std::span<const Target> targets, Architecture gpu) {
+  const auto name = [](const Target& target) {
+    return core::cat(target.is_ptx ? "PTX for sm_" : "sm_", target.number, target.suffix);
+  };
+  return {.summary = std::move(summary),
+          .refusal = std::make_exception_ptr(GraphError(core::cat(
+              core::place(source.where), ": ", source.name, " cannot run on this GPU, which is sm_",
+              gpu, "; it has ", core::join(targets, ", ", name))))};
+}
+
+code::Binary binary_from_ptx(std::string text, const Source& source, Architecture gpu) {
+  const ptx::Module module = ptx::read(text);
+  const Target stated = target_of(module, source);
+  const auto* last = std::get_if<ptx::Opaque>(&module.items.back());
+  if (last != nullptr &&
+      (std::ranges::count(last->source, '{') > std::ranges::count(last->source, '}') ||
+       last->source.find_last_of(";}") + 1 != last->source.size()))
+    refuse_load(source, "it is PTX that is cut short");
+  code::Binary binary{.ptx = std::move(text), .summary = summarise(module), .is_linkable = true};
+  if (!stated.runs_on(gpu))
+    return for_other_gpus(std::move(binary.summary), source, {&stated, 1}, gpu);
+  const Target target = target_for(gpu, stated.suffix, toolkit().architectures);
+  binary.target = target.name();
+  if (!binary.summary.undefined.empty()) {
+    link_alone(binary, source.name, target, source.where);
+    return binary;
+  }
+
+  // Before sm_70 a warp ran in step, which only the driver's assembler would keep.
+  if (stated.number < 70) binary.obstacle = core::cat("its PTX is for sm_", stated.number);
+  if (const auto& words = directive_in(module, ".target")->arguments.names; words.size() > 1)
+    binary.obstacle = "its PTX is marked " + words[1];
+  if (target.is_ptx) binary.obstacle = "this GPU is newer than NVRTC";
+  if (!binary.obstacle.empty()) {
+    binary.cubin = std::make_shared<const std::string>(binary.ptx);
+    return binary;
+  }
+  Output output = assemble(module, source, target);
+  if (!output.succeeded)
+    refuse_load(source, "it does not assemble for ", target.name(), ":\n",
+                without_lines(output.log));
+  binary.cubin = std::make_shared<const std::string>(std::move(output.cubin));
+  return binary;
+}
+
+code::Unit load_unit(std::string_view bytes, const std::string& name, Architecture gpu,
+                     Where where) {
+  const auto source = std::make_shared<const Source>(Source{.name = name, .where = where});
+  if (bytes.size() > core::limits::source_bytes)
+    refuse_load(*source, "it is larger than the limit of ",
+                core::byte_size(core::limits::source_bytes));
+  const auto binary = [source, kept = std::make_shared<const std::string>(bytes)](
+                          Architecture one) { return binary_from_bytes(*kept, *source, one); };
+  const auto answers = std::make_shared<Answers>();
+  return make_unit(*source, {make_code(source, gpu, binary(gpu), binary, answers), {}}, answers);
+}
+
+}  // namespace holdfast::detail::compile

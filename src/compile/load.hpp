@@ -1,0 +1,22 @@
+// Code that was compiled elsewhere.
+#pragma once
+
+#include "compile/unit.hpp"
+
+namespace holdfast::detail::compile {
+
+/// PTX, a cubin or a fatbin. Throws `CompileError`.
+code::Unit load_unit(std::string_view bytes, const std::string& name, Architecture gpu,
+                     Where where);
+
+/// Assembles PTX for a GPU that can run it, with the flags of `source`.
+code::Binary binary_from_ptx(std::string text, const Source& source, Architecture gpu);
+
+/// Of `targets`, the newest that runs on `gpu`, with machine code before PTX.
+std::optional<std::size_t> best_for(std::span<const Target> targets, Architecture gpu);
+
+/// Code that can be looked at, and says so when it is run on a GPU that none of `targets` is for.
+code::Binary for_other_gpus(ptx::Summary summary, const Source& source,
+                            std::span<const Target> targets, Architecture gpu);
+
+}  // namespace holdfast::detail::compile

@@ -1,0 +1,211 @@
+#include "compile/nvcc.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iomanip>
+#include <ranges>
+#include <set>
+#include <sstream>
+
+#include "compile/cache.hpp"
+#include "compile/names.hpp"
+#include "compile/toolkit.hpp"
+#include "compile/workspace.hpp"
+#include "ptx/syntax.hpp"
+
+namespace holdfast::detail::compile {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+fs::path find_nvcc(Where where) {
+  const std::string stated = variable_or_empty("CUDACXX");
+  std::vector<fs::path> folders;
+  if (stated.empty()) {
+    const fs::path library = toolkit().library_dirs[0];
+    folders = {library / "../bin", library / "../../../bin", HOLDFAST_CUDA_BIN_DIR};
+    for (const char* name : {"CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT"}) {
+      if (const fs::path root = variable_or_empty(name); !root.empty())
+        folders.insert(folders.begin(), root / "bin");
+    }
+  }
+  const std::string search =
+      stated.find('/') == std::string::npos ? variable_or_empty("PATH") : ".";
+  for (const auto folder : std::views::split(search, ':'))
+    folders.emplace_back(folder.begin(), folder.end());
+  for (const fs::path& folder : folders) {
+    const fs::path program = fs::absolute(folder / (stated.empty() ? "nvcc" : stated));
+    if (std::error_code ignored;
+        fs::is_regular_file(program, ignored) && access(program.c_str(), X_OK) == 0)
+      return program;
+  }
+  if (!stated.empty())
+    core::fail<CompileError>(where, "cannot find nvcc: CUDACXX is ", core::in_quotes(stated),
+                             ", which is not a program");
+  core::fail<CompileError>(
+      where,
+      "cannot find nvcc in the CUDA Toolkit or on PATH; install it, or set CUDACXX to its path");
+}
+
+/// The source, then a variable for each expression. In a probe, PTX shows its lowered name as the
+/// variable's initialiser.
+std::string main_file(const Source& source, const Request& request) {
+  // The names of anonymous namespaces depend on the first definition, and must not vary with the
+  // request.
+  std::string text = core::cat("__device__ int holdfast_module_", digest(source.name + source.text),
+                               ";\n#line 1 ", core::string_literal(source.name), '\n', source.text,
+                               "\n#line 1 \"the names asked for\"\n");
+  if (request.is_probe) text += "#define HOLDFAST_PROBING\n#include \"own/holdfast_probe.cuh\"\n";
+  for (std::size_t i = 0; i < request.expressions.size(); ++i)
+    text += core::cat(request.is_probe ? "__device__ " : "", "auto holdfast_answer_", i, " = ",
+                      request.expressions[i], ";\n");
+  return text;
+}
+
+std::vector<std::string> answers_in(const std::string& text, std::size_t count) {
+  std::map<std::string, std::string> initialisers;
+  for (const ptx::Item& item : ptx::read(text).items) {
+    const auto* declaration = std::get_if<ptx::Declaration>(&item);
+    if (declaration == nullptr) continue;
+    for (const ptx::Variable& variable : declaration->variables) {
+      if (variable.initialiser && !variable.initialiser->names.empty())
+        initialisers[source_name(variable.name)] = variable.initialiser->names.back();
+    }
+  }
+  std::vector<std::string> answers;
+  for (std::size_t i = 0; i < count; ++i)
+    answers.push_back(initialisers[core::cat("holdfast_answer_", i)]);
+  return answers;
+}
+
+/// The preprocessor marks each file that it enters with `# 1 "path" 1`.
+std::vector<std::string> headers_in(const std::string& preprocessed) {
+  std::set<std::string> files;
+  constexpr std::string_view mark = "\n# 1 \"";
+  for (auto at = preprocessed.find(mark); at != std::string::npos;
+       at = preprocessed.find(mark, at + 1)) {
+    std::istringstream line(preprocessed.substr(at + 4, preprocessed.find('\n', at + 1) - at - 4));
+    std::string file;
+    if (int flag = 0; line >> std::quoted(file) >> flag && flag == 1) files.insert(file);
+  }
+  return {files.begin(), files.end()};
+}
+
+class NvccRun {
+ public:
+  NvccRun(const Source& source, const Request& request)
+      : source_(source), request_(request), workspace_(source.where) {
+    // The path goes into the names of anonymous namespaces too.
+    command_ = {find_nvcc(source.where),
+                "module.cu",
+                "-o",
+                "result",
+                "--keep",
+                "-Iheaders",
+                "-Xcompiler=-imacros,macros.h",
+                "-Xcicc=--orig_src_path_name,/" + digest(source.name + source.text)};
+    const std::string gpu = request.architecture.substr(request.architecture.find('_'));
+    makes_cubin_ = !request.is_probe && request.architecture.starts_with("sm_");
+    command_.emplace_back(makes_cubin_ ? "-cubin" : "-ptx");
+    command_.push_back(
+        core::cat("-gencode=arch=compute", gpu, ",code=", makes_cubin_ ? "sm" : "compute", gpu));
+    for (std::size_t i = 0; i < source.flags.size(); ++i) take_flag(i);
+
+    workspace_.write("macros.h", macros_);
+    workspace_.write("module.cu", main_file(source, request));
+    for (const auto& [name, text] : source.headers) {
+      const fs::path path = fs::path(name).lexically_normal();
+      if (path.is_absolute() || path.empty() || *path.begin() == "..")
+        core::fail<CompileError>(source.where, "for nvcc, the header ", core::in_quotes(name),
+                                 " must have a name below its folder");
+      workspace_.write("headers" / path, text);
+    }
+    for (const char* name : {"holdfast_probe.cuh", "holdfast/detail/fields.hpp"})
+      workspace_.write(fs::path("own") / name, toolkit().headers.at(name));
+  }
+
+  /// With a flag for the language, or with none.
+  [[nodiscard]] Output attempt(const std::string& language) const {
+    std::vector<std::string> command = command_;
+    if (!language.empty()) command.push_back(language);
+    Output output{.log = workspace_.run(command)};
+    for (const auto& [link, folder] : folders_)
+      core::replace_all(output.log, link + '/', folder + '/');
+    const std::string result = workspace_.read("result");
+    output.succeeded = !result.empty();
+    output.files = headers_in(workspace_.read("module.cpp1.ii"));
+    std::erase_if(output.files, [&](std::string& file) {
+      for (const auto& [link, folder] : folders_) core::replace_all(file, link + '/', folder + '/');
+      return !file.starts_with('/');
+    });
+    if (!output.succeeded) return output;
+    if (request_.is_probe) {
+      output.lowered_names = answers_in(result, request_.expressions.size());
+      output.succeeded = std::ranges::count(output.lowered_names, "") == 0;
+    } else {
+      output.ptx = makes_cubin_ ? workspace_.read("module.ptx") : result;
+      if (makes_cubin_) output.cubin = result;
+    }
+    return output;
+  }
+
+ private:
+  void take_flag(std::size_t& i) {
+    const auto refuse = [&, first = i](std::string_view why) {
+      core::fail<CompileError>(source_.where, "cannot give nvcc the flag ",
+                               core::in_quotes(source_.flags[first]), ": ", why);
+    };
+    if (const auto folder = flag_value(source_.flags, i, "-I", "--include-path")) {
+      const std::string link = core::cat("holdfast_folder_", folders_.size());
+      workspace_.link(link, folders_[link] = *folder);
+      command_.push_back("-I" + link);
+    } else if (std::optional macro = flag_value(source_.flags, i, "-D", "--define-macro")) {
+      if (macro->find_first_of("\r\n") != std::string::npos) refuse("a macro must fit on one line");
+      const std::size_t equals = macro->find('=');
+      macros_ += core::cat(
+          "#define ", equals == std::string::npos ? *macro + " 1" : macro->replace(equals, 1, " "),
+          "\n\n");
+    } else if (const auto name = flag_value(source_.flags, i, "-U", "--undefine-macro")) {
+      macros_ += core::cat("#undef ", core::printable(*name), "\n\n");
+    } else if (!is_plain_word(source_.flags[i])) {
+      refuse("nvcc would let a shell split or expand it");
+    } else {
+      command_.push_back(source_.flags[i]);
+    }
+  }
+
+  const Source& source_;
+  const Request& request_;
+  Workspace workspace_;
+  std::vector<std::string> command_;
+  std::map<std::string, std::string> folders_;  // our links to the user's
+  std::string macros_;
+  bool makes_cubin_ = false;
+};
+
+}  // namespace
+
+std::string nvcc_identity(Where where) {
+  std::string identity = stamp(find_nvcc(where));
+  for (const char* name :
+       {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"})
+    extend_key(identity, variable_or_empty(name));
+  return identity;
+}
+
+Output run_nvcc(const Source& source, const Request& request) {
+  const NvccRun run(source, request);
+  if (has_flag(source, "std")) return run.attempt("");
+  Output output = run.attempt("-std=c++20");
+  if (output.succeeded) return output;
+  Output older = run.attempt("");  // as nvcc takes it by default
+  return older.succeeded ? older : output;
+}
+
+}  // namespace holdfast::detail::compile

@@ -1,0 +1,31 @@
+#include "support/toolkit.hpp"
+
+#include "compile/cache.hpp"
+#include "compile/source.hpp"
+#include "compile/toolkit.hpp"
+#include "support/folder.hpp"
+#include "support/test.hpp"
+
+namespace test {
+
+std::string run_tool(const std::string& command, const std::string& name,
+                     const std::string& input) {
+  namespace compile = hf::detail::compile;
+  const std::string key = compile::toolkit().identity + command + input;
+  if (const auto known = compile::load_cached(key)) return known->at(0);
+  const Folder folder;
+  folder.write(name, input);
+  const std::string line =
+      "cd '" + folder.path().string() + "' && '" CUDA_BIN_DIR "'/" + command + " -o output " + name;
+  REQUIRE(std::system(line.c_str()) == 0);
+  std::string output = compile::read_file(folder.path() / "output").bytes;
+  compile::store_cached(key, {output});
+  return output;
+}
+
+std::string nvcc(const std::string& flags, const std::string& source) {
+  return run_tool("nvcc -w " + flags + (contains(flags, "arch=") ? "" : " -arch=sm_90"), "k.cu",
+                  source);
+}
+
+}  // namespace test
