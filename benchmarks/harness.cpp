@@ -27,14 +27,14 @@ void Report::measure(const std::string& name, int rounds, const std::vector<Way>
   std::vector<std::vector<double>> times(ways.size());
   for (int round = 0; round < rounds; round += burst) {
     for (std::size_t w = 0; w < ways.size(); ++w) {
-      for (int i = burst > 1 || round == 0 ? -1 : 0; i < burst; ++i) {
+      for (int i = rounds > 1 && (burst > 1 || round == 0) ? -1 : 0; i < burst; ++i) {
         ways[w].prepare();
         const auto start = std::chrono::steady_clock::now();
         ways[w].run();
         const std::chrono::duration<double, std::micro> time =
             std::chrono::steady_clock::now() - start;
         ways[w].settle();
-        if (i >= 0) times[w].push_back(time.count());
+        if (i >= 0) times[w].push_back(ways[w].reported ? ways[w].reported() : time.count());
       }
       const bool checks = round == 0 || round + burst >= rounds;
       if (checks && ways[w].check && !ways[w].check())

@@ -22,6 +22,8 @@ struct Way {
   std::function<void()> settle = [] {};
   /// And this before each.
   std::function<void()> prepare = [] {};
+  /// The last run's time in microseconds, for a way that measures itself.
+  std::function<double()> reported{};
 };
 
 struct Timing {
@@ -77,6 +79,8 @@ void chains(Report& report);
 void no_slower(Report& report);
 void instantiating(Report& report);
 void launching(Report& report);
+void origins(Report& report);
+void starting(Report& report);
 void scaling(Report& report);
 
 }  // namespace bench

@@ -25,6 +25,8 @@ constexpr Benchmark all[] = {{"decode", bench::decode},
                              {"no-slower", bench::no_slower},
                              {"instantiating", bench::instantiating},
                              {"launching", bench::launching},
+                             {"origins", bench::origins},
+                             {"starting", bench::starting},
                              {"scaling", bench::scaling}};
 
 void print_mean(const bench::Report& report) {

@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp
 if(NOT TARGET CUDA::cublas)
   list(REMOVE_ITEM sources 08_libraries.cpp)
 endif()
+add_compile_definitions(EXAMPLES="${CMAKE_CURRENT_SOURCE_DIR}")
 
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
