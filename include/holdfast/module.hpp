@@ -21,8 +21,8 @@ class Kernel {
  public:
   Kernel() = default;
 
-  /// A kernel with parameters `P` that somebody else loaded, and that `owner` keeps loaded. Throws
-  /// `GraphError` if the parameters have other sizes.
+  /// A kernel with parameters `P` that somebody else loaded, and that `owner` keeps loaded. May
+  /// wait for the GPU. Throws `GraphError` if the parameters have other sizes.
   template <class... P, class O>
   [[nodiscard]] static Kernel adopt(O&& owner, cudaKernel_t kernel,
                                     detail::Where where = detail::Where::current()) {

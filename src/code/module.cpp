@@ -1,5 +1,7 @@
 #include "code/module.hpp"
 
+#include <algorithm>
+
 #include "code/stated.hpp"
 #include "core/error.hpp"
 #include "core/type.hpp"

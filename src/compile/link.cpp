@@ -131,11 +131,11 @@ code::Binary linked_binary(const std::vector<code::Unit>& units, Architecture gp
 
 void link_alone(code::Binary& binary, const std::string& name, const Target& target, Where where) {
   if (binary.obstacle.empty()) binary.obstacle = "it is relocatable";
-  if (binary.summary.undefined.empty()) return;
   try {
     binary.cubin = link(std::array{LinkInput{name, &binary}}, target, where);
   } catch (const CompileError&) {
-    binary.refusal = std::current_exception();
+    // The driver can run whole code as it is, though it then does not find its variables.
+    if (!binary.summary.undefined.empty()) binary.refusal = std::current_exception();
   }
 }
 

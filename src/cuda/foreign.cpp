@@ -12,7 +12,7 @@
 #include "compile/names.hpp"
 #include "core/error.hpp"
 #include "core/immortal.hpp"
-#include "cuda/driver.hpp"
+#include "cuda/context.hpp"
 
 namespace holdfast::detail::cuda {
 namespace {
@@ -80,7 +80,10 @@ code::KernelPointer linked_kernel(const LinkedKernel& linked) {
 code::KernelPointer adopted_kernel(cudaKernel_t handle, std::span<const Parameter> parameters,
                                    Owner owner, Where where) {
   if (handle == nullptr) core::fail(where, "cannot adopt a null kernel");
-  check(driver().status, "starting CUDA");
+  const ContextPointer context = Context::current();
+  const Scope scope(*context);
+  cudaFuncAttributes attributes{};
+  call<cudaFuncGetAttributes>(&attributes, static_cast<const void*>(handle));  // loads it
   const char* symbol = nullptr;
   check(as_runtime(driver().get_kernel_name(&symbol, handle)), "cuKernelGetName");
   const auto itself = [](cudaKernel_t* found, const void* address) {

@@ -32,6 +32,7 @@ int result_of(const hf::Kernel& kernel, const hf::Shape& shape = {}) {
 }  // namespace
 
 GPU_TEST("kernels and variables work from NVRTC, nvcc, PTX, cubins and fatbins") {
+  int number = 0;
   for (const hf::Module& module :
        {hf::compile(source), hf::compile(source, {.compiler = hf::Compiler::nvcc}),
         hf::compile(source, {.architecture = "sm_80", .compiler = hf::Compiler::nvcc}),
@@ -39,6 +40,8 @@ GPU_TEST("kernels and variables work from NVRTC, nvcc, PTX, cubins and fatbins")
         hf::load(built("-ptx")), hf::load(built("-ptx -G")), hf::load(built("-cubin")),
         hf::load(built("-fatbin -Xfatbin -compress-all")),
         hf::load(test::nvcc("-fatbin -arch=sm_75", source))}) {
+    ++number;
+    CAPTURE(number);
     hf::GraphBuilder g;
     const auto x = g.upload({1});
     g.fill(module.global<int>("step"), 3);

@@ -29,5 +29,5 @@ def faults_in(root):
 
 if __name__ == "__main__":
     source = pathlib.Path(sys.argv[1])
-    assert sorted(p.name for p in (source / "src").iterdir()) == sorted(LAYERS)
+    assert {p.parent.name for p in source.glob("src/*/*")} == set(LAYERS)
     sys.exit("\n".join(faults_in(source)) or None)
