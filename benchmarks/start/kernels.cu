@@ -1,15 +1,13 @@
 // Two hundred distinct kernels, step_100 to step_299.
-#define TEN(each, n)                                                                      \
-  each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7) \
-      each(n##8) each(n##9)
-#define HUNDRED(each, n)                                                                          \
-  TEN(each, n##0)                                                                                 \
-  TEN(each, n##1)                                                                                 \
-  TEN(each, n##2) TEN(each, n##3) TEN(each, n##4) TEN(each, n##5) TEN(each, n##6) TEN(each, n##7) \
-      TEN(each, n##8) TEN(each, n##9)
-#define ALL(each) HUNDRED(each, 1) HUNDRED(each, 2)
+// clang-format off
+#define FIVE(f, n, a, b, c, d, e) f(n##a) f(n##b) f(n##c) f(n##d) f(n##e)
+#define TEN(f, n) FIVE(f, n, 0, 1, 2, 3, 4) FIVE(f, n, 5, 6, 7, 8, 9)
+#define FIFTY(f, n, a, b, c, d, e) TEN(f, n##a) TEN(f, n##b) TEN(f, n##c) TEN(f, n##d) TEN(f, n##e)
+#define HUNDRED(f, n) FIFTY(f, n, 0, 1, 2, 3, 4) FIFTY(f, n, 5, 6, 7, 8, 9)
+#define ALL(f) HUNDRED(f, 1) HUNDRED(f, 2)
+// clang-format on
 
-// Each reads a neighbour, so that they stay a chain of kernels.
+// An index that comes from data keeps them a chain of separate kernels.
 #define DEFINE(k)                                            \
   __global__ void step_##k(int* out, const int* in, int n) { \
     const int i = blockIdx.x * blockDim.x + threadIdx.x;     \
