@@ -58,9 +58,7 @@ std::string line_of(const Directive& directive) {
 }
 
 std::string lines_of(const std::vector<Statement>& statements) {
-  return join(statements, "", [](const Statement& statement) {
-    return core::match(statement, [](const auto& one) { return line_of(one); });
-  });
+  return join(statements, "", [](const Statement& statement) { return print(statement); });
 }
 
 std::string line_of(const Function& function) {
@@ -75,6 +73,10 @@ std::string line_of(const Function& function) {
 }
 
 }  // namespace
+
+std::string print(const Statement& statement) {
+  return core::match(statement, [](const auto& one) { return line_of(one); });
+}
 
 std::string print(const Module& module) {
   return join(module.items, "", [](const Item& item) {

@@ -8,9 +8,9 @@
 namespace holdfast::detail::ptx {
 namespace {
 
-using Kind = Token::Kind;
-
 class Reader {
+  using Kind = Token::Kind;
+
  public:
   explicit Reader(std::string_view text) : in_(text) {}
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "ptx/addresses.hpp"
 #include "ptx/flow.hpp"
 #include "ptx/overlap.hpp"
@@ -10,9 +11,6 @@
 
 namespace holdfast::detail::ptx {
 namespace {
-
-/// The mathematical library's tables, whose addresses never leave it.
-bool is_private_table(std::string_view name) { return name.starts_with("__cudart_"); }
 
 /// Whether an instruction calls through a pointer, or takes a function's address.
 bool uses_function_pointer(const Instruction& instruction, const Symbols& symbols) {
@@ -128,6 +126,8 @@ class Summariser {
     for (const Variable& variable : declaration.variables) {
       VariableSummary& summary = summary_.variables[variable.name];
       summary.bytes = size_of(declaration, variable);
+      if (summary.bytes != 0 && !declaration.linkage.empty())
+        summary_.sizes[variable.name] = std::to_string(summary.bytes);
       summary.is_constant_space = declaration.space == ".const";
       summary.is_managed = std::ranges::any_of(declaration.qualifiers, [](const std::string& one) {
         return one.starts_with(".attribute");
@@ -151,6 +151,12 @@ class Summariser {
   void add_function(const Function& function) {
     const Symbol* symbol = symbols_.find(function.name);
     KernelSummary& part = parts_[symbol] = summarise_alone(function, symbols_);
+    if (!function.is_kernel && !function.linkage.empty()) {
+      const auto size = [](const Declaration& one) { return size_of(one, one.variables[0]); };
+      summary_.sizes[function.name] =
+          core::cat(core::join(function.results.value_or(std::vector<Declaration>()), ", ", size),
+                    '(', core::join(parameters_of(function), ", ", size), ')');
+    }
     if (!function.body) {
       if (!is_system_call(function.name)) summary_.undefined.insert(function.name);
       return;
@@ -195,6 +201,8 @@ class Summariser {
 };
 
 }  // namespace
+
+bool is_private_table(std::string_view name) { return name.starts_with("__cudart_"); }
 
 bool is_compilers_constant(std::string_view name) {
   return is_private_table(name) || name.starts_with("$str") || name.starts_with("__unnamed_") ||

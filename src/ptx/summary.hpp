@@ -59,12 +59,17 @@ struct Summary {
   std::set<std::string> undefined{};
   /// Those that a linker could take from here, and whether each is weak.
   std::map<std::string, bool> exported{};
+  /// The sizes of a function's results and parameters, or of a variable, as text; where they are
+  /// stated.
+  std::map<std::string, std::string> sizes{};
   /// Whether something outside any function is opaque. It may be a variable.
   bool has_unknown_symbols = false;
 };
 
 Summary summarise(const Module& module);
 
+/// Whether it is a table of the mathematical library, whose address never leaves that.
+bool is_private_table(std::string_view name);
 /// Whether the compiler made this variable, which is never written.
 bool is_compilers_constant(std::string_view name);
 /// Whether the driver supplies this function to any module.

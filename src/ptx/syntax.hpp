@@ -128,6 +128,7 @@ Module read(std::string_view text);
 
 /// Text with the same tokens as what was read.
 std::string print(const Module& module);
+std::string print(const Statement& statement);
 
 /// What the reader did not know, in order.
 std::vector<const Opaque*> opaque_parts(const Module& module);

@@ -1,0 +1,257 @@
+#include "ptx/listing.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
+
+#include "core/text.hpp"
+#include "ptx/flow.hpp"
+#include "ptx/opcodes.hpp"
+#include "ptx/summary.hpp"
+
+namespace holdfast::detail::ptx {
+namespace {
+
+constexpr std::size_t most_statements = 4000;
+
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+bool has_any(const Instruction& instruction, std::initializer_list<std::string_view> modifiers) {
+  return std::ranges::any_of(modifiers, [&](std::string_view one) { return instruction.has(one); });
+}
+
+std::size_t cost_of(const Instruction& instruction) {
+  const std::string_view root = instruction.root();
+  if (is_among(root, {"mov", "cvta"}) || instruction.has(".param")) return 0;
+  if (is_among(root, {"atom", "red"})) return 32;
+  const std::size_t cost = instruction.has(".approx")                      ? 8
+                           : is_among(root, {"div", "rem", "sqrt", "rcp"}) ? 16
+                                                                           : 1;
+  return instruction.has(".f64") && !is_among(root, {"ld", "st"}) ? 8 * cost : cost;
+}
+
+class Lister {
+  using Kind = Operation::Kind;
+
+ public:
+  Lister(const Function& kernel, const Symbols& symbols) : symbols_(symbols), body_(*kernel.body) {
+    listing_.kernel = &kernel;
+    listing_.register_bytes.assign(first_parameter, 4);
+    for (const Declaration& parameter : parameters_of(kernel))
+      scopes_[0].names[parameter.variables[0].name] = fresh(8);
+  }
+
+  Listing run() && {
+    const std::optional<Flow> flow =
+        body_.size() <= most_statements ? flow_of(body_) : std::nullopt;
+    if (!flow)
+      return {body_.size() > most_statements ? "it is too long"
+                                             : "it has PTX that Holdfast does not know"};
+    listing_.has_loop = has_loop(*flow);
+    std::vector<std::size_t> firsts;  // the first operation of each block
+    std::vector<std::pair<std::size_t, std::size_t>> branches;
+    for (const Block& block : *flow) {
+      firsts.push_back(listing_.operations.size());
+      for (std::size_t i = block.begin; i < block.end; ++i) add(i);
+      if (!listing_.problem.empty()) return {listing_.problem};
+      if (listing_.operations.size() > firsts.back() &&
+          listing_.operations.back().kind == Kind::branches)
+        branches.emplace_back(listing_.operations.size() - 1, block.successors[0]);
+    }
+    for (const auto& [branch, block] : branches) listing_.operations[branch].target = firsts[block];
+    listing_.operations.push_back({Kind::ends, body_.size()});
+    return std::move(listing_);
+  }
+
+ private:
+  struct Scope {
+    std::map<std::string, Register, std::less<>> names;
+    std::map<std::string, std::size_t, std::less<>> families;  // with the size of each register
+  };
+
+  void refuse(std::string why) {
+    if (listing_.problem.empty()) listing_.problem = std::move(why);
+  }
+
+  Register fresh(std::size_t bytes) {
+    listing_.register_bytes.push_back(bytes);
+    return static_cast<Register>(listing_.register_bytes.size() - 1);
+  }
+
+  void note_memory(const Declaration& declaration, const Variable& variable) {
+    if (declaration.space == ".local") {
+      listing_.local_bytes += size_of(declaration, variable);
+    } else if (declaration.space == ".shared") {
+      listing_.shared_bytes += size_of(declaration, variable);
+      listing_.uses_shared_memory = true;
+      listing_.may_be_reshaped = false;
+    } else if (!is_private_table(variable.name)) {
+      refuse("it uses a variable or a table of its module");
+    }
+  }
+
+  void declare(const Declaration& declaration) {
+    for (const Variable& variable : declaration.variables) {
+      if (declaration.space == ".param") {
+        refuse("it calls a function that is not inlined");
+      } else if (declaration.space != ".reg") {
+        if (scopes_.size() > 1) refuse("it declares memory in inline assembly");
+        note_memory(declaration, variable);
+        scopes_.back().names[variable.name] = on_chip_address;
+      } else if (declaration.qualifiers.size() != 1 || variable.name.starts_with("%hf")) {
+        refuse("it has a register that Holdfast does not know");
+      } else if (variable.extent.empty()) {
+        scopes_.back().names[variable.name] = fresh(size_of(declaration.qualifiers[0]));
+      } else {
+        scopes_.back().families[variable.name] = size_of(declaration.qualifiers[0]);
+      }
+    }
+  }
+
+  Register find(const std::string& name) {
+    if (const auto shape = shape_register(name)) return *shape;
+    const std::string_view family =
+        std::string_view(name).substr(0, name.find_last_not_of("0123456789") + 1);
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto known = scope->names.find(name); known != scope->names.end())
+        return known->second;
+      const auto known = scope->families.find(family);
+      if (known != scope->families.end() && family != name)
+        return scope->names[name] = fresh(known->second);
+    }
+    if (const Symbol* symbol = symbols_.find(name); symbol != nullptr &&
+                                                    symbol->declaration != nullptr &&
+                                                    symbol->declaration->variables.size() == 1) {
+      note_memory(*symbol->declaration, symbol->declaration->variables[0]);
+      listing_.variables.push_back(symbol->declaration);
+      return scopes_[0].names[name] = on_chip_address;
+    }
+    if (name == "%laneid" || name.starts_with("%lanemask_")) {
+      listing_.may_be_reshaped = false;
+    } else if (name != "_") {
+      refuse("it uses " + name);
+    }
+    return name == "_" ? fresh(0) : other_number;
+  }
+
+  void add_inputs(const Operand& operand, std::vector<Input>& inputs) {
+    if (operand.text == "WARP_SZ") {
+      inputs.push_back({.bits = 32});
+    } else if (operand.form == Operand::Form::number) {
+      const auto bits = integer_in(operand.text);
+      inputs.push_back(bits ? Input{.bits = *bits} : Input{other_number});
+    } else if (operand.form == Operand::Form::name) {
+      const auto offset = operand.parts.empty() ? 0 : integer_in(operand.parts[0].text);
+      if (!offset) refuse("it has an offset that is no integer");
+      inputs.push_back({find(operand.text), offset.value_or(0), operand.negated});
+    } else {
+      for (const Operand& part : operand.parts) add_inputs(part, inputs);
+    }
+  }
+
+  Kind kind_of(const Instruction& instruction) {
+    const std::string_view root = instruction.root();
+    if (root == "bra") return Kind::branches;
+    if (root == "ret" || root == "exit") return Kind::ends;
+    if (is_among(root, {"shfl", "vote", "match", "redux"}) || instruction.opcode == "bar.warp.sync")
+      return Kind::meets_warp;
+    if (is_among(instruction.opcode, {"bar.sync", "barrier.sync", "barrier.sync.aligned"}) &&
+        instruction.operands.size() == 1 && instruction.operands[0].text == "0")
+      return Kind::meets_block;
+    if (is_among(root, {"ld", "st", "atom", "red"})) {
+      const bool is_atomic = root == "atom" || root == "red";
+      if (root == "atom" && listing_.has_loop) refuse("it may wait in a loop for another thread");
+      if (has_any(instruction,
+                  {".volatile", ".acquire", ".release", ".acq_rel", ".mmio", ".async", ".cv"}) ||
+          (!is_atomic && instruction.has(".relaxed")))
+        refuse("it has a volatile or synchronising access");
+      if (instruction.has(".param"))
+        return root == "ld" ? Kind::loads_parameter
+                            : (refuse("it calls a function that is not inlined"), Kind::on_chip);
+      return has_any(instruction, {".shared", ".local", ".const"}) ? Kind::on_chip : Kind::accesses;
+    }
+    if (effect_of(root) != Effect::none || instruction.has(".param") ||
+        is_among(root, {"activemask", "elect", "getctarank", "mapa", "mma", "movmatrix",
+                        "createpolicy"})) {
+      refuse("it has the instruction " + instruction.opcode);
+    }
+    return Kind::computes;
+  }
+
+  void add(const Instruction& instruction, std::size_t statement) {
+    Operation operation{kind_of(instruction), statement, arithmetic_of(instruction.opcode)};
+    listing_.cost += operation.cost = cost_of(instruction);
+    if (instruction.guard)
+      operation.guard = Input{find(instruction.guard->text), 0, instruction.guard->negated};
+    const std::string_view root = instruction.root();
+    const bool has_result = !is_among(root, {"st", "red", "bar", "barrier"});
+    for (std::size_t i = 0; i < instruction.operands.size() && operation.kind != Kind::branches;
+         ++i) {
+      const Operand& operand = instruction.operands[i];
+      if (operand.form != Operand::Form::address && !operand.parts.empty())
+        operation.arithmetic.verb = Verb::unknown;
+      add_inputs(operand, operation.inputs);
+      if (i > 0 || !has_result) continue;
+      for (const Input& result : std::exchange(operation.inputs, {})) {
+        if (result.from < first_parameter + parameters_of(*listing_.kernel).size() ||
+            result.from == Input::constant)
+          refuse("it sets what is no register");
+        operation.results.push_back(result.from);
+      }
+    }
+    if (operation.inputs.size() != inputs_of(operation.arithmetic.verb) ||
+        operation.results.size() != 1)
+      operation.arithmetic.verb = Verb::unknown;
+    if (is_among(root, {"ld", "st", "atom", "red"})) {
+      const std::size_t lanes = instruction.has(".v2")   ? 2
+                                : instruction.has(".v4") ? 4
+                                : instruction.has(".v8") ? 8
+                                                         : 1;
+      operation.bytes =
+          lanes *
+          size_of(std::string_view(instruction.opcode)
+                      .substr(std::min(instruction.opcode.rfind('.'), instruction.opcode.size())));
+      operation.writes = root != "ld";
+      if (!std::has_single_bit(operation.bytes) || operation.inputs.empty() ||
+          instruction.operands.size() < 2)
+        refuse("it has the instruction " + instruction.opcode);
+    }
+    if (operation.kind == Kind::meets_block || operation.kind == Kind::meets_warp) {
+      listing_.synchronises = true;
+      listing_.may_be_reshaped = false;
+    }
+    listing_.operations.push_back(std::move(operation));
+  }
+
+  void add(std::size_t index) {
+    const Statement& statement = body_[index];
+    if (const auto* instruction = std::get_if<Instruction>(&statement)) add(*instruction, index);
+    if (const auto* declaration = std::get_if<Declaration>(&statement)) declare(*declaration);
+    if (std::holds_alternative<ScopeStart>(statement)) scopes_.emplace_back();
+    if (std::holds_alternative<ScopeEnd>(statement)) scopes_.pop_back();
+  }
+
+  const Symbols& symbols_;
+  const std::vector<Statement>& body_;
+  std::vector<Scope> scopes_{1};
+  Listing listing_;
+};
+
+}  // namespace
+
+std::optional<Register> shape_register(std::string_view name) {
+  constexpr std::array<std::string_view, 4> names{"%tid.", "%ntid.", "%ctaid.", "%nctaid."};
+  if (name.empty() || name.back() < 'x' || name.back() > 'z') return std::nullopt;
+  const auto* found = std::ranges::find(names, name.substr(0, name.size() - 1));
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Register>(3 * (found - names.begin()) + name.back() - 'x');
+}
+
+Listing list(const Function& kernel, const Symbols& symbols) {
+  return Lister(kernel, symbols).run();
+}
+
+}  // namespace holdfast::detail::ptx

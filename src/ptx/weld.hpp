@@ -1,0 +1,55 @@
+// Writes one kernel that does the work of several launches. That this is right is for the caller to
+// prove.
+#pragma once
+
+#include "ptx/walk.hpp"
+
+namespace holdfast::detail::ptx {
+
+struct Weld {
+  /// What becomes of the accesses to one argument.
+  struct Treatment {
+    /// Whether some part writes its bytes.
+    bool changes = false;
+    /// A register that mirrors the one element which each thread has of it.
+    std::optional<std::size_t> cell{};
+    bool drops_stores = false;
+    auto operator<=>(const Treatment&) const = default;
+  };
+  struct Part {
+    const Listing* listing = nullptr;  // with its rounding stated
+    const Origins* origins = nullptr;
+    Grid grid{};
+    std::vector<std::size_t> slots{};  // for each parameter, which of the weld's
+    std::vector<Treatment> treatments{};
+    bool follows_barrier = false;
+    auto operator<=>(const Part&) const = default;
+  };
+  /// Parts that run in turn. Thread `i` of the lane is thread `i` of each, and takes further rounds
+  /// if a part has more threads than the lane.
+  struct Lane {
+    std::vector<Part> parts{};
+    std::vector<std::size_t> cell_bytes{};
+    std::uint64_t blocks = 1;
+    auto operator<=>(const Lane&) const = default;
+  };
+  struct Slot {
+    std::size_t bytes = 0;
+    std::size_t alignment = 1;
+    auto operator<=>(const Slot&) const = default;
+  };
+
+  /// Side by side, each in blocks of its own.
+  std::vector<Lane> lanes{};
+  std::uint64_t block = 0;
+  /// The kernel's parameters. A 32-bit zero comes before them.
+  std::vector<Slot> slots{};
+  auto operator<=>(const Weld&) const = default;
+
+  static constexpr const char* kernel_name = "holdfast_fused";
+};
+
+/// A module without its header.
+std::string print(const Weld& weld);
+
+}  // namespace holdfast::detail::ptx
