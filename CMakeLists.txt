@@ -29,11 +29,12 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu kernels/*.cuh)
 list(APPEND kernels "${PROJECT_SOURCE_DIR}/include/holdfast/detail/fields.hpp")
+file(GLOB analysis src/ptx/* src/optimize/calls.* src/optimize/findings.*)
 set(embedded "${PROJECT_BINARY_DIR}/embedded_files.cpp")
 add_custom_command(OUTPUT "${embedded}"
-  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}"
+  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}" "-DANALYSIS=${analysis}"
           -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-  DEPENDS ${kernels} cmake/embed.cmake
+  DEPENDS ${kernels} ${analysis} cmake/embed.cmake
   VERBATIM)
 
 add_library(holdfast ${sources} "${embedded}")

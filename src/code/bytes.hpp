@@ -20,7 +20,7 @@ template <class T>
 T field_at(std::string_view bytes, std::uint64_t offset) {
   T value{};
   if (const auto part = part_of(bytes, offset, sizeof(T)))
-    std::memcpy(&value, part->data(), sizeof(T));
+    std::memcpy(&value, part->data(), part->size());
   return value;
 }
 

@@ -2,7 +2,7 @@
 
 namespace holdfast::detail::code {
 
-Code::Code(Architecture gpu, Binary binary, Supplier supplier)
+Code::Code(Architecture gpu, Binary&& binary, Supplier supplier)
     : supplier_(std::move(supplier)),
       summary_(&builds_.try_emplace(gpu, std::move(binary)).first->second.binary.summary) {
   std::vector<std::string> doubtful;
@@ -67,9 +67,12 @@ Cubin Code::cubin(Architecture gpu, ptx::Prologue prologue) const {
   if (prologue == ptx::Prologue::none) return plain.cubin;
   auto& [mutex, cubin] = build.variants.at(static_cast<std::size_t>(prologue));
   const std::lock_guard lock(mutex);
-  if (!cubin)
-    cubin = supplier_.assemble(with_prologue(ptx::read(plain.ptx), plain.summary, prologue),
-                               plain.target);
+  if (cubin) return *cubin;
+  cubin = supplier_.remembered(
+      std::to_string(static_cast<int>(prologue)) + plain.target + plain.ptx, [&] {
+        return supplier_.assemble(with_prologue(ptx::read(plain.ptx), plain.summary, prologue),
+                                  plain.target);
+      });
   return *cubin;
 }
 

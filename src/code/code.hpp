@@ -46,12 +46,15 @@ struct Supplier {
   std::function<Cubin(const ptx::Module&, const std::string& target)> assemble;
   /// Whether a variable is const in its source. PTX does not say.
   std::function<std::vector<bool>(const std::vector<std::string>& symbols)> are_const;
+  /// What `make` returns; or what it once did, for this `key`.
+  std::function<Cubin(const std::string& key, const std::function<Cubin()>& make)> remembered =
+      [](const std::string&, const auto& make) { return make(); };
 };
 
 /// The kernels and variables that are loaded together, for any GPU. Safe to share between threads.
 class Code {
  public:
-  Code(Architecture gpu, Binary binary, Supplier supplier);
+  Code(Architecture gpu, Binary&& binary, Supplier supplier);
 
   /// For the GPU that it was made for.
   [[nodiscard]] const ptx::Summary& summary() const { return *summary_; }
@@ -67,6 +70,11 @@ class Code {
   /// Tells a variable from the others.
   [[nodiscard]] std::size_t number_of(const std::string& variable) const;
   [[nodiscard]] const Binary& binary(Architecture gpu) const { return build_for(gpu).binary; }
+
+  /// Assembles other PTX as the code for this GPU was. Null if that fails.
+  [[nodiscard]] Cubin assemble(const ptx::Module& module, Architecture gpu) const {
+    return supplier_.assemble(module, binary(gpu).target);
+  }
 
   /// Why a kernel cannot have a prologue on this GPU, or empty. May run the compiler.
   [[nodiscard]] std::string obstacle(const std::string& symbol, Architecture gpu,

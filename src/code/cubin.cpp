@@ -65,6 +65,7 @@ ptx::Summary summarise(const Elf& cubin) {
       summary.variables[name] = {symbol.st_size, (symbol.st_other & marks_managed) != 0, constant,
                                  true, true};
       summary.used_variables.insert(name);
+      summary.sizes[name] = std::to_string(symbol.st_size);
     }
   }
   for (auto& [name, kernel] : summary.kernels) kernel.prints = prints;

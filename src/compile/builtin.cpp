@@ -10,9 +10,9 @@
 namespace holdfast::detail::compile {
 namespace {
 
-constexpr std::array builtin_names{"transfer_1",  "transfer_16", "transfer_120", "repeat",
-                                   "nothing",     "call_host",   "test",         "choose",
-                                   "start_count", "count_down"};
+constexpr std::array builtin_names{
+    "transfer_1", "transfer_16", "transfer_120", "repeat", "nothing", "call_host", "test",
+    "choose",     "start_count", "count_down",   "fill_4", "fill_8",  "copy_4",    "copy_8"};
 
 struct Builtins {
   std::mutex mutex;
@@ -29,7 +29,9 @@ const code::Kernel& builtin(Builtin which, Architecture gpu) {
   code::KernelPointer& kernel = all.kernels.at(index);
   if (kernel) return *kernel;
 
-  const std::string_view file = which < Builtin::test ? "transfer.cu" : "control.cu";
+  const std::string_view file = which < Builtin::test     ? "transfer.cu"
+                                : which < Builtin::fill_4 ? "control.cu"
+                                                          : "assign.cu";
   auto& compiled = all.files[file];
   if (!compiled) {
     const auto text = std::ranges::find(embedded_files(), file, &EmbeddedFile::name)->text;

@@ -6,7 +6,7 @@
 
 namespace holdfast::detail::compile {
 
-/// The kernels of kernels/transfer.cu and kernels/control.cu.
+/// The kernels of transfer.cu, control.cu and assign.cu, under kernels/.
 enum class Builtin : std::uint8_t {
   transfer_1,
   transfer_16,
@@ -18,6 +18,10 @@ enum class Builtin : std::uint8_t {
   choose,
   start_count,
   count_down,
+  fill_4,
+  fill_8,
+  copy_4,
+  copy_8,
 };
 
 inline constexpr unsigned transfer_block = 256;

@@ -17,29 +17,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view suffix = ".holdfast";
-constexpr std::size_t word = sizeof(std::uint64_t);
+constexpr std::string_view entry_suffix = ".holdfast";
+constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
-std::uint64_t fnv1a(std::string_view bytes) {
-  std::uint64_t hash = 14695981039346656037U;
-  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 1099511628211U;
-  return hash;
-}
+std::uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
 
 std::uint64_t take_word(std::string_view& bytes) {
   std::uint64_t value = 0;
-  std::memcpy(&value, bytes.data(), word);
-  bytes.remove_prefix(word);
+  std::memcpy(&value, bytes.data(), word_bytes);
+  bytes.remove_prefix(word_bytes);
   return value;
 }
 
-std::string_view environment(const char* name) {
+std::string_view setting(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
 
 std::uintmax_t size_limit() {
-  const std::string_view text = environment("HOLDFAST_CACHE_MB");
+  const std::string_view text = setting("HOLDFAST_CACHE_MB");
   std::uint32_t megabytes = 256;
   std::from_chars(text.data(), text.data() + text.size(), megabytes);
   return std::uintmax_t{megabytes} << 20U;
@@ -48,10 +44,10 @@ std::uintmax_t size_limit() {
 /// The cache holds code that will be run, so it is used only if no other user can write to it.
 std::optional<fs::path> private_folder() {
   if (size_limit() == 0) return std::nullopt;
-  fs::path root = environment("HOLDFAST_CACHE_DIR");
+  fs::path root = setting("HOLDFAST_CACHE_DIR");
   if (root.empty()) {
-    root = environment("XDG_CACHE_HOME");
-    if (!root.is_absolute()) root = fs::path(environment("HOME")) / ".cache";
+    root = setting("XDG_CACHE_HOME");
+    if (!root.is_absolute()) root = fs::path(setting("HOME")) / ".cache";
     if (!root.is_absolute()) return std::nullopt;
     root /= "holdfast";
   }
@@ -67,7 +63,7 @@ std::optional<fs::path> private_folder() {
   return folder;
 }
 
-std::string file_name(std::string_view key) { return digest(key).append(suffix); }
+std::string file_name(std::string_view key) { return digest(key).append(entry_suffix); }
 
 /// Removes the entries used longest ago, and with them what a killed process left half written.
 void trim(const fs::path& folder) {
@@ -81,7 +77,7 @@ void trim(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator file(folder, error); !error && file != fs::directory_iterator();
        file.increment(error)) {
-    if (file->path().filename().string().find(suffix) == std::string::npos) continue;
+    if (file->path().filename().string().find(entry_suffix) == std::string::npos) continue;
     std::error_code vanished;
     const std::uintmax_t size = file->file_size(vanished);
     if (vanished) continue;
@@ -100,35 +96,35 @@ void trim(const fs::path& folder) {
 
 std::string digest(std::string_view bytes) {
   std::array<char, 16> digits{};
-  return {digits.begin(), std::to_chars(digits.begin(), digits.end(), fnv1a(bytes), 16).ptr};
+  return {digits.begin(), std::to_chars(digits.begin(), digits.end(), hash_of(bytes), 16).ptr};
 }
 
 void extend_key(std::string& key, std::string_view part) {
   const std::uint64_t size = part.size();
-  key.append(reinterpret_cast<const char*>(&size), word).append(part);
+  key.append(reinterpret_cast<const char*>(&size), word_bytes).append(part);
 }
 
 std::string encode_entry(std::string_view key, const Fields& fields) {
-  std::string entry(word, '\0');
+  std::string entry(word_bytes, '\0');
   extend_key(entry, key);
   for (const std::string& field : fields) extend_key(entry, field);
-  const std::uint64_t checksum = fnv1a(std::string_view(entry).substr(word));
-  std::memcpy(entry.data(), &checksum, word);
+  const std::uint64_t checksum = hash_of(std::string_view(entry).substr(word_bytes));
+  std::memcpy(entry.data(), &checksum, word_bytes);
   return entry;
 }
 
 std::optional<Fields> decode_entry(std::string_view key, std::string_view entry) {
-  if (entry.size() < word) return std::nullopt;
+  if (entry.size() < word_bytes) return std::nullopt;
   const std::uint64_t checksum = take_word(entry);
   Fields fields;
   for (std::string_view rest = entry; !rest.empty();) {
-    if (rest.size() < word) return std::nullopt;
+    if (rest.size() < word_bytes) return std::nullopt;
     const std::uint64_t size = take_word(rest);
     if (size > rest.size()) return std::nullopt;
     fields.emplace_back(rest.substr(0, size));
     rest.remove_prefix(size);
   }
-  if (fields.empty() || fields.front() != key || checksum != fnv1a(entry)) return std::nullopt;
+  if (fields.empty() || fields.front() != key || checksum != hash_of(entry)) return std::nullopt;
   fields.erase(fields.begin());
   return fields;
 }

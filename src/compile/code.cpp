@@ -6,6 +6,8 @@
 #include "code/bytes.hpp"
 #include "code/elf.hpp"
 #include "compile/assemble.hpp"
+#include "compile/cache.hpp"
+#include "compile/embedded.hpp"
 #include "compile/link.hpp"
 #include "compile/toolkit.hpp"
 #include "core/error.hpp"
@@ -78,10 +80,23 @@ std::shared_ptr<const code::Code> make_code(const SourcePointer& source, Archite
     Output output = assemble(module, *source, parse_target(target, source->where));
     return output.succeeded ? shared(std::move(output.cubin)) : nullptr;
   };
+  // A warm start then need not read and rewrite the PTX just to find the result in the cache.
+  const auto remembered = [=](const std::string& variant,
+                              const std::function<code::Cubin()>& make) {
+    std::string key = core::cat("variant ", analysis_digest(), toolkit().identity);
+    for (const std::string& flag : source->flags) extend_key(key, flag);
+    extend_key(key, variant);
+    if (auto fields = load_cached(key); fields && fields->size() == 1)
+      return shared(std::move(fields->front()));
+    code::Cubin cubin = make();
+    if (cubin) store_cached(key, {*cubin});
+    return cubin;
+  };
   return std::make_shared<const code::Code>(
       gpu, std::move(made),
       code::Supplier{std::move(binary), assemble_for,
-                     [=](const auto& symbols) { return are_const(*answers, symbols); }});
+                     [=](const auto& symbols) { return are_const(*answers, symbols); },
+                     remembered});
 }
 
 Compiled compile_code(const SourcePointer& source, const Target& target,

@@ -95,6 +95,7 @@ Output run_compiler(const Source& source, const Request& request) {
   ++runs;
   Output output =
       source.compiler == Compiler::nvcc ? run_nvcc(source, request) : run_nvrtc(source, request);
+  core::replace_all(output.log, "\"module.cu\"", core::string_literal(source.name));
   // A question about types may fail in a sound program, and a warm start must not ask it again.
   if (source.complete && (output.succeeded || (request.is_probe && !output.log.empty())))
     store_cached(key, to_fields(output, request));

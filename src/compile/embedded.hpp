@@ -14,4 +14,8 @@ struct EmbeddedFile {
 /// definition.
 std::span<const EmbeddedFile> embedded_files();
 
+/// Changes whenever the code that analyses and rewrites PTX does, so that no cached answer outlives
+/// it.
+std::string_view analysis_digest();
+
 }  // namespace holdfast::detail::compile

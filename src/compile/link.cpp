@@ -23,6 +23,12 @@ bool is_of_device_runtime(std::string_view symbol) {
   return symbol.starts_with("cuda") || symbol.starts_with("__cuda");
 }
 
+std::string with_parameters(const std::string& symbol) {
+  const auto parameters = mangled_parameters(symbol);
+  return source_name(symbol) +
+         (parameters ? core::cat('(', core::join(*parameters, ", ", const_first), ')') : "");
+}
+
 std::string beside_nvrtc(const std::string& name) {
   for (const std::filesystem::path& folder : toolkit().library_dirs) {
     if (std::error_code ignored; exists(folder / name, ignored)) return folder / name;
@@ -31,7 +37,7 @@ std::string beside_nvrtc(const std::string& name) {
 }
 
 /// Throws unless each symbol is defined once, or may be in the device runtime. nvJitLink only
-/// prints a complaint about a second definition, and goes on.
+/// prints a complaint about a second definition or another size, and goes on.
 void check_symbols(std::span<const LinkInput> inputs, Where where) {
   std::set<std::string> defined;
   std::map<std::string, std::string> homes;
@@ -45,9 +51,19 @@ void check_symbols(std::span<const LinkInput> inputs, Where where) {
   }
   for (const auto& [name, binary] : inputs) {
     for (const std::string& symbol : binary->summary.undefined) {
+      for (const LinkInput& other : inputs) {
+        const auto& own = binary->summary.sizes;
+        const ptx::Summary& theirs = other.binary->summary;
+        if (!theirs.exported.contains(symbol) || !own.contains(symbol) ||
+            !theirs.sizes.contains(symbol) || own.at(symbol) == theirs.sizes.at(symbol))
+          continue;
+        core::fail<CompileError>(where, "cannot link: ", name, " and ", other.name, " disagree on ",
+                                 core::in_quotes(source_name(symbol)), "; in bytes, they have ",
+                                 own.at(symbol), " and ", theirs.sizes.at(symbol));
+      }
       if (defined.contains(symbol) || is_of_device_runtime(symbol)) continue;
       core::fail<CompileError>(
-          where, name, " uses ", core::in_quotes(source_name(symbol)), ", which ",
+          where, name, " uses ", core::in_quotes(with_parameters(symbol)), ", which ",
           inputs.size() == 1 ? "it does not define; link it with the module that does"
                              : "none of the linked modules defines");
     }
@@ -119,7 +135,7 @@ code::Binary linked_binary(const std::vector<code::Unit>& units, Architecture gp
       core::fail<CompileError>(where, "cannot link ", unit.name,
                                ": it is not relocatable; compile it with -rdc=true");
     }
-    if (binary.target.ends_with('a')) target.suffix = "a";
+    if (binary.target.ends_with('a')) target.suffix.assign(1, 'a');
     inputs.push_back({unit.name, &binary});
   }
   code::Binary binary{.cubin = link(inputs, target, where), .obstacle = "it is linked"};

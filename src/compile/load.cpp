@@ -1,6 +1,7 @@
 #include "compile/load.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "code/bytes.hpp"
 #include "code/cubin.hpp"
@@ -37,13 +38,20 @@ Target target_of(const ptx::Module& module, const Source& source) {
   return target;
 }
 
-/// The assembler's line numbers are those of a text that the user never sees.
-std::string without_lines(const std::string& log) {
-  std::string text = log;
-  for (auto at = text.find("ptxas application ptx input, line "); at != std::string::npos;
-       at = text.find("ptxas application ptx input, line ", at))
-    text.erase(at, text.find("; ", at) + 2 - at);
-  return text;
+/// The assembler's line numbers are those of a text that the user never sees, so quote the lines.
+std::string with_statements(std::string log, std::string_view assembled) {
+  constexpr std::string_view mark = "ptxas application ptx input, line ";
+  for (auto at = log.find(mark); at != std::string::npos; at = log.find(mark, at + 1)) {
+    auto lines =
+        std::views::split(assembled, '\n') |
+        std::views::drop(std::max(1L, std::strtol(&log[at + mark.size()], nullptr, 10)) - 1);
+    const std::string line =
+        lines.empty() ? "" : std::string((*lines.begin()).begin(), (*lines.begin()).end());
+    log.replace(
+        at, log.find(';', at) - at,
+        "in " + core::in_quotes(line.substr(std::min(line.find_first_not_of("\t "), line.size()))));
+  }
+  return log;
 }
 
 code::Elf read_cubin(std::string_view bytes, const Source& source) {
@@ -138,6 +146,10 @@ code::Binary binary_from_ptx(std::string text, const Source& source, Architectur
        last->source.find_last_of(";}") + 1 != last->source.size()))
     refuse_load(source, "it is PTX that is cut short");
   code::Binary binary{.ptx = std::move(text), .summary = summarise(module), .is_linkable = true};
+  if (std::ranges::all_of(module.items, [](const ptx::Item& item) {
+        return std::holds_alternative<ptx::Directive>(item);
+      }))
+    refuse_load(source, "it is PTX that defines nothing; is it cut short?");
   if (!stated.runs_on(gpu))
     return for_other_gpus(std::move(binary.summary), source, {&stated, 1}, gpu);
   const Target target = target_for(gpu, stated.suffix, toolkit().architectures);
@@ -158,8 +170,10 @@ code::Binary binary_from_ptx(std::string text, const Source& source, Architectur
   }
   Output output = assemble(module, source, target);
   if (!output.succeeded)
-    refuse_load(source, "it does not assemble for ", target.name(), ":\n",
-                without_lines(output.log));
+    refuse_load(
+        source, "it does not assemble for ", target.name(), ":\n",
+        with_statements(output.log,
+                        assemble(module, source, {target.number, target.suffix, true}).ptx));
   binary.cubin = std::make_shared<const std::string>(std::move(output.cubin));
   return binary;
 }

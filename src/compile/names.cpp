@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "core/text.hpp"
+
 namespace holdfast::detail::compile {
 namespace {
 
@@ -67,6 +69,23 @@ std::string source_name(const std::string& symbol) {
   std::string name = demangle(symbol);
   if (name.ends_with(')')) name = name.substr(0, opening_parenthesis(name));
   return name.starts_with("void ") ? name.substr(5) : name;
+}
+
+std::string normal_name(std::string name) {
+  core::replace_all(name, "unsigned int", "unsigned");
+  core::replace_all(name, "__half", "half");
+  std::string normal;
+  bool is_in_number = false;
+  for (const char c : name.starts_with("::") ? name.substr(2) : name) {
+    const bool follows_word =
+        !normal.empty() &&
+        (std::isalnum(static_cast<unsigned char>(normal.back())) != 0 || normal.back() == '_');
+    if (c == ' ' || (is_in_number && std::string_view("uUlL").find(c) != std::string_view::npos))
+      continue;
+    is_in_number = c >= '0' && c <= '9' && (is_in_number || !follows_word);
+    normal += c;
+  }
+  return normal;
 }
 
 std::vector<std::uint64_t> probed_numbers(std::string_view lowered) {

@@ -12,6 +12,9 @@ namespace holdfast::detail::compile {
 /// The name that source code would use for a kernel's or a variable's symbol.
 std::string source_name(const std::string& symbol);
 
+/// The same text for the usual spellings of one name: "::k<unsigned, 4>" and "k<unsigned int, 4u>".
+std::string normal_name(std::string name);
+
 /// The numbers in the lowered name of `holdfast_tag<holdfast_numbers<...>>`.
 std::vector<std::uint64_t> probed_numbers(std::string_view lowered);
 

@@ -108,7 +108,7 @@ class NvccRun {
                 "result",
                 "--keep",
                 "-Iheaders",
-                "-Xcompiler=-imacros,macros.h",
+                "-Xcompiler=-imacros,holdfast_macros.h",
                 "-Xcicc=--orig_src_path_name,/" + digest(source.name + source.text)};
     const std::string gpu = request.architecture.substr(request.architecture.find('_'));
     makes_cubin_ = !request.is_probe && request.architecture.starts_with("sm_");
@@ -117,7 +117,7 @@ class NvccRun {
         core::cat("-gencode=arch=compute", gpu, ",code=", makes_cubin_ ? "sm" : "compute", gpu));
     for (std::size_t i = 0; i < source.flags.size(); ++i) take_flag(i);
 
-    workspace_.write("macros.h", macros_);
+    workspace_.write("holdfast_macros.h", macros_);
     workspace_.write("module.cu", main_file(source, request));
     for (const auto& [name, text] : source.headers) {
       const fs::path path = fs::path(name).lexically_normal();
@@ -164,13 +164,15 @@ class NvccRun {
     if (const auto folder = flag_value(source_.flags, i, "-I", "--include-path")) {
       const std::string link = core::cat("holdfast_folder_", folders_.size());
       workspace_.link(link, folders_[link] = *folder);
-      command_.push_back("-I" + link);
+      command_.push_back(core::cat("-I", link));
     } else if (std::optional macro = flag_value(source_.flags, i, "-D", "--define-macro")) {
       if (macro->find_first_of("\r\n") != std::string::npos) refuse("a macro must fit on one line");
+      if (macro->find(',') < macro->find_first_of("=("))
+        refuse("give each macro a flag of its own");
       const std::size_t equals = macro->find('=');
       macros_ += core::cat(
-          "#define ", equals == std::string::npos ? *macro + " 1" : macro->replace(equals, 1, " "),
-          "\n\n");
+          "#define ",
+          equals == std::string::npos ? *macro + " 1" : macro->replace(equals, 1, 1, ' '), "\n\n");
     } else if (const auto name = flag_value(source_.flags, i, "-U", "--undefine-macro")) {
       macros_ += core::cat("#undef ", core::printable(*name), "\n\n");
     } else if (!is_plain_word(source_.flags[i])) {
@@ -205,7 +207,10 @@ Output run_nvcc(const Source& source, const Request& request) {
   Output output = run.attempt("-std=c++20");
   if (output.succeeded) return output;
   Output older = run.attempt("");  // as nvcc takes it by default
-  return older.succeeded ? older : output;
+  const auto errors = [](const std::string& log) {
+    return std::ranges::distance(std::views::split(log, std::string_view("error")));
+  };
+  return older.succeeded || errors(older.log) < errors(output.log) ? older : output;
 }
 
 }  // namespace holdfast::detail::compile

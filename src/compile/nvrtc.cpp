@@ -136,13 +136,11 @@ Output run_nvrtc(const Source& source, const Request& request) {
       has_flag(source, "default-device") || has_flag(source, "device-as-default");
   bool has_names = false;
   bool has_thrust = false;
-  bool has_host_code = false;
   while (!output.succeeded) {
     const std::size_t before = flags.size();
     if (mentions(output.log, {"JIT mode", "__host__ function"}) &&
         !std::exchange(has_device_default, true)) {
       flags.emplace_back("-default-device");
-      has_host_code = true;
     }
     if (mentions(output.log, {"is undefined", "has no member", "class or namespace name",
                               "must be a namespace"}) &&
@@ -154,11 +152,14 @@ Output run_nvrtc(const Source& source, const Request& request) {
     output = attempt(source, request, flags);
   }
   if (!output.succeeded && !request.is_probe &&
-      (has_host_code || mentions(output.log, {"open source file"}))) {
+      (mentions(output.log, {"open source file", "JIT mode", "__host__", "\"cuda", "\"main\"",
+                             "unrecognized option"}))) {
     output.log +=
-        "NVRTC takes device code only. For a file with host code or the host's headers, use "
+        "NVRTC takes device code only. For host code, the host's headers or nvcc's flags, use "
         "{.compiler = holdfast::Compiler::nvcc}.\n";
   }
+  if (mentions(output.log, {"required runtime APIs"}))
+    output.log += "A kernel that launches a kernel needs the flag -rdc=true.\n";
   return output;
 }
 

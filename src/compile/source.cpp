@@ -102,6 +102,12 @@ class Gatherer {
     }
     if (const auto name = flag_value(flags_, i, "-arch", "--gpu-architecture"))
       return take_architecture(*name);
+    if (flag_value(flags_, i, "-gencode", "--generate-code")) {
+      source_.warnings.push_back(core::warn(
+          source_.where,
+          "the flag -gencode is ignored: kernels are compiled for the GPU that they run on"));
+      return;
+    }
     const std::string& flag = flags_[i];
     if (flag.starts_with("-include") || flag.starts_with("--pre-include")) source_.complete = false;
     source_.flags.push_back(flag);

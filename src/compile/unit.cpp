@@ -49,15 +49,18 @@ class Finder {
         answers_(std::move(answers)),
         instantiate_(std::move(instantiate)) {
     for (const auto& [symbol, kernel] : code_->summary().kernels) {
-      symbols_.emplace(core::squeezed(source_name(symbol)), symbol);
+      symbols_.emplace(normal_name(source_name(symbol)), symbol);
       uses_function_pointers_ = uses_function_pointers_ || kernel.uses_function_pointers;
     }
   }
 
   std::vector<Kernel> kernels(const std::string& name, Where where) {
     std::vector<Kernel> found;
-    for (auto [one, end] = symbols_.equal_range(core::squeezed(name)); one != end; ++one)
-      found.push_back(describe(name, code_, one->second));
+    for (auto [one, end] = symbols_.equal_range(normal_name(name)); one != end; ++one) {
+      // With a compiler at hand, only it says whether `k<4>` is `k<4u>`.
+      if (!instantiate_ || core::squeezed(source_name(one->second)) == core::squeezed(name))
+        found.push_back(describe(name, code_, one->second));
+    }
     if (found.empty() && code_->summary().kernels.contains(name))
       found.push_back(describe(source_name(name), code_, name));
     if (found.empty()) {
@@ -82,7 +85,7 @@ class Finder {
     auto found = std::ranges::find_if(
         variables, [&](const auto& one) { return source_name(one.first) == name; });
     if (found == variables.end() && probed) {
-      const Output address = answers_->to({"&" + name});
+      const Output address = answers_->to({core::cat('&', name)});
       if (!address.succeeded) return std::nullopt;
       found = variables.find(address.lowered_names[0]);
       if (found == variables.end())
@@ -109,13 +112,15 @@ class Finder {
                   "; its kernels are: ", list_of(symbols_ | std::views::values));
     if (name.find('<') == std::string::npos)
       return text + " (name a template with its arguments: \"scale<float>\")";
-    return instantiate_ ? core::cat(text, '\n', answers_->to(questions_for(name)).log)
-                        : text + " (a template must be instantiated when its code is built)";
+    return instantiate_
+               ? core::cat(text, '\n', answers_->to(questions_for(name)).log)
+               : text +
+                     " (spell a template as listed; one that is not there was never instantiated)";
   }
 
  private:
   static Answers::Questions questions_for(const std::string& name) {
-    Answers::Questions questions = questions_about("&" + name);
+    Answers::Questions questions = questions_about(core::cat('&', name));
     questions.push_back(name);
     return questions;
   }
@@ -126,7 +131,9 @@ class Finder {
     if (read_signature(kernel)) return kernel;
     if (code == code_) ask_about_kernels();
     // A name that is shared with another function cannot be asked about, but its types can.
-    Output output = answers_->to(questions_about("&" + name));
+    Output output = answers_->to(questions_about(core::cat('&', name)));
+    if (!output.succeeded)
+      output = answers_->to(questions_about(core::cat('&', source_name(symbol))));
     if (!output.succeeded && kernel.is_typed)
       output = answers_->to(
           questions_about(core::cat("(void (*)(", core::join(kernel.spellings, ", "), "))0")));
@@ -151,7 +158,8 @@ class Finder {
     for (const auto& [name, symbol] : symbols_) {
       Kernel kernel{.code = code_, .symbol = symbol};
       if (symbols_.count(name) > 1 || is_not_users(name) || read_signature(kernel)) continue;
-      std::ranges::copy(questions_about("&" + source_name(symbol)), std::back_inserter(questions));
+      std::ranges::copy(questions_about(core::cat('&', source_name(symbol))),
+                        std::back_inserter(questions));
     }
     answers_->to(questions);
   }
@@ -224,8 +232,7 @@ class Finder {
   CodePointer code_;
   std::shared_ptr<Answers> answers_;
   Instantiate instantiate_;
-  std::multimap<std::string, std::string>
-      symbols_;  // of the kernels, by their names without spaces
+  std::multimap<std::string, std::string> symbols_;  // of the kernels, by their normal names
   std::mutex asking_;
   bool has_asked_ = false;
   std::mutex mutex_;
@@ -273,8 +280,8 @@ void ask_about_all(const code::Unit& unit, Answers& answers, Where where) {
     try {
       if (const std::string name = source_name(symbol); !is_not_users(name))
         unit.kernels(name, where);
-    } catch (
-        const CompileError&) {  // NOLINT(bugprone-empty-catch): thrown again if it is ever wanted
+    } catch (const CompileError&) {
+      continue;  // it is thrown again if the kernel is ever wanted
     }
   }
 }

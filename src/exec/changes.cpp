@@ -9,9 +9,8 @@ void Changes::note(Id node) {
   is_listed_[step] = true;
 }
 
-const std::vector<Id>& Changes::note_all(const std::vector<Id>& nodes) {
+void Changes::note_all(const std::vector<Id>& nodes) {
   for (const Id node : nodes) note(node);
-  return nodes;
 }
 
 void Changes::note_switch(Id node) {

@@ -10,8 +10,14 @@ class Changes {
   explicit Changes(const IndexedPlan& plan) : plan_(plan), is_listed_(plan.steps.size()) {}
 
   /// Each returns the nodes whose arguments are new.
-  const std::vector<Id>& note_param(Id param) { return note_all(plan_.nodes_of_param[param]); }
-  const std::vector<Id>& note_buffer(Id buffer) { return note_all(plan_.nodes_of_buffer[buffer]); }
+  const std::vector<Id>& note_param(Id param) {
+    note_all(plan_.nodes_of_param[param]);
+    return plan_.nodes_of_param[param];
+  }
+  const std::vector<Id>& note_buffer(Id buffer) {
+    note_all(plan_.nodes_of_buffer[buffer]);
+    return plan_.nodes_of_buffer[buffer];
+  }
   /// A node, or a subgraph with all that is in it, was turned on or off.
   void note_switch(Id node);
 
@@ -28,7 +34,7 @@ class Changes {
 
  private:
   void note(Id node);
-  const std::vector<Id>& note_all(const std::vector<Id>& nodes);
+  void note_all(const std::vector<Id>& nodes);
 
   const IndexedPlan& plan_;
   std::vector<Id> steps_;

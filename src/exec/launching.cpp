@@ -1,5 +1,6 @@
 // An exec's birth, launches and end.
 #include <algorithm>
+#include <future>
 
 #include "core/trace_range.hpp"
 #include "exec/exec.hpp"
@@ -10,9 +11,24 @@
 
 namespace holdfast::detail::exec {
 
+namespace {
+
+/// Making a process's first context takes long enough to optimise a graph meanwhile. If that fails,
+/// it is simply done again, and throws then.
+std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptions& options) {
+  static std::atomic<bool> is_first{true};
+  if (!is_first.exchange(false) || cuda::driver().status != cudaSuccess) return {};
+  const optimize::Goal goal = optimize::goal_for(options, cuda::current_architecture());
+  return std::async(std::launch::async | std::launch::deferred,
+                    [&graph, goal] { std::ignore = graph.optimized(goal); });
+}
+
+}  // namespace
+
 std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOptions& options,
                                    Where where) {
   const core::TraceRange range("instantiate");
+  const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
   lifetime::limit_parked_execs(*context);

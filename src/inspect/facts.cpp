@@ -68,7 +68,8 @@ std::string step_kind(const ir::Recording& recording, const ir::Step& step) {
   if (step.members.empty()) return "join";
   const std::string title = recording.operation(step.members[0]).title();
   if (step.members.size() > 1 && step.is<ir::Step::Transfers>()) return "transfers";
-  if (step.members.size() > 1 && step.is<ir::Step::Fused>()) return "fused";
+  if (step.members.size() > 1 && (step.is<ir::Step::Fused>() || step.is<ir::Step::Welded>()))
+    return "fused";
   return title.substr(0, title.find(' '));
 }
 

@@ -12,16 +12,6 @@ constexpr std::size_t least_for_vectors = 1U << 17U;
 // A thread loads all its elements first. More than this would crowd its registers.
 constexpr std::size_t most_bytes_for_vectors = 64;
 
-bool same_value(const Operand& a, const Operand& b) {
-  if (a.index() != b.index()) return false;
-  if (const auto* use = std::get_if<ParamUse>(&a)) return use->param == std::get<ParamUse>(b).param;
-  const auto* value = std::get_if<Value>(&a);
-  if (value == nullptr) return std::get<DerivedPointer>(a) == std::get<DerivedPointer>(b);
-  const auto& other = std::get<Value>(b);
-  return value->type == other.type &&
-         std::memcmp(value->object.get(), other.object.get(), value->type->size) == 0;
-}
-
 std::size_t array_for(const Recording& recording, Fusion& fusion, const View& view, bool is_input) {
   const Access access = access_of(recording, view);
   const Type* element = &recording.element(view);

@@ -9,7 +9,6 @@
 #include "ir/describe.hpp"
 
 namespace holdfast::detail::ir {
-namespace {
 
 struct Candidate {
   const Named* entry;
@@ -17,7 +16,7 @@ struct Candidate {
 };
 
 /// Lower is better: the graph's own entry, a whole path, the tail of a path, no fit.
-int fit(const Recording& recording, const Named& entry, std::string_view name) {
+static int fit(const Recording& recording, const Named& entry, std::string_view name) {
   if (!name.ends_with(entry.name)) return 3;
   const std::string full = path(recording, entry);
   if (full == name) return entry.subgraph == none ? 0 : 1;
@@ -88,8 +87,6 @@ class Directory {
   std::vector<Candidate> all_;
   std::multimap<std::string, std::size_t> by_tail_;  // from paths spelt backwards
 };
-
-}  // namespace
 
 struct NameIndex {
   std::once_flag filled;

@@ -1,5 +1,6 @@
 #include "ir/operand.hpp"
 
+#include <cstring>
 #include <set>
 
 namespace holdfast::detail::ir {
@@ -16,6 +17,18 @@ void collect(std::span<const Operand> operands, std::set<const Derived*>& seen,
 }
 
 }  // namespace
+
+bool same_value(const Operand& a, const Operand& b) {
+  if (a.index() != b.index()) return false;
+  if (const auto* use = std::get_if<ParamUse>(&a)) return use->param == std::get<ParamUse>(b).param;
+  if (const auto* view = std::get_if<View>(&a))
+    return view->buffer == std::get<View>(b).buffer && view->offset == std::get<View>(b).offset;
+  const auto* value = std::get_if<Value>(&a);
+  if (value == nullptr) return std::get<DerivedPointer>(a) == std::get<DerivedPointer>(b);
+  const auto& other = std::get<Value>(b);
+  return value->type == other.type &&
+         std::memcmp(value->object.get(), other.object.get(), value->type->size) == 0;
+}
 
 std::vector<const Derived*> derived_in(std::span<const Operand> operands) {
   std::set<const Derived*> seen;

@@ -47,6 +47,9 @@ struct Derived {
   Where where{};  // of the call that took it
 };
 
+/// Whether the two always have the same value, or the same address.
+bool same_value(const Operand& a, const Operand& b);
+
 /// The derived arguments among the operands, at any depth: each once, after those that it takes.
 std::vector<const Derived*> derived_in(std::span<const Operand> operands);
 

@@ -8,6 +8,7 @@
 namespace holdfast::detail::ir {
 
 struct Fusion;
+struct Weld;
 
 /// What becomes one node of the CUDA graph.
 struct Step {
@@ -23,12 +24,16 @@ struct Step {
   struct Fused {
     std::shared_ptr<const Fusion> fusion;  // null until the kernel is generated
   };
+  /// Launches and assignments whose PTX was joined into one kernel.
+  struct Welded {
+    std::shared_ptr<const Weld> weld;
+  };
   /// Callbacks in sequence, in one.
   struct Callbacks {
     bool polled;  // through the polling thread
   };
 
-  std::variant<Single, Join, Transfers, Fused, Callbacks> form = Single{};
+  std::variant<Single, Join, Transfers, Fused, Welded, Callbacks> form = Single{};
   /// Whether the edge from its one predecessor is programmatic.
   bool overlaps = false;
   /// Whether it is at either end of such an edge.

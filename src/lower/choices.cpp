@@ -35,6 +35,13 @@ bool needs_more(const cuda::Function& variant, const cuda::Function& plain) {
          variant.most_threads < plain.most_threads;
 }
 
+bool is_too_heavy(const cuda::Function& function, const ir::Weld& weld) {
+  const std::uint64_t threads = std::uint64_t{weld.shape.grid[0]} * weld.shape.block[0];
+  return function.most_threads < weld.shape.block[0] ||
+         function.local_bytes > 2 * weld.local_bytes ||
+         (function.registers > 64 && threads > 1U << 14U);
+}
+
 std::uint64_t fixed_part(const cuda::Function& function, const ir::Geometry& shape,
                          bool programmatic) {
   std::uint64_t fixed = (shape.cooperative ? 1U : 0U) | (programmatic ? 2U : 0U);

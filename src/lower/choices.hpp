@@ -3,6 +3,7 @@
 
 #include "cuda/code.hpp"
 #include "ir/shape.hpp"
+#include "ir/weld.hpp"
 
 namespace holdfast::detail::lower {
 
@@ -22,6 +23,9 @@ std::size_t memset_width(std::span<const std::byte> value, const std::byte* addr
 /// Whether a kernel with a prologue would fit fewer threads on the GPU, or spill more, than
 /// without.
 bool needs_more(const cuda::Function& variant, const cuda::Function& plain);
+
+/// Whether a fused kernel spills, or takes so many registers that its blocks would queue.
+bool is_too_heavy(const cuda::Function& function, const ir::Weld& weld);
 
 /// Stands for all of a kernel node that an update cannot change. If it differs, the plan is lowered
 /// again.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/fusion.hpp"
+#include "ir/weld.hpp"
 #include "lower/choices.hpp"
 
 namespace holdfast::detail::lower {
@@ -77,6 +78,15 @@ void Functions::load_transfers(ptx::Prologue prologue) {
   }
 }
 
+void Functions::load_launch(const ir::Recording& recording, ir::Id node, ptx::Prologue prologue) {
+  const ir::Operation& operation = recording.operation(node);
+  const auto launch = operation.means<ir::Launch>();
+  if (!launch) return;
+  const auto shape =
+      launch->shape.given(launch->kernel, operation.in(recording), recording.initial_values);
+  get(launch->kernel, prologue, shape.value_or(ir::Geometry{}), operation.where);
+}
+
 void Functions::load_all(const ir::Plan& plan) {
   std::set<ptx::Prologue> prologues{ptx::Prologue::none};  // any exec may be written to
   for (const ir::Schedule& steps : plan.schedules) {
@@ -86,10 +96,12 @@ void Functions::load_all(const ir::Plan& plan) {
       if (step.prologue != ptx::Prologue::none) prologues.insert(step.prologue);
       if (const auto* fused = std::get_if<ir::Step::Fused>(&step.form)) {
         if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
-      } else if (const auto launch = operation.means<ir::Launch>()) {
-        const auto shape = launch->shape.given(launch->kernel, operation.in(*plan.recording),
-                                               plan.recording->initial_values);
-        get(launch->kernel, step.prologue, shape.value_or(ir::Geometry{}), operation.where);
+      } else if (const auto* welded = std::get_if<ir::Step::Welded>(&step.form)) {
+        get(*welded->weld->kernel, step.prologue);
+        for (const ir::Id node : step.members)
+          load_launch(*plan.recording, node, ptx::Prologue::none);
+      } else if (operation.means<ir::Launch>()) {
+        load_launch(*plan.recording, step.members[0], step.prologue);
       } else if (operation.is_conditional()) {
         for (const Builtin which :
              {Builtin::test, Builtin::choose, Builtin::start_count, Builtin::count_down})

@@ -1,3 +1,5 @@
+#include <gsl/narrow>
+
 #include "ir/describe.hpp"
 #include "lower/nodes.hpp"
 
@@ -15,7 +17,7 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
   const ir::Recording& recording = out.recording();
   const ir::Operation& operation = recording.operation(node);
   Functions& functions = out.environment().functions;
-  const bool chained = out.step().chained;
+  const bool chained = out.step().chained && out.step().is<ir::Step::Single>();
   const bool enabled = out.is_enabled(node);
   ir::Geometry shape = launch.shape.now(*launch.kernel, operation.in(recording), out.state());
   ArgumentPack& arguments = out.arguments();
@@ -36,11 +38,11 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
     } else {
       const Type& type = parameters[i].type;
       ir::store(out.evaluate(operation.operands[i]), type, arguments.add(type.size),
-                operation.where, [&] { return launch.argument_text(i); });
+                operation.where, [&] { return ir::argument_text(*launch.kernel, i); });
     }
   }
-  const cuda::Function& function =
-      functions.get(*launch.kernel, out.prologue(), shape, operation.where);
+  const cuda::Function& function = functions.get(
+      *launch.kernel, chained ? out.prologue() : ptx::Prologue::none, shape, operation.where);
   // Only now is the cluster known of a kernel that others loaded.
   for (std::size_t axis = 0; shape.covers && axis < 3; ++axis) {
     const auto blocks = gsl::narrow<std::size_t>(std::max(1, function.required_cluster.at(axis)));

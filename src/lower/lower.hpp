@@ -56,6 +56,7 @@ struct Environment {
   Functions functions;
   std::map<Id, Captured> captures{};
   std::set<Id> ever_captured{};
+  std::set<const ir::Weld*> taken_apart{};
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
   ArgumentPack arguments{};
 };

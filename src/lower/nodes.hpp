@@ -20,6 +20,7 @@ inline void write(Writer&, Id, const ir::Transform&) { Expects(false); }
 
 void write(Writer& out, const ir::Step::Transfers& transfers);
 void write(Writer& out, const ir::Step::Fused& fused);
+void write(Writer& out, const ir::Step::Welded& welded);
 void write(Writer& out, const ir::Step::Callbacks& form);
 
 /// A node of any kind.

@@ -111,7 +111,7 @@ void Writer::enable_last(bool enabled) {
 
 void Writer::note_conditional() {
   native_.has_conditional = true;
-  const auto& [end, is_capture] = lowering_.last_conditional_;
+  auto& [end, is_capture] = lowering_.last_conditional_;
   if (is_adding() && !in_body() && end != nullptr && (is_capture || native_.is_capture) &&
       std::ranges::find(after_, end) == after_.end()) {
     after_.push_back(end);

@@ -6,7 +6,6 @@
 #include "optimize/passes.hpp"
 
 namespace holdfast::detail::optimize {
-namespace {
 
 using ir::View;
 
@@ -19,8 +18,6 @@ std::vector<std::size_t> count_mentions(const ir::Recording& recording) {
   }
   return mentions;
 }
-
-}  // namespace
 
 Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers) {
   const ir::Recording& recording = *plan.recording;

@@ -10,10 +10,13 @@ Plan optimize(Plan plan, const Goal& goal) {
   const bool full = goal.level == Level::full;
   if (goal.level != Level::none) plan = reduce_edges(std::move(plan));
   if (full) plan = fuse_elementwise(std::move(plan), goal.gpu);
+  plan = generate_kernels(std::move(plan), goal.gpu, full);
+  // Before kernels are fused, so that an exec needs no more memory for that, and can part them
+  // again.
+  if (full) plan = share_scratch(std::move(plan), goal.gpu);
+  if (full && goal.fuses_kernels) plan = fuse_kernels(std::move(plan), goal.gpu);
   if (full) plan = gather_transfers(std::move(plan));
   if (full) plan = join_host_nodes(std::move(plan));
-  plan = generate_kernels(std::move(plan), goal.gpu, full);
-  if (full) plan = share_scratch(std::move(plan), goal.gpu);
   if (goal.poll_host_nodes) plan = poll_host_steps(std::move(plan));
   if (full) plan = overlap_kernels(std::move(plan), goal.gpu);
   return lay_out(std::move(plan));

@@ -14,6 +14,7 @@ struct Goal {
   Level level = Level::full;
   bool poll_host_nodes = false;
   code::Architecture gpu = 90;
+  bool fuses_kernels = true;  // tests of the other passes turn it off
 
   auto operator<=>(const Goal&) const = default;
 };

@@ -9,6 +9,7 @@
 #include "core/overloaded.hpp"
 #include "core/parallel.hpp"
 #include "ir/fusion.hpp"
+#include "ir/weld.hpp"
 #include "optimize/passes.hpp"
 #include "order/schedule.hpp"
 
@@ -64,6 +65,11 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
       [&](const Step::Fused& fused) {
         const ir::Fusion& fusion = *fused.fusion;
         return fusion.kernel ? link_of(*fusion.kernel, fusion.blocks(), gpu) : Link{};
+      },
+      [&](const Step::Welded& welded) {
+        Link link = link_of(*welded.weld->kernel, welded.weld->shape.grid[0], gpu);
+        link.brief = welded.weld->is_brief;
+        return link;
       },
       [&](Step::Callbacks calls) {
         return calls.polled ? link_of(builtin(Builtin::call_host, gpu), 1, gpu) : Link{};

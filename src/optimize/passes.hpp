@@ -22,6 +22,10 @@ Plan reduce_edges(Plan plan);
 /// Merges neighbouring transforms and fills.
 Plan fuse_elementwise(Plan plan, code::Architecture gpu);
 
+/// Merges small kernels, and the fills and copies beside them, where their PTX shows that to be
+/// right.
+Plan fuse_kernels(Plan plan, code::Architecture gpu);
+
 /// Makes small copies and fills into kernels, and merges those that are side by side.
 Plan gather_transfers(Plan plan);
 
@@ -43,6 +47,9 @@ Plan overlap_kernels(Plan plan, code::Architecture gpu);
 
 /// Places the buffers in their arenas.
 Plan lay_out(Plan plan);
+
+/// How often the nodes name each buffer.
+std::vector<std::size_t> count_mentions(const ir::Recording& recording);
 
 /// One schedule's part of `reduce_edges`, for passes that leave needless edges behind.
 void reduce(Schedule& steps);

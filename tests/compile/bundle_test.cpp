@@ -18,7 +18,7 @@ TEST_CASE("kernels built ahead of time are checked and optimised without their c
                             {"has no kernel", "scale<unsigned int>"});
   CHECK(module.kernel("scale<unsigned>").name() == "scale<unsigned>");
   for (int i = 0; i < 2; ++i) g.kernel(module.kernel("add"), {}, ints, ints, 1);
-  CHECK(test::contains(g.build().explain(), "1 edge made programmatic"));
+  CHECK(test::contains(g.build().explain(), "2 nodes became 1 kernel"));
 
   const auto& code = *hf::detail::Access::inside(module.kernel("add"))->code;
   for (const int gpu : {86, 100}) CHECK(code.cubin(gpu, {})->starts_with("\177ELF"));

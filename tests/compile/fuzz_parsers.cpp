@@ -11,7 +11,9 @@
 #include "compile/includes.hpp"
 #include "compile/names.hpp"
 #include "core/text.hpp"
+#include "ptx/footprint.hpp"
 #include "ptx/overlap.hpp"
+#include "ptx/rounding.hpp"
 #include "ptx/tokens.hpp"
 
 namespace {
@@ -26,9 +28,35 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
   return tokens;
 }
 
+/// Any kernel gets an answer within its budget.
+void check_analysis(const ptx::Module& module) {
+  const ptx::Symbols symbols(module);
+  for (const ptx::Function* kernel : kernels_of(module)) {
+    const ptx::Listing listing = list(*kernel, symbols);
+    if (!listing.problem.empty()) continue;
+    std::vector<ptx::Argument> arguments(parameters_of(*kernel).size(), {{}, "\7"});
+    std::vector<bool> are_buffers(arguments.size());
+    if (arguments.empty()) continue;
+    arguments[0] = {256};
+    are_buffers[0] = true;
+    const ptx::Origins origins = trace_origins(listing, are_buffers);
+    const auto part =
+        origins.problem.empty() ? slice(listing, origins, arguments, 0) : std::nullopt;
+    if (!part) continue;
+    std::int64_t budget = 10'000;
+    const ptx::Footprint footprint =
+        footprint_of(*part, {{2, 1, 1}, {4, 2, 1}}, arguments, 0, budget);
+    Ensures(budget > -10'000);
+    for (const auto& threads : footprint.granules) Ensures(threads.last < 16);
+    Ensures(with_rounding(listing, ptx::Contraction::first).body->size() >= kernel->body->size());
+  }
+}
+
 void check_ptx(std::string_view text) {
   const ptx::Module module = ptx::read(text);
   Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
+
+  check_analysis(module);
 
   // Whatever is rewritten is wholly known, waits first, and keeps no load that could pass the wait.
   const ptx::Module rewritten = with_prologue(module, summarise(module), ptx::Prologue::wait);

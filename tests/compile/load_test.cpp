@@ -84,7 +84,7 @@ TEST_CASE("PTX says more than sizes, and is optimised however it was saved") {
       g.kernel(loaded.kernel<float*, const float*, float>("bare"), {}, x, x, 2);
     return g.build().explain();
   };
-  CHECK(contains(explanation(module), "1 edge made programmatic"));
+  CHECK(contains(explanation(module), "2 nodes became 1 kernel"));
   const std::string fatbin = test::nvcc("-fatbin", source);
   CHECK(contains(explanation(hf::load(std::as_bytes(std::span(fatbin)))),
                  "no chain of kernels that can be rewritten"));
@@ -100,7 +100,7 @@ TEST_CASE("what is not whole code is refused as what it is") {
   refused(std::string((64U << 20U) + 1, ' '), "limit of 64 MiB");
   refused(test::nvcc("-c", "int x;"), "for the host");
   refused(".version 8.0\n.target sm_90\n.address_size 64\n.entry k() { mov.u32 %nowhere, 1; }",
-          "%nowhere");
+          "in \"mov.u32 %nowhere, 1;");
   refuses<CompileError>([] { return hf::load_file("absent.ptx"); }, {"absent.ptx", "no such file"});
   for (const char* form : {"-cubin", "-fatbin"}) {
     const std::string whole = test::nvcc(form, source);
@@ -108,7 +108,7 @@ TEST_CASE("what is not whole code is refused as what it is") {
       refused(whole.substr(0, size), "cut short");
   }
   const std::string text = test::nvcc("-ptx", source);
-  for (const char* place : {".version", ".target", "bare_param_1", "ld.param", "ret;"})
+  for (const char* place : {".version", ".target", ".global", "bare_param_1", "ld.param", "ret;"})
     refused(text.substr(0, text.find(place)), "cut short");
 }
 
@@ -133,10 +133,18 @@ TEST_CASE("linking names what nobody defines") {
   const hf::Module user = hf::compile(
       "__device__ int elsewhere(int); __global__ void k(int* p) { *p = elsewhere(1); }", options);
   refuses<CompileError>([&] { return hf::link({user, hf::compile("", options)}); },
-                        {"user.cu uses \"elsewhere\""});
+                        {"user.cu uses \"elsewhere(int)\""});
   refuses<CompileError>([&] { return hf::link({user, hf::compile("")}); },
                         {"source.cu", "-rdc=true"});
   refuses<CompileError>([&] { return hf::link({}); }, {"nothing to link"});
+  for (const auto& [used, defined] :
+       {std::pair{"extern __device__ float v[100]; __global__ void k(float* p) { *p = v[99]; }",
+                  "__device__ float v[2];"},
+        {R"(extern "C" __device__ float v(float); __global__ void k(float* p) { *p = v(1); })",
+         R"(extern "C" __device__ double v(double x) { return x; })"}}) {
+    const std::vector modules{hf::compile(used, options), hf::compile(defined, options)};
+    refuses<CompileError>([&] { return hf::link(modules); }, {"disagree on \"v\""});
+  }
   const char* const definition =
       "__device__ int base; __device__ int elsewhere(int x) { return x + base; }";
   for (const hf::Module& library :
@@ -151,4 +159,12 @@ TEST_CASE("linking names what nobody defines") {
   const hf::Module launcher = hf::compile(
       "__global__ void child() {} __global__ void parent() { child<<<1, 1>>>(); }", options);
   CHECK(inside(launcher.kernel("parent")).code->cubin(90, {}));
+}
+
+TEST_CASE("a loaded template is named as in its source") {
+  const hf::Module module = hf::load(test::nvcc("-cubin", R"(
+    template <class T, unsigned N> __global__ void sum2ul(T*) {}
+    template __global__ void sum2ul<unsigned, 256>(unsigned*);)"));
+  CHECK(inside(module.kernel("::sum2ul<unsigned,256>")).parameters.size() == 1);
+  refuses<CompileError>([&] { return module.kernel("sum2<unsigned, 256>"); }, {"has no kernel"});
 }

@@ -34,7 +34,7 @@ TEST_CASE("nvcc takes a whole program, and its kernels are checked and optimised
   refuses([&] { g.kernel(module.kernel("plain"), {}, g.device_buffer<int>(1), floats); },
           {"plain(float*, const float*)"});
   for (int i = 0; i < 2; ++i) g.kernel(module.kernel("plain"), {}, floats, floats);
-  CHECK(contains(g.build().explain(), "1 edge made programmatic"));
+  CHECK(contains(g.build().explain(), "2 nodes became 1 kernel"));
 
   // An anonymous kernel has the same symbol for every GPU.
   const auto& hidden = *hf::detail::Access::inside(module.kernel("hidden<short>"));
@@ -62,7 +62,7 @@ TEST_CASE("paths and macros reach nvcc as text, and it leaves no files behind") 
   CHECK_NOTHROW(std::ignore = hf::compile_file(path, options));
   options.flags.back() = "-DHEADER=\"computed.h\"";
   refuses<CompileError>([&] { return hf::compile_file(path, options); }, {odd + "/computed.h(1)"});
-  for (const char* flag : {"-ccbin=$(id)", "-Xptxas=`id`", "-w;id", "-DA=1\n#error"})
+  for (const char* flag : {"-ccbin=$(id)", "-Xptxas=`id`", "-w;id", "-DA,B", "-DA=1\n#error"})
     refuses<CompileError>([&] { return hf::compile("", {.flags = {flag}, .compiler = nvcc}); },
                           {"cannot give nvcc the flag"});
   refuses<CompileError>(

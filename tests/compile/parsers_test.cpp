@@ -71,8 +71,11 @@ TEST_CASE("the parsers keep their promises on mutated input") {
               std::string("\xFF\xFEi\0=\xD8\0\xDE\r\0\n\0", 12)};
   for (const char* flags : {"-cubin", "-fatbin", "-fatbin --no-compress"})
     seeds.push_back(test::nvcc(flags, "__device__ int n; __global__ void k(int a) { n = a; }"));
+  seeds.push_back(test::nvcc("-ptx",
+                             "__global__ void k(float* p, char n) { for (int i = threadIdx.x; i < "
+                             "n; i += 8) p[i] -= p[i / 2] * p[0]; }"));
   std::size_t understood = 0;
-  for (std::size_t round = 0; round < 24'000; ++round) {
+  for (std::size_t round = 0; round < 27'000; ++round) {
     std::string input = seeds[round % seeds.size()];
     for (auto edits = random() % 6; edits > 0 && !input.empty(); --edits) {
       const std::size_t at = random() % input.size();

@@ -3,19 +3,19 @@
 using Builder = hf::GraphBuilder;
 using hf::detail::ptx::Prologue;
 using test::kernel;
-using test::optimized;
+using test::unfused;
 
 namespace {
 
 std::ptrdiff_t overlaps(const hf::Graph& graph, const hf::detail::optimize::Goal& goal = {}) {
   std::ptrdiff_t count = 0;
-  for (const auto& steps : optimized(graph, goal).schedules)
+  for (const auto& steps : unfused(graph, goal).schedules)
     count += std::ranges::count_if(steps, &hf::detail::ir::Step::overlaps);
   return count;
 }
 
 std::ptrdiff_t releases(const hf::Graph& graph) {
-  return std::ranges::count(optimized(graph).schedules[0], Prologue::release_wait,
+  return std::ranges::count(unfused(graph).schedules[0], Prologue::release_wait,
                             &hf::detail::ir::Step::prologue);
 }
 
@@ -44,7 +44,7 @@ TEST_CASE("no block waits on the GPU behind a kernel that may run long, or in a 
   const hf::Graph looping = chain(k("__global__ void k(volatile int* p) { while (*p); }"));
   CHECK(overlaps(looping) == 1);
   CHECK(releases(looping) == 0);
-  CHECK(optimized(looping).schedules[0][0].prologue == Prologue::none);
+  CHECK(unfused(looping).schedules[0][0].prologue == Prologue::none);
   CHECK(releases(chain(kernel("touch"), {}, 19)) == 16);
 
   Builder g;
@@ -74,7 +74,7 @@ TEST_CASE("a kernel that a second copy would change or slow is left alone, and e
       {"__device__ int f() { return 1; } __global__ void k(int* p) { *(long*)p = (long)&f; }", ""},
       {"__global__ void k(int* p) { *p = (*(int (**)())p)(); }", ""},
       {R"(__global__ void k(int*) { asm volatile("griddepcontrol.launch_dependents;"); })", ""},
-      {"__global__ void k(int* p) { for (int i = 0; i < p[0]; ++i) p[i + 9] = __ldg(p + 999 + i); "
+      {"__global__ void k(int* p) { for (int i = 0; i < p[0]; ++i) p[p[i]] = __ldg(p + p[1]); "
        "}",
        "read-only loads"},
       {"__global__ void k(int* p) { *p = tex1Dfetch<int>(p[1], 0); }", "tex"}};
@@ -82,7 +82,7 @@ TEST_CASE("a kernel that a second copy would change or slow is left alone, and e
     CAPTURE(std::string(one.first));
     const hf::Graph graph = chain(k(one.first));
     CHECK(overlaps(graph) == 0);
-    CHECK(test::contains(graph.explain(), one.second));
+    CHECK(test::contains(unfused(graph).notes.back(), one.second));
   }
   const hf::Module capped = hf::compile("__global__ void k(int*) {}", {.flags = {"-G"}});
   CHECK(test::contains(chain(capped.kernel("k")).explain(), "compiled with -G"));

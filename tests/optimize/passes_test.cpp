@@ -8,7 +8,7 @@ using Builder = hf::GraphBuilder;
 using hf::detail::ir::Step;
 using test::count_steps;
 using test::kernel;
-using test::optimized;
+using test::unfused;
 
 namespace {
 
@@ -22,9 +22,9 @@ TEST_CASE("edges that others imply are removed, unless optimising is off") {
   std::vector<hf::Node> nodes(20);
   for (std::size_t i = 0; i < nodes.size(); ++i)
     nodes[i] = g.kernel(kernel("touch"), {}, data).after(std::span(nodes).first(i));
-  CHECK(hf::detail::order::count_edges(optimized(g.build()).schedules) == 19);
+  CHECK(hf::detail::order::count_edges(unfused(g.build()).schedules) == 19);
   CHECK(hf::detail::order::count_edges(
-            optimized(g.build(), {hf::detail::optimize::Level::none}).schedules) == 190);
+            unfused(g.build(), {hf::detail::optimize::Level::none}).schedules) == 190);
 }
 
 TEST_CASE("small copies side by side become one kernel, and large ones stay copies") {
@@ -34,7 +34,7 @@ TEST_CASE("small copies side by side become one kernel, and large ones stay copi
   g.upload(Ints(1 << 20));
   g.kernel(kernel("nothing"), {});
   for (const auto& input : inputs) g.download(input);
-  const hf::detail::ir::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = unfused(g.build());
   CHECK(count_steps<Step::Transfers>(plan) == 2);
   CHECK(count_steps<Step::Single>(plan) == 2);
 }
@@ -47,17 +47,17 @@ TEST_CASE("a tiny fill beside a chain moves into it") {
   const auto fill = g.fill(sum, 0);
   g.kernel(kernel("assign"), {}, sum, data, 1);
   CHECK(test::are_unordered(g, first, fill));
-  CHECK(test::is_before(optimized(g.build()), first, fill));
+  CHECK(test::is_before(unfused(g.build()), first, fill));
 }
 
 TEST_CASE("host nodes in a row become one, and are polled only when asked") {
   Builder g;
   for (int i = 0; i < 8; ++i) g.host([] {});
-  const hf::detail::ir::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = unfused(g.build());
   REQUIRE(plan.schedules[0].size() == 1);
   CHECK(plan.schedules[0][0].members == std::vector<hf::detail::ir::Id>{0, 1, 2, 3, 4, 5, 6, 7});
   CHECK_FALSE(plan.schedules[0][0].is_polled());
-  CHECK(optimized(g.build(), {.poll_host_nodes = true}).schedules[0][0].is_polled());
+  CHECK(unfused(g.build(), {.poll_host_nodes = true}).schedules[0][0].is_polled());
 }
 
 TEST_CASE("transforms and fills fuse into one vectorised kernel, with scratch in registers") {
@@ -68,13 +68,13 @@ TEST_CASE("transforms and fills fuse into one vectorised kernel, with scratch in
   g.fill(temporary, 1);
   g.transform(temporary, next, temporary);
   g.transform(out, next, temporary);
-  const hf::detail::ir::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = unfused(g.build());
   REQUIRE(plan.schedules[0].size() == 1);
   CHECK(std::get<Step::Fused>(plan.schedules[0][0].form).fusion->program.lanes == 4);
   CHECK(plan.layout.device_bytes == n * sizeof(int));
 
   g.kernel(kernel("look"), {}, temporary);
-  CHECK(optimized(g.build()).layout.device_bytes == 2 * n * sizeof(int));
+  CHECK(unfused(g.build()).layout.device_bytes == 2 * n * sizeof(int));
 }
 
 TEST_CASE("transforms do not fuse where a thread would need another's element") {
@@ -84,7 +84,7 @@ TEST_CASE("transforms do not fuse where a thread would need another's element") 
   g.transform(a.slice(0, 8), next, b);
   g.transform(b, next, a.slice(1, 8));
   g.transform(a.slice(0, 8), next, b.slice(0, 1));
-  CHECK(count_steps<Step::Fused>(optimized(g.build())) == 3);
+  CHECK(count_steps<Step::Fused>(unfused(g.build())) == 3);
 }
 
 TEST_CASE("scratch shares storage only when one life ends before the other begins") {
@@ -97,7 +97,7 @@ TEST_CASE("scratch shares storage only when one life ends before the other begin
       in_sequence ? g.kernel(kernel("assign"), {}, token, scratch, 1)
                   : g.kernel(kernel("look"), {}, scratch);
     }
-    return optimized(g.build()).layout.device_bytes;
+    return unfused(g.build()).layout.device_bytes;
   };
   CHECK(bytes(true) == 256 + 4096);
   CHECK(bytes(false) == 256 + 4 * 4096);
@@ -110,7 +110,7 @@ TEST_CASE("copies and fills of a module's variables stay CUDA's own nodes") {
   g.fill(table.slice(0, 4), 1);
   g.transform(data, next, data);
   g.copy(table.slice(4, 4), data);
-  CHECK(count_steps<Step::Single>(optimized(g.build())) == 2);
+  CHECK(count_steps<Step::Single>(unfused(g.build())) == 2);
 }
 
 TEST_CASE("scratch whose address may be kept shares no storage") {
@@ -130,7 +130,7 @@ TEST_CASE("scratch whose address may be kept shares no storage") {
     const auto token = g.device_buffer<int>(2);
     first_use(g, g.scratch<int>(1024), token);
     g.kernel(kernel("assign"), {}, g.scratch<int>(1024), token, 1);
-    return optimized(g.build()).layout.device_bytes == 256 + 4096;
+    return unfused(g.build()).layout.device_bytes == 256 + 4096;
   };
   const auto by = [&](const char* name) {
     return [&module, name](Builder& g, const auto& scratch, const auto& token) {
@@ -162,7 +162,7 @@ TEST_CASE("scratch in a body keeps its storage, since it can carry a value to th
     body.fill(carried, 1);
     body.transform(out, next, carried);
   });
-  CHECK(optimized(g.build()).layout.device_bytes == 256 + 2 * 4096);
+  CHECK(unfused(g.build()).layout.device_bytes == 256 + 2 * 4096);
 }
 
 TEST_CASE("fusion stops before a kernel grows slow to compile") {
@@ -184,7 +184,7 @@ TEST_CASE("a transform that may run long is neither held back by fusion nor hold
   const auto slowly = g.transform(a, slow, a);
   const auto quickly = g.transform(b, next, b);
   const auto reader = g.kernel(kernel("look"), {}, b);
-  const hf::detail::ir::Plan plan = optimized(g.build());
+  const hf::detail::ir::Plan plan = unfused(g.build());
   CHECK(test::is_before(plan, quickly, reader));
   CHECK_FALSE(test::is_before(plan, slowly, reader));
 }

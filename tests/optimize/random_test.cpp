@@ -65,7 +65,8 @@ std::size_t count_faults(const Plan& written, const Plan& plan) {
         const bool in_sequence =
             a.step == b.step && a.member < b.member && !steps[a.step].is<Step::Transfers>();
         if (needed[i][j] && !in_sequence && !kept[a.step][b.step]) ++faults;
-        const bool ordered = kept[a.step][b.step] || kept[b.step][a.step];
+        const bool ordered =
+            (needed[i][j] && in_sequence) || kept[a.step][b.step] || kept[b.step][a.step];
         if (!ordered && share_storage(plan, before[i].members[0], before[j].members[0])) ++faults;
       }
     }

@@ -16,6 +16,11 @@ hf::detail::ir::Plan optimized(const hf::Graph& graph, const hf::detail::optimiz
   return hf::detail::optimize::optimize(written(graph), goal);
 }
 
+hf::detail::ir::Plan unfused(const hf::Graph& graph, hf::detail::optimize::Goal goal) {
+  goal.fuses_kernels = false;
+  return optimized(graph, goal);
+}
+
 std::vector<std::vector<bool>> closure(const hf::detail::ir::Schedule& steps) {
   std::vector path(steps.size(), std::vector<bool>(steps.size()));
   for (Id later = 0; later < steps.size(); ++later) {

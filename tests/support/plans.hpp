@@ -9,6 +9,9 @@ namespace test {
 const hf::detail::ir::Plan& written(const hf::Graph& graph);
 hf::detail::ir::Plan optimized(const hf::Graph& graph, const hf::detail::optimize::Goal& goal = {});
 
+/// The same with no kernels fused, to see what the other passes do.
+hf::detail::ir::Plan unfused(const hf::Graph& graph, hf::detail::optimize::Goal goal = {});
+
 /// `[a][b]` says whether a path leads from step a to step b. Plain and slow, to check the fast
 /// ways.
 std::vector<std::vector<bool>> closure(const hf::detail::ir::Schedule& steps);

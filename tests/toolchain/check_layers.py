@@ -21,7 +21,8 @@ def faults_in(root):
     for path in sorted((root / "include").rglob("*.hpp")):
         if re.search(r'#include (<gsl|")', path.read_text()):
             yield f"{path} is public, but includes GSL or a private header"
-        outside = re.sub(r"(?ms)^namespace holdfast::detail {.*?holdfast::detail$", "", path.read_text())
+        detail = r"(?ms)^namespace holdfast::detail {.*?holdfast::detail$"
+        outside = re.sub(detail, "", path.read_text())
         for name in re.findall(r"(?m)^namespace ([\w:]+) {", outside):
             if not re.fullmatch(r"holdfast|(holdfast::)?detail(::\w+)?", name):
                 yield f"{path} opens {name}, which `using namespace holdfast` would show"

@@ -15,7 +15,9 @@ void expect(bool holds, std::source_location where = std::source_location::curre
   if (!holds) throw std::logic_error("failed at line " + std::to_string(where.line()));
 }
 
-static_assert(HOLDFAST_VERSION_MAJOR + HOLDFAST_VERSION_MINOR + HOLDFAST_VERSION_PATCH > 0);
+constexpr std::array version{HOLDFAST_VERSION_MAJOR, HOLDFAST_VERSION_MINOR,
+                             HOLDFAST_VERSION_PATCH};
+static_assert(version >= std::array{0, 1, 0});
 static_assert(std::is_base_of_v<std::runtime_error, Error> && std::is_base_of_v<Error, CudaError> &&
               std::is_base_of_v<Error, GraphError> && std::is_base_of_v<Error, CompileError>);
 static_assert(std::is_same_v<DeviceBuffer<const int>::element_type, const int> &&

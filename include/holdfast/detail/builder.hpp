@@ -8,9 +8,6 @@
 #include <holdfast/tie.hpp>
 
 namespace holdfast::detail {
-namespace ir {
-struct Operation;
-}
 namespace record {
 class Recorder;
 }

@@ -4,6 +4,11 @@
 
 namespace holdfast::detail::ir {
 
+/// "kernel saxpy(float, float*), argument 2".
+inline std::string argument_text(const code::Kernel& kernel, std::size_t i) {
+  return core::cat("kernel ", signature(kernel), ", argument ", i + 1);
+}
+
 /// Operands: the kernel's arguments, then the numbers of its shape that vary.
 struct KernelLaunch {
   code::KernelPointer kernel{};
@@ -23,11 +28,6 @@ struct KernelLaunch {
     return first ? first->text() + (shape.varying ? " at first" : "") : "a derived shape";
   }
 
-  /// "kernel saxpy(float, float*), argument 2".
-  [[nodiscard]] std::string argument_text(std::size_t i) const {
-    return core::cat("kernel ", signature(*kernel), ", argument ", i + 1);
-  }
-
   void check_buffers(const Operands& operands) const {
     const Recording& recording = operands.recording;
     for (std::size_t i = 0; i < kernel->parameters.size(); ++i) {
@@ -35,7 +35,7 @@ struct KernelLaunch {
       const std::size_t alignment = kernel->parameters[i].pointee.alignment;
       if (view == nullptr || alignment <= recording.element(*view).alignment) continue;
       if (access_of(recording, *view).begin % alignment != 0) {
-        core::fail(operands.where, argument_text(i), ":\n  ", brief(recording, *view),
+        core::fail(operands.where, argument_text(*kernel, i), ":\n  ", brief(recording, *view),
                    " is not aligned to the ", alignment, " bytes that the parameter needs");
       }
     }
@@ -43,7 +43,7 @@ struct KernelLaunch {
   void check_values(const Operands& operands, const Params& params) const {
     for (std::size_t i = 0; i < kernel->parameters.size(); ++i) {
       check_fit(known_value(operands.list[i], params.values), kernel->parameters[i].type,
-                operands.where, [&] { return argument_text(i); });
+                operands.where, [&] { return argument_text(*kernel, i); });
     }
     shape.check(*kernel, operands, params);
   }

@@ -1,0 +1,18 @@
+// The assembler's part in fusing kernels.
+#pragma once
+
+#include "code/kernel.hpp"
+#include "ptx/weld.hpp"
+
+namespace holdfast::detail::compile {
+
+/// A kernel of `code` with its rounding stated as the assembler chose it. Nothing unless the
+/// machine code of the two shows that: by being the same or, where that is enough, by having the
+/// same arithmetic.
+std::optional<ptx::Function> pin_rounding(const ptx::Listing& listing, const code::Code& code,
+                                          code::Architecture gpu);
+
+/// Null if it does not assemble.
+code::KernelPointer assemble_weld(const ptx::Weld& weld, code::Architecture gpu);
+
+}  // namespace holdfast::detail::compile

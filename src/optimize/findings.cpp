@@ -1,0 +1,41 @@
+#include "optimize/findings.hpp"
+
+#include "compile/embedded.hpp"
+#include "compile/toolkit.hpp"
+#include "ir/operation.hpp"
+
+namespace holdfast::detail::optimize {
+
+Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
+    : key_(core::cat("findings ", compile::analysis_digest(), compile::toolkit().identity, gpu, ' ',
+                     recording.nodes.size())) {
+  for (const compile::EmbeddedFile& file : compile::embedded_files()) {
+    if (file.name == "assign.cu") key_ += file.text;
+  }
+  for (const ir::Node& node : recording.nodes) {
+    const auto launch = node.operation->means<ir::Launch>();
+    const code::Code* code = launch ? launch->kernel.code.get() : nullptr;
+    if (code != nullptr && numbers_.try_emplace(code, numbers_.size() + 1).second)
+      compile::extend_key(key_, code->binary(gpu).ptx);
+  }
+  // Graphs that differ only in their sizes share an entry, which must not grow for ever.
+  constexpr std::size_t most_fields = 20'000;
+  const compile::Fields fields = compile::load_cached(key_).value_or(compile::Fields{});
+  for (std::size_t i = 0; i + 1 < fields.size() && fields.size() < most_fields; i += 2)
+    answers_.emplace_hint(answers_.end(), fields[i], fields[i + 1]);
+}
+
+std::string Findings::name_of(const code::Kernel& kernel) const {
+  const auto number = numbers_.find(kernel.code.get());
+  return core::cat(number != numbers_.end() ? number->second : 0, ' ', kernel.symbol,
+                   ' ');  // 0 is the library's own
+}
+
+void Findings::save() const {
+  if (!has_news_) return;
+  compile::Fields fields;
+  for (const auto& [question, answer] : answers_) fields.insert(fields.end(), {question, answer});
+  compile::store_cached(key_, fields);
+}
+
+}  // namespace holdfast::detail::optimize

@@ -1,0 +1,314 @@
+// Grows lanes along the edges, and then lets lanes that are side by side share a launch.
+// docs/fusion.md has the method.
+#include <algorithm>
+#include <numeric>
+
+#include "compile/target.hpp"
+#include "compile/weld.hpp"
+#include "core/parallel.hpp"
+#include "ir/describe.hpp"
+#include "optimize/passes.hpp"
+#include "optimize/welds.hpp"
+#include "order/schedule.hpp"
+
+namespace holdfast::detail::optimize {
+namespace {
+
+// The most that fusing may hold up something else, in the cost of one thread: about one launch.
+constexpr std::size_t most_delay = 300;
+constexpr int most_failures = 6;
+constexpr std::uint64_t most_threads_side_by_side = 1U << 20U;
+// Of all the fused kernels of a graph. The assembler takes about two seconds for so many.
+constexpr std::size_t most_operations_assembled = 60'000;
+
+struct LaneGroup {
+  std::vector<Lane> lanes{};  // none for a step that is never fused
+  std::vector<Id> steps{};    // in the order of the lanes' parts
+  std::vector<Id> after{};    // steps outside it
+  std::size_t edges_out = 0;
+  std::size_t delay = 0;  // that it adds for the steps outside it
+  bool is_open = false;
+};
+
+/// The reasons for `explain`, each once.
+class Refusals {
+ public:
+  explicit Refusals(const ir::Recording& recording) : recording_(recording) {}
+
+  void add(Id earlier, Id later, const Refusal& refusal) {
+    const auto first = recording_.operation(earlier).means<ir::Launch>();
+    const auto second = recording_.operation(later).means<ir::Launch>();
+    if (!first || !second || !seen_.emplace(&first->kernel, &second->kernel, refusal.why).second)
+      return;
+    constexpr std::size_t most = 40;
+    if (seen_.size() > most) return;
+    std::string line = core::cat("fuse kernels: ", describe_node(recording_, later),
+                                 " does not join ", describe_node(recording_, earlier), ": ");
+    if (refusal.culprit != ir::none) line += "in " + recording_.operation(refusal.culprit).title();
+    if (refusal.view) line += " on " + brief(recording_, *refusal.view);
+    lines.push_back(core::cat(line, refusal.culprit != ir::none ? ", " : "", refusal.why));
+  }
+
+  std::vector<std::string> lines;
+
+ private:
+  const ir::Recording& recording_;
+  std::set<std::tuple<const void*, const void*, std::string_view>> seen_;
+};
+
+class Grouper {
+ public:
+  Grouper(Calls& calls, Refusals& refusals, const Schedule& steps)
+      : calls_(calls),
+        refusals_(refusals),
+        steps_(steps),
+        groups_(steps.size()),
+        leaders_(steps.size()) {
+    std::iota(leaders_.begin(), leaders_.end(), Id{0});
+  }
+
+  /// Each group is at its last step.
+  std::vector<LaneGroup> run() && {
+    const std::vector<Id> successors = order::count_successors(steps_);
+    for (Id i = 0; i < steps_.size(); ++i) {
+      grow(i, successors[i]);
+      for (const Id earlier : steps_[i].after) {
+        if (leader(earlier) != i) groups_[leader(earlier)].is_open = false;
+      }
+    }
+    put_side_by_side();
+    return std::move(groups_);
+  }
+
+ private:
+  Id leader(Id step) {
+    while (leaders_[step] != step) step = leaders_[step] = leaders_[leaders_[step]];
+    return step;
+  }
+
+  std::vector<Id> leaders_of(std::vector<Id> steps) {
+    for (Id& step : steps) step = leader(step);
+    std::ranges::sort(steps);
+    steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+    return steps;
+  }
+
+  Call* call_of(Id step) {
+    return steps_[step].is<Step::Single>() ? calls_.of(steps_[step].members[0]) : nullptr;
+  }
+
+  void grow(Id step, std::size_t successors) {
+    Call* const call = call_of(step);
+    if (call == nullptr) return;
+    const Id node = steps_[step].members[0];
+    const std::vector<Id>& after = steps_[step].after;
+    const std::optional<Refusal> refusal =
+        call->problem.empty() ? join(step, *call) : Refusal{call->problem, node};
+    if (refusal && !after.empty() && !steps_[after.back()].members.empty())
+      refusals_.add(steps_[after.back()].members.back(), node, *refusal);
+    if (!call->problem.empty()) return;
+    LaneGroup& group = groups_[step];
+    if (refusal) {
+      group = {{Lane()}, {}, after};
+      group.lanes[0].add(calls_, node, *call);
+    }
+    group.steps.push_back(step);
+    group.edges_out += successors;
+    group.is_open = true;
+  }
+
+  /// A step joins all the groups that it waits for, or none. Nothing outside waits for an open
+  /// group yet, so that can make no cycle.
+  std::optional<Refusal> join(Id step, Call& call) {
+    std::vector<Id> earlier = leaders_of(steps_[step].after);
+    const auto cost = [&](Id one) { return groups_[one].lanes[0].load().cost; };
+    if (earlier.empty()) return Refusal{};
+    if (!std::ranges::all_of(earlier, [&](Id one) { return groups_[one].is_open; })) {
+      const Call* const before = call_of(steps_[step].after.back());
+      if (before != nullptr && !before->problem.empty())
+        return Refusal{before->problem, steps_[steps_[step].after.back()].members[0]};
+      return Refusal{"other nodes come between them, or wait for the first"};
+    }
+    std::ranges::stable_sort(earlier, std::greater{}, cost);
+    LaneGroup& main = groups_[earlier[0]];
+    std::size_t added = call.cost;
+    std::size_t edges_out = main.edges_out;
+    const Refusal holds_up{"other nodes would have to wait longer"};
+    for (const Id other : std::span(earlier).subspan(1)) {
+      added += cost(other);
+      edges_out += groups_[other].edges_out;
+      if (cost(other) > most_delay || leaders_of(groups_[other].after) != leaders_of(main.after))
+        return holds_up;
+    }
+    edges_out -= steps_[step].after.size();
+    if (edges_out > 0 && (main.delay + added > most_delay || earlier.size() > 1)) return holds_up;
+
+    // A pair that keeps failing with new arguments would use up the analysis's time.
+    auto& [failures, last_refusal] =
+        failures_[{main.lanes[0].parts().back().call->callee, call.callee}];
+    if (failures >= most_failures) return last_refusal;
+    Lane copy = earlier.size() > 1 ? main.lanes[0] : Lane();
+    Lane& lane = earlier.size() > 1 ? copy : main.lanes[0];
+    for (const Id other : std::span(earlier).subspan(1)) {
+      for (const Lane::Part& part : groups_[other].lanes[0].parts()) {
+        if (const auto refusal = lane.add(calls_, part.node, *part.call)) return refusal;
+      }
+    }
+    const std::size_t patterns_before = calls_.patterns_known();
+    if (const auto refusal = lane.add(calls_, steps_[step].members[0], call)) {
+      if (calls_.patterns_known() != patterns_before) ++failures;
+      return last_refusal = *refusal;
+    }
+    failures = 0;
+    if (earlier.size() > 1) main.lanes[0] = std::move(copy);
+    main.delay = edges_out > 0 ? main.delay + added : 0;
+    main.edges_out = edges_out;
+    groups_[step] = std::exchange(main, {});
+    for (const Id other : earlier) absorb_steps(step, other);
+    return std::nullopt;
+  }
+
+  void absorb_steps(Id into, Id other) {
+    std::ranges::copy(std::exchange(groups_[other], {}).steps,
+                      std::back_inserter(groups_[into].steps));
+    leaders_[other] = into;
+  }
+
+  /// Groups that wait for the same steps have no path between them.
+  void put_side_by_side() {
+    std::vector<std::vector<Id>> waiting(steps_.size());
+    for (Id i = 0; i < steps_.size(); ++i) {
+      for (const Id earlier : leaders_of(steps_[i].after)) {
+        if (earlier != leader(i)) waiting[earlier].push_back(leader(i));
+      }
+    }
+    std::map<std::pair<std::vector<Id>, std::vector<Id>>, Id> hosts;
+    for (Id i = 0; i < steps_.size(); ++i) {
+      if (groups_[i].lanes.empty()) continue;
+      // A long lane may share a launch only with those that hold up the same steps.
+      const bool is_light = groups_[i].lanes[0].load().cost <= 2 * most_delay;
+      const auto [host, fresh] = hosts.try_emplace(
+          {leaders_of(groups_[i].after), is_light ? std::vector{ir::none} : leaders_of(waiting[i])},
+          i);
+      if (!fresh && can_share(groups_[host->second].lanes, groups_[i].lanes[0])) {
+        groups_[host->second].lanes.push_back(std::move(groups_[i].lanes[0]));
+        absorb_steps(host->second, i);
+      } else {
+        host->second = i;
+      }
+    }
+  }
+
+  bool can_share(const std::vector<Lane>& lanes, const Lane& added) {
+    Lane::Load load = added.load();
+    std::uint64_t threads = added.threads();
+    for (const Lane& lane : lanes) {
+      load = load + lane.load();
+      threads += lane.threads();
+      if ((lane.block() != 0 && !added.suits(lane.block())) ||
+          (added.block() != 0 && !lane.suits(added.block())))
+        return false;
+    }
+    const auto can_pin = [&](const Lane& lane) {
+      return calls_.pin(*lane.parts()[0].call->callee) != nullptr;
+    };
+    return load.fits() && threads <= most_threads_side_by_side && can_pin(lanes[0]) &&
+           can_pin(added);
+  }
+
+  Calls& calls_;
+  Refusals& refusals_;
+  const Schedule& steps_;
+  std::vector<LaneGroup> groups_;
+  std::vector<Id> leaders_;
+  std::map<std::pair<const Callee*, const Callee*>, std::pair<int, Refusal>> failures_;
+};
+
+/// Several nodes of which one is a kernel; or one kernel whose many tiny blocks are better packed.
+bool is_worth_welding(Calls& calls, const LaneGroup& group) {
+  if (group.steps.size() == 1) {
+    Call& call = *group.lanes[0].parts()[0].call;
+    return !call.is_assignment && group.lanes[0].load().fits() && call.listing().may_be_reshaped &&
+           call.grid.block_size() <= 32 && call.grid.threads() / call.grid.block_size() >= 1024 &&
+           calls.pin(*call.callee) != nullptr;
+  }
+  return std::ranges::any_of(group.lanes, [](const Lane& lane) {
+    return std::ranges::any_of(lane.parts(),
+                               [](const Lane::Part& part) { return !part.call->is_assignment; });
+  });
+}
+
+struct Candidate {
+  Id scope;
+  std::vector<Id> steps;
+  ir::Weld weld;
+  const code::KernelPointer* kernel;
+};
+
+}  // namespace
+
+Plan fuse_kernels(Plan plan, code::Architecture gpu) {
+  const ir::Recording& recording = *plan.recording;
+  const auto is_launch = [](const ir::Node& node) {
+    return node.operation->means<ir::Launch>().has_value();
+  };
+  if (std::ranges::none_of(recording.nodes, is_launch) || compile::target_for(gpu).is_ptx)
+    return plan;
+
+  Calls calls(plan, gpu);
+  Refusals refusals(recording);
+  const std::vector<std::size_t> mentions = count_mentions(recording);
+  std::map<ptx::Weld, code::KernelPointer> kernels;
+  std::vector<Candidate> candidates;
+  std::size_t operations = 0;
+  for (Id scope = 0; scope < plan.schedules.size(); ++scope) {
+    for (LaneGroup& group : Grouper(calls, refusals, plan.schedules[scope]).run()) {
+      if (!is_worth_welding(calls, group)) continue;
+      Draft draft =
+          draft_weld(calls, group.lanes, scope == 0 ? mentions : std::span<const std::size_t>());
+      if (!kernels.contains(draft.text)) {
+        for (const Lane& lane : group.lanes) operations += lane.load().operations;
+        if (operations > most_operations_assembled) continue;
+      }
+      candidates.push_back(
+          {scope, std::move(group.steps), std::move(draft.weld), &kernels[std::move(draft.text)]});
+    }
+  }
+  calls.save_findings();
+  core::in_parallel(kernels.size(), [&](std::size_t i) {
+    auto& [text, kernel] = *std::next(kernels.begin(), static_cast<std::ptrdiff_t>(i));
+    kernel = compile::assemble_weld(text, gpu);
+  });
+
+  const std::size_t failed =
+      std::erase_if(candidates, [](const Candidate& one) { return *one.kernel == nullptr; });
+  std::size_t nodes = 0;
+  auto candidate = candidates.begin();
+  for (Id scope = 0; scope < plan.schedules.size(); ++scope) {
+    if (candidate == candidates.end() || candidate->scope != scope) continue;
+    Schedule& steps = plan.schedules[scope];
+    std::vector<Id> leaders(steps.size());
+    std::iota(leaders.begin(), leaders.end(), Id{0});
+    for (; candidate != candidates.end() && candidate->scope == scope; ++candidate) {
+      for (const Id step : candidate->steps) leaders[step] = candidate->steps[0];
+      candidate->weld.kernel = *candidate->kernel;
+      steps[candidate->steps[0]].form =
+          Step::Welded{std::make_shared<const ir::Weld>(std::move(candidate->weld))};
+      nodes += candidate->steps.size();
+    }
+    order::merge_steps(steps, leaders);
+    reduce(steps);
+  }
+  if (nodes > 0)
+    plan.notes.push_back(core::cat("fuse kernels: ", core::counted(nodes, "node"), " became ",
+                                   core::counted(candidates.size(), "kernel")));
+  if (failed > 0)
+    plan.notes.push_back(core::cat("fuse kernels: left ", core::counted(failed, "group"),
+                                   " that the assembler refused"));
+  if (operations > most_operations_assembled)
+    plan.notes.emplace_back("fuse kernels: left the rest, which would take too long to assemble");
+  plan.notes.insert(plan.notes.end(), refusals.lines.begin(), refusals.lines.end());
+  return plan;
+}
+
+}  // namespace holdfast::detail::optimize

@@ -1,0 +1,54 @@
+// Fused and plain agree bit for bit on random chains of random kernels.
+#include <cstring>
+
+#include "core/parallel.hpp"
+#include "support/gpu.hpp"
+#include "support/random_chain.hpp"
+
+namespace {
+
+/// Every buffer's bits after each of several launches, with changes between them.
+std::vector<std::uint32_t> history_of(const test::RandomChain& chain,
+                                      const hf::InstantiateOptions& options, unsigned seed) {
+  std::vector<std::uint32_t> history;
+  hf::GraphExec exec = chain.graph.instantiate(options);
+  const auto run = [&] {
+    exec.run();
+    for (const auto& buffer : chain.buffers) {
+      const std::vector<float> values = exec.read(buffer);
+      history.resize(history.size() + values.size());
+      std::memcpy(&history[history.size() - values.size()], values.data(),
+                  values.size() * sizeof(float));
+    }
+  };
+  run();
+  exec.set(chain.factor, -0.37F);
+  exec.set(chain.size, 1 + static_cast<int>(seed * 7919) % chain.n);
+  const auto& moved = chain.buffers[seed % 4];
+  std::vector<float> values = exec.read(moved);
+  values.insert(values.begin(), 0);
+  exec.bind(moved, hf::DeviceMemory<float>::copy_of(values).slice(1, moved.size()));
+  run();
+  if (!chain.nodes.empty()) exec.set_enabled(chain.nodes[seed % chain.nodes.size()], false);
+  run();
+  return history;
+}
+
+}  // namespace
+
+GPU_TEST("random chains of random kernels keep their bits through set, bind and set_enabled") {
+  constexpr unsigned each = 25;
+  const std::size_t modules = test::setting("HOLDFAST_TEST_CHAINS", 200) / each;
+  std::atomic<std::size_t> fused = 0;
+  hf::detail::core::in_parallel(modules, [&](std::size_t number) {
+    const test::RandomKernels kernels(static_cast<unsigned>(number));
+    for (auto seed = static_cast<unsigned>(number * each); seed < (number + 1) * each; ++seed) {
+      const test::RandomChain chain(kernels, seed);
+      const bool same = history_of(chain, {}, seed) == history_of(chain, {.optimize = false}, seed);
+      CHECK_MESSAGE(same, "seed ", seed);
+      if (test::contains(chain.graph.explain(), "merged (fused)")) ++fused;
+    }
+  });
+  MESSAGE(fused.load(), " of ", modules * each, " chains had a fused kernel");
+  CHECK(fused > modules * each / 2);
+}

@@ -1,0 +1,176 @@
+// What is fused, and the programs that only look as if they could be.
+#include "ir/weld.hpp"
+#include "support/plans.hpp"
+#include "support/random_chain.hpp"
+
+using hf::detail::ir::Step;
+using test::contains;
+using Floats = hf::DeviceBuffer<float>;
+
+namespace {
+
+constexpr int n = 16384;  // too many for one block
+
+hf::Kernel kernel(const std::string& body) {
+  return hf::compile(
+             "#define I int(blockIdx.x * blockDim.x + threadIdx.x)\n__global__ void k(float* out, "
+             "float* in, int n) {" +
+             body + "}")
+      .kernel("k");
+}
+
+struct Pair {
+  /// The first writes `b` from `a`, and the second `c` from `b`.
+  Pair(const std::string& first, const std::string& second, int count = n, bool is_param = false) {
+    const auto buffer = [&] { return g.device_buffer<float>(static_cast<std::size_t>(count)); };
+    const std::array buffers{buffer(), buffer().named("b"), buffer()};
+    for (std::size_t i = 0; i < 2; ++i) {
+      const auto add = [&](const auto& size) {
+        g.kernel(kernel(i == 0 ? first : second), hf::cover(count), buffers.at(i + 1),
+                 buffers.at(i), size);
+      };
+      is_param ? add(g.param(count)) : add(count);
+    }
+  }
+  hf::GraphBuilder g;
+};
+
+/// Of the graph's only step, or empty if it has more.
+std::string fused_ptx(const hf::GraphBuilder& g) {
+  const auto plan = test::optimized(g.build());
+  if (plan.schedules[0].size() != 1) return {};
+  return std::get<Step::Welded>(plan.schedules[0][0].form).weld->kernel->code->binary(90).ptx;
+}
+
+constexpr const char* own = "if (I < n) out[I] = in[I] + 1;";
+
+}  // namespace
+
+TEST_CASE("kernels fuse where each thread keeps to its own elements, for any value of a param") {
+  for (const char* body :
+       {own, "if (I >= n) return; out[I] = in[I] * in[I] - 2 * out[I];", "out[I] = sinf(in[I]);",
+        "for (int i = I; i < n; i += gridDim.x * blockDim.x) out[i] = in[i];"}) {
+    for (const bool is_param : {false, true}) {
+      const Pair pair(body, body, n, is_param);
+      const std::string text = fused_ptx(pair.g);
+      CHECK_MESSAGE((!text.empty() && !contains(text, "barrier")), pair.g.build().explain());
+    }
+  }
+}
+
+TEST_CASE("kernels that share within a block fuse with a barrier, and small ones in one block") {
+  CHECK(contains(fused_ptx(Pair(own, "out[I] = in[I ^ 255];").g), "barrier.sync"));
+  CHECK(contains(
+      fused_ptx(
+          Pair(own,
+               "__shared__ float s[256]; s[threadIdx.x] = in[I]; __syncthreads(); out[I] = s[0];")
+              .g),
+      "bar.sync"));
+  CHECK(contains(fused_ptx(Pair(own, "out[I] = in[int(in[I])];", 1024).g), "barrier.sync"));
+  CHECK(contains(fused_ptx(Pair(own, "if (I > 0) out[I] = in[I - 1];", 4096).g), "barrier.sync"));
+}
+
+TEST_CASE("what only looks safe is left alone, and explain says why") {
+  const std::vector<std::array<const char*, 3>> cases{
+      {own, "out[I] = in[I ^ 256];", "on b, its threads share elements with other blocks"},
+      {own, "out[I] = in[I == 9000 ? 8959 : I];", "other blocks"},
+      {own, "out[I] = in[0];", "threads of different blocks share"},
+      {own, "out[I] = in[int(in[I])];", "depends on data"},
+      {own, "out[I] = I < n / 2 ? ((float2*)in)[I].y : 0;", "other blocks"},
+      {own, "out[I] = in[I + 1];", "outside its slice"},
+      {own, "in[n - 1 - I] = 0;", "other blocks"},
+      {own, "out[I] = (*(float**)out)[I];", "cannot be traced"},
+      {own, "out[I] = (n > 0 ? in : out + 1)[I];", "cannot be traced"},
+      {own, "((float**)out)[I / 2] = in;", "stores an address"},
+      {own, "out[I] = ((volatile float*)in)[I];", "volatile"},
+      {own, "out[I] = in[I] + clock();", "%clock"},
+      {own, "out[I] = in[I] + __activemask();", "activemask"},
+      {own, "while (in[I] > 1) in[I] /= 2;", "longer than a launch"},
+      {own, "if (I == 77) while (atomicAdd(in + I, 0) == 0);", "wait in a loop"},
+      {"if (threadIdx.x > 99) return; __syncthreads(); out[I] = 1;", own,
+       "may end while others still synchronise"},
+      {"if (in[I] > 0) return; out[I] = __shfl_xor_sync(~0u, in[I], 1);", own,
+       "may end while others still synchronise"}};
+  for (const auto& [first, second, reason] : cases) {
+    const Pair pair(first, second);
+    const std::string text = pair.g.build().explain();
+    CHECK_MESSAGE((fused_ptx(pair.g).empty() && contains(text, reason)), text);
+  }
+  CHECK(contains(Pair(own, "out[I] = in[(I + n) % 16384];", n, true).g.build().explain(),
+                 "or on a param"));
+}
+
+TEST_CASE("a pointer that is never stored through only reads, const or not") {
+  hf::GraphBuilder g;
+  const auto table = g.device_buffer<float>(n);
+  for (int i = 0; i < 3; ++i)
+    g.kernel(kernel("out[I] = in[I * 7 % n];"), hf::cover(n), g.device_buffer<float>(n), table, n);
+  CHECK_FALSE(fused_ptx(g).empty());
+}
+
+TEST_CASE("scratch that dies inside is never stored, and a repeated round is written once") {
+  hf::GraphBuilder g;
+  const auto x = g.device_buffer<float>(n);
+  const auto scratch = g.scratch<float>(n);
+  const hf::Kernel step = kernel(own);
+  for (int round = 0; round < 50; ++round) {
+    g.kernel(step, hf::cover(n), scratch, x, n);
+    g.copy(x, scratch);
+  }
+  const std::string text = fused_ptx(g);
+  REQUIRE(contains(text, "st.global"));
+  CHECK(text.find("st.global") == text.rfind("st.global"));
+}
+
+TEST_CASE("a read-only load loses its mark just where the fused kernel writes its bytes") {
+  const std::string text =
+      fused_ptx(Pair("out[I] = __ldg(in + I);", "out[I] = 2 * __ldg(in + I);").g);
+  REQUIRE(contains(text, ".nc"));
+  CHECK(text.find(".nc") == text.rfind(".nc"));
+}
+
+TEST_CASE("all that is fused of random chains assembles") {
+  std::size_t fused = 0;
+  const std::size_t chains = test::setting("HOLDFAST_TEST_CHAINS", 40);
+  for (unsigned number = 0; number < chains / 10; ++number) {
+    const test::RandomKernels kernels(number);
+    for (unsigned seed = 10 * number; seed < 10 * number + 10; ++seed) {
+      const std::string text = test::RandomChain(kernels, seed).graph.explain();
+      CHECK_MESSAGE(!contains(text, "assembler refused"), "seed ", seed);
+      fused += contains(text, "merged (fused)") ? 1U : 0U;
+    }
+  }
+  CHECK(fused > chains / 2);
+}
+
+TEST_CASE("remembered findings answer only the question that was asked") {
+  for (int run = 0; run < 2; ++run) {
+    const hf::Kernel shifted = kernel("out[I] = in[I ^ n];");
+    for (const int mask : {0, 256, 1, 512}) {
+      hf::GraphBuilder g;
+      const auto between = g.device_buffer<float>(n);
+      g.kernel(shifted, hf::cover(n), between, g.device_buffer<float>(n), 0);
+      g.kernel(shifted, hf::cover(n), g.device_buffer<float>(n), between, mask);
+      CHECK(fused_ptx(g).empty() == (mask >= 256));
+      CHECK(contains(fused_ptx(g), "barrier") == (mask == 1));
+    }
+  }
+}
+
+TEST_CASE("rounding is pinned as the assembler chose it, or the kernel is left alone") {
+  const char* const body = "out[I] = out[I] - in[I] * in[I];";
+  CHECK(contains(fused_ptx(Pair(body, own).g), "fma.rn.f32"));
+  const char* const stated = "out[I] = __fsub_rn(out[I], in[I] * in[I]);";
+  CHECK_FALSE(contains(fused_ptx(Pair(stated, own).g), "fma"));
+  for (const char* any : {body, stated, "out[I] = in[I] * in[I];"}) {
+    const std::string text = fused_ptx(Pair(any, own).g);
+    CHECK((!text.empty() && !contains(text, "mul.f32") && !contains(text, "add.f32") &&
+           !contains(text, "sub.f32")));
+  }
+  // The assembler makes one scaled multiply of these, which overflows later than two would.
+  CHECK(contains(Pair("out[I] = in[I] * out[I] * 0.5f;", own).g.build().explain(),
+                 "could not be pinned"));
+  // The multiply is hidden inside the division, so no guess gives the same code.
+  CHECK(contains(Pair("out[I] = __fdividef(in[I], out[I]) + 1;", own).g.build().explain(),
+                 "could not be pinned"));
+}
