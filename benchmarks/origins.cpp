@@ -43,7 +43,7 @@ void origins(Report& report) {
 void starting(Report& report) {
   const std::string start = "\"$PROGRAMS\"/holdfast_start";
   double cores = 0;
-  report.measure("warm start", 7,
+  report.measure("warm start", 3,
                  {program("raw, compiled in", start + "_raw", cores),
                   program("holdfast_add_kernels", start + " ahead", cores),
                   program("NVRTC", start + " nvrtc", cores)});
