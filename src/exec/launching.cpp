@@ -28,7 +28,7 @@ std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptio
 std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOptions& options,
                                    Where where) {
   const core::TraceRange range("instantiate");
-  const std::future<void> ahead = optimize_ahead(graph, options);
+  [[maybe_unused]] const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
   lifetime::limit_parked_execs(*context);

@@ -20,9 +20,9 @@ constexpr std::array version{HOLDFAST_VERSION_MAJOR, HOLDFAST_VERSION_MINOR,
 static_assert(version >= std::array{0, 1, 0});
 static_assert(std::is_base_of_v<std::runtime_error, Error> && std::is_base_of_v<Error, CudaError> &&
               std::is_base_of_v<Error, GraphError> && std::is_base_of_v<Error, CompileError>);
-static_assert(std::is_same_v<DeviceBuffer<const int>::element_type, const int> &&
-              std::is_same_v<HostBuffer<const int>::value_type, int> &&
-              std::is_same_v<Param<int>::value_type, int>);
+static_assert(std::is_same_v<DeviceBuffer<const int>::element_type, const int>);
+static_assert(std::is_same_v<HostBuffer<const int>::value_type, int>);
+static_assert(std::is_same_v<Param<int>::value_type, int>);
 constexpr InstantiateOptions by_position{false, false};
 constexpr InstantiateOptions by_name{.optimize = true, .poll_host_nodes = true};
 
