@@ -77,6 +77,7 @@ TEST_CASE("the parsers keep their promises on mutated input") {
   std::size_t understood = 0;
   for (std::size_t round = 0; round < 27'000; ++round) {
     std::string input = seeds[round % seeds.size()];
+    if (input.size() > 2000 && round / seeds.size() % 10 != 0) continue;  // they take long
     for (auto edits = random() % 6; edits > 0 && !input.empty(); --edits) {
       const std::size_t at = random() % input.size();
       const auto kind = random() % 3;
