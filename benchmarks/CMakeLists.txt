@@ -5,8 +5,8 @@ target_link_libraries(holdfast_benchmarks PRIVATE holdfast::holdfast holdfast::n
 set(kernels "${CMAKE_CURRENT_SOURCE_DIR}/start/kernels.cu")
 set(raw "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/holdfast_start_raw")
 add_custom_command(OUTPUT kernels.ptx "${raw}"
-  COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -arch=sm_80 -ptx "${kernels}" -o kernels.ptx
-  COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -arch=sm_90 -O2 "${CMAKE_CURRENT_SOURCE_DIR}/start/raw.cu" -o "${raw}"
+  COMMAND "${holdfast_nvcc}" -arch=sm_80 -ptx "${kernels}" -o kernels.ptx
+  COMMAND "${holdfast_nvcc}" -arch=sm_90 -O2 "${CMAKE_CURRENT_SOURCE_DIR}/start/raw.cu" -o "${raw}"
   DEPENDS "${kernels}" start/raw.cu
   VERBATIM)
 add_library(holdfast_steps OBJECT kernels.ptx)

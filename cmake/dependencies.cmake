@@ -24,3 +24,9 @@ endfunction()
 
 holdfast_header_package(HOLDFAST_GSL_HEADERS Microsoft.GSL Microsoft.GSL::GSL
   https://github.com/microsoft/GSL.git v4.0.0 include)
+
+# conda links nvcc into another folder, where it does not find its Toolkit.
+if(CUDAToolkit_NVCC_EXECUTABLE)
+  file(REAL_PATH "${CUDAToolkit_NVCC_EXECUTABLE}" holdfast_nvcc)
+  cmake_path(GET holdfast_nvcc PARENT_PATH holdfast_nvcc_dir)
+endif()

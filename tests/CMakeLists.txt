@@ -21,7 +21,7 @@ target_link_libraries(holdfast_test_support PUBLIC holdfast::holdfast Threads::T
 target_include_directories(holdfast_test_support PUBLIC . ../src)
 target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_GSL_HEADERS})
 target_compile_definitions(holdfast_test_support PUBLIC
-  DOCTEST_CONFIG_SUPER_FAST_ASSERTS SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUDA_BIN_DIR="${CUDAToolkit_BIN_DIR}"
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUDA_BIN_DIR="${holdfast_nvcc_dir}"
   $<$<BOOL:${HOLDFAST_FAULT_INJECTION}>:HOLDFAST_FAULT_INJECTION>)
 
 # Each file is a test of its own to CTest, so a device fault in one cannot spoil another.

@@ -41,9 +41,11 @@ fs::path find_nvcc(Where where) {
     folders.emplace_back(folder.begin(), folder.end());
   for (const fs::path& folder : folders) {
     const fs::path program = fs::absolute(folder / (stated.empty() ? "nvcc" : stated));
-    if (std::error_code ignored;
-        fs::is_regular_file(program, ignored) && access(program.c_str(), X_OK) == 0)
-      return program;
+    std::error_code ignored;
+    if (!fs::is_regular_file(program, ignored) || access(program.c_str(), X_OK) != 0) continue;
+    // nvcc looks for its Toolkit beside the path that it is run by. A link to ccache must stay one.
+    const fs::path real = fs::canonical(program, ignored);
+    return real.filename() == "nvcc" ? real : program;
   }
   if (!stated.empty())
     core::fail<CompileError>(where, "cannot find nvcc: CUDACXX is ", core::in_quotes(stated),

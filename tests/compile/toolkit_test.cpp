@@ -59,13 +59,16 @@ TEST_CASE("a compiler that runs out of memory says so, and the failure is not re
   const test::Folder cache;
   const test::Variable place("HOLDFAST_CACHE_DIR", cache.path());
   std::ignore = hf::compile("");  // loads the compiler
-  const auto compile = [] { return hf::compile("#include <cub/block/block_radix_sort.cuh>"); };
+  const auto compile = [] {
+    return hf::compile(
+        "#include <cub/cub.cuh>\n#include <cuda_bf16.h>\n#include <curand_kernel.h>");
+  };
   {
     std::size_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages;
     rlimit usual{};
     REQUIRE(getrlimit(RLIMIT_AS, &usual) == 0);
-    const rlimit tight{pages * static_cast<std::size_t>(getpagesize()) + (16U << 20U),
+    const rlimit tight{pages * static_cast<std::size_t>(getpagesize()) + (4U << 20U),
                        usual.rlim_max};
     REQUIRE(setrlimit(RLIMIT_AS, &tight) == 0);
     const auto restore = gsl::finally([&] { setrlimit(RLIMIT_AS, &usual); });
