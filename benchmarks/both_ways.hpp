@@ -40,27 +40,41 @@ class BothWays {
     return {hand_.copy(after, to.raw, from.raw, to.buffer.size() * sizeof(float))};
   }
 
+  [[nodiscard]] std::string explain() const { return g_.build().explain(); }
+
+  /// Whether other memory on the device holds about what the hand-written graph left.
+  static bool is_close(const float* other, const Array& array) {
+    const std::vector<float> expected = read(array.raw, array.buffer.size());
+    return close(read(other, expected.size()),
+                 std::vector<double>(expected.begin(), expected.end()));
+  }
+
   /// All run equally often, so `results` must have the same bits.
   void measure(Report& report, const std::string& name, int rounds,
-               const std::vector<Array>& results) {
+               const std::vector<Array>& results, const std::vector<Way>& others = {}) {
     hf::GraphExec exec = g_.instantiate();
     const auto agrees = [&](const Array& result) {
       const std::vector<float> got = exec.read(result.buffer);
-      std::vector<float> expected(got.size());
-      check(cudaMemcpy(expected.data(), result.raw, got.size() * sizeof(float), cudaMemcpyDefault));
+      const std::vector<float> expected = read(result.raw, got.size());
       return std::ranges::equal(std::as_bytes(std::span(got)),
                                 std::as_bytes(std::span(expected))) &&
              std::ranges::all_of(got, [](float x) { return std::isfinite(x); }) &&
              std::ranges::count(got, 0.0F) < std::ssize(got);
     };
-    report.measure(
-        name, rounds,
-        {{"hand-written", [&] { hand_.run_graph(); }, {}},
-         {"hand-written, in one line", [&] { in_line_.run_graph(); }, {}},
-         {"holdfast", [&] { exec.run(); }, [&] { return std::ranges::all_of(results, agrees); }}});
+    std::vector<Way> ways{
+        {"hand-written", [&] { hand_.run_graph(); }, {}},
+        {"hand-written, in one line", [&] { in_line_.run_graph(); }, {}},
+        {"holdfast", [&] { exec.run(); }, [&] { return std::ranges::all_of(results, agrees); }}};
+    ways.insert(ways.end(), others.begin(), others.end());
+    report.measure(name, rounds, ways);
   }
 
  private:
+  static std::vector<float> read(const float* device, std::size_t count) {
+    std::vector<float> values(count);
+    check(cudaMemcpy(values.data(), device, count * sizeof(float), cudaMemcpyDefault));
+    return values;
+  }
   static float* by_hand(const Array& array, bool in_line = false) {
     return in_line ? array.in_line : array.raw;
   }

@@ -77,6 +77,7 @@ void rows(Report& report);
 void sweep(Report& report);
 void wave(Report& report);
 void line(Report& report);
+void cube(Report& report);
 void control(Report& report);
 void single(Report& report);
 void bulk(Report& report);

@@ -18,6 +18,7 @@ void training(Report& report) {
       EACH(i) w[i] -= rate * (m[i] / (sqrtf(v[i]) + 1e-8f) + decay * w[i]);
     })");
   std::vector<BothWays::Array> weights;
+  std::array<std::vector<float>, 2> flat;  // all the weights, and all the gradients
   for (unsigned tensor = 0; tensor < 24; ++tensor) {
     const auto size = static_cast<std::size_t>(std::lround(100 * std::pow(1000, tensor / 23.0)));
     const auto n = static_cast<int>(size);
@@ -26,13 +27,34 @@ void training(Report& report) {
     const auto m = both.array(std::vector<float>(size));
     const auto v = both.array(std::vector<float>(size));
     weights.push_back(both.array(noise(size, tensor)));
+    for (const unsigned i : {0U, 1U})
+      std::ranges::copy(noise(size, 24 * i + tensor), std::back_inserter(flat.at(i)));
     auto last = both.kernel({}, "clip", blocks, 256, clipped, both.array(noise(size, 24 + tensor)),
                             0.9F, n);
     last = {both.kernel(last, "first_moment", blocks, 256, m, clipped, 0.9F, n)[0],
             both.kernel(last, "second_moment", blocks, 256, v, clipped, 0.999F, n)[0]};
     both.kernel(last, "update", blocks, 256, weights.back(), m, v, 1e-3F, 0.01F, n);
   }
-  both.measure(report, "training", 400, weights);
+
+  const RawModule fused(R"(
+    extern "C" __global__ void step(float* w, float* m, float* v, const float* gradient, int n) {
+      const int i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i >= n) return;
+      const float g = fminf(fmaxf(gradient[i], -0.9f), 0.9f), old = w[i];
+      const float first = 0.9f * m[i] + (1 - 0.9f) * g, second = 0.999f * v[i] + (1 - 0.999f) * (g * g);
+      m[i] = first, v[i] = second, w[i] = old - 1e-3f * (first / (sqrtf(second) + 1e-8f) + 0.01f * old);
+    })");
+  ByHand expert;
+  const std::vector<float> zeros(flat[0].size());
+  float* const all = expert.device(flat[0]);
+  expert.kernel({}, fused["step"], blocks_for(zeros.size()), 256, all, expert.device(zeros),
+                expert.device(zeros), expert.device(flat[1]), static_cast<int>(zeros.size()));
+  both.measure(report, "training", 400, weights,
+               {{"expert: one flat kernel", [&] { expert.run_graph(); },
+                 [&] {
+                   return BothWays::is_close(all + zeros.size() - weights.back().buffer.size(),
+                                             weights.back());
+                 }}});
 }
 
 void rows(Report& report) {

@@ -13,6 +13,7 @@ constexpr const char* source = R"(
   #define ALL (gridDim.x * blockDim.x)
   #define STEP(name) __global__ void name(float* __restrict__ out, const float* __restrict__ in, int n)
   STEP(light) { out[I] = 0.5f * in[I] + 1; }
+  STEP(shuffled) { out[I] = 0.5f * in[(I * 33u) % n] + 1; }
   STEP(gather) {
     float sum = 0;
     for (unsigned j = 0; j < 16; ++j) sum += in[(I * 7919u + j * 104729u) % n];
@@ -64,6 +65,19 @@ constexpr const char* source = R"(
     double x = in[I];
     for (int round = 0; round < n; ++round) x = sin(x) + exp(-x * x) / 2;
     out[I] = x;
+  }
+  #define NEIGHBOURS (I >= 1024 && I < ALL - 1024 ? in[I - 1024] + in[I - 1] + in[I + 1] + in[I + 1024] : 1)
+  STEP(reaction) {
+    float x = 0.25f * NEIGHBOURS;
+    for (int round = 0; round < 12; ++round) x = fmaf(0.01f, tanhf(x), __fmul_rn(x, 0.98f));
+    out[I] = x;
+  }
+  STEP(polynomial) {
+    const float x = 0.25f * NEIGHBOURS;
+    float y = 0;
+    #pragma unroll
+    for (int power = 0; power < 60; ++power) y = fmaf(y, x, 0.3f / (1 + power));
+    out[I] = y / (1 + y * y);
   })";
 
 const hf::Module& module() {
@@ -125,17 +139,19 @@ void two_branches(Report& report) {
 }
 
 /// What is timed is another graph, on another stream.
-void second_stream(Report& report) {
+void second_stream(Report& report, const std::string& name,
+                   const std::function<void(Chain&)>& add) {
   hf::GraphBuilder g;
-  const Floats out =
-      Chain(g, 1U << 16U).add(1, "mathematics", 1, 32, 4000).add(12, "light", 256, 256).out();
+  Chain chain(g, 1U << 16U);
+  add(chain);
+  const Floats out = chain.out();
   hf::GraphBuilder other;
   Chain(other, 1024).add(1, "light", 4, 256);
   hf::GraphExec small = other.instantiate();
   std::array execs{g.instantiate({.optimize = false}), g.instantiate()};
   const hf::Stream stream;
-  const auto beside = [&](const char* name, hf::GraphExec& exec) {
-    return Way{name,
+  const auto beside = [&](const char* way, hf::GraphExec& exec) {
+    return Way{way,
                [&] { small.run(); },
                {},
                [&] { exec.wait(); },
@@ -146,12 +162,18 @@ void second_stream(Report& report) {
   };
   std::vector ways{beside("plain", execs[0]), beside("optimised", execs[1])};
   ways[1].check = [&] { return execs[0].read(out) == execs[1].read(out); };
-  report.measure("second stream", 1000, ways);
+  report.measure(name, 500, ways);
 }
 
 }  // namespace
 
 void chains(Report& report) {
+  for (const int block : {16, 256, 1024}) {  // these do not fuse
+    for (const int grid : {16, 64, 128, 256, 512}) {
+      one_kind(report, "shuffled " + std::to_string(grid) + " x " + std::to_string(block),
+               "shuffled", grid, block, grid * block, 100, 100);
+    }
+  }
   for (const int block : {16, 256, 1024}) {
     for (int grid = 1; grid <= 16384; grid *= 2) {
       one_kind(report, "chain " + std::to_string(grid) + " x " + std::to_string(block), "light",
@@ -172,8 +194,14 @@ void no_slower(Report& report) {
   if (gpu.major == 9) one_kind(report, "setmaxnreg", "specialised", 128, 384, large, 4, 100);
   between_small_kernels(report, "tiled product", "product", 1024, 1024, 0);
   between_small_kernels(report, "double mathematics", "mathematics", 512, 256, 50);
+  one_kind(report, "stencil with tanh", "reaction", 4096, 256, 1 << 20, 40, 100);
+  one_kind(report, "stencil with a polynomial", "polynomial", 4096, 256, 1 << 20, 40, 100);
   two_branches(report);
-  second_stream(report);
+  second_stream(report, "second stream", [](Chain& chain) {
+    chain.add(1, "mathematics", 1, 32, 4000).add(12, "light", 256, 256);
+  });
+  second_stream(report, "beside a long chain",
+                [](Chain& chain) { chain.add(400, "gather", 128, 256, 1 << 15); });
 }
 
 }  // namespace bench

@@ -1,6 +1,7 @@
 // What the library's own calls cost the CPU, beside the raw calls that they stand for.
 #include <atomic>
 #include <optional>
+#include <random>
 
 #include "by_hand.hpp"
 
@@ -60,7 +61,45 @@ struct RawChain {
 
 }  // namespace
 
+/// Each round's kernels have constants of their own, so nothing made of them is in the cache.
+static void instantiating_cold(Report& report) {
+  constexpr std::size_t n = 65536;
+  hf::Graph graph;
+  hf::DeviceBuffer<float> out;
+  std::array<hf::GraphExec, 2> execs;
+  const auto build = [&] {
+    std::string text;
+    for (int i = 0; i < 10; ++i) {
+      text += "__global__ void k" + std::to_string(i) +
+              "(float* out, float* in, float a, int n) {"
+              "const int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = a * in[" +
+              (i == 0 ? "i * 33 % n" : "i") + "] - 0.1f * out[i] + 0." +
+              std::to_string(std::random_device()()) + "f; }\n";
+    }
+    const hf::Module module = hf::compile(text);
+    hf::GraphBuilder g;
+    std::array buffers{g.device_buffer(noise(n, 1)), out = g.device_buffer<float>(n)};
+    std::minstd_rand random;  // NOLINT(cert-msc*): the same order in every run
+    for (int i = 0; i < 1000; ++i, std::swap(buffers[0], buffers[1]))
+      g.kernel(module.kernel('k' + std::to_string(random() % 10)), hf::cover(n), buffers[1],
+               buffers[0], 0.5F + 1e-4F * static_cast<float>(i), n);
+    graph = g.build();
+  };
+  const auto agree = [&] {
+    for (hf::GraphExec& exec : execs) exec.run();
+    return execs[0].read(out) == execs[1].read(out);
+  };
+  report.measure("1000 kernels, cold", 1,
+                 {{"not optimised",
+                   [&] { execs[0] = graph.instantiate({.optimize = false}); },
+                   {},
+                   [] {},
+                   build},
+                  {"optimised", [&] { execs[1] = graph.instantiate(); }, agree}});
+}
+
 void instantiating(Report& report) {
+  instantiating_cold(report);
   const RawModule raw(source);
   void* const raw_add = raw["add"];
   const hf::Kernel add = hf::compile(source).kernel("add");

@@ -62,6 +62,21 @@ void jacobi(Report& report, const std::string& name, unsigned n, std::size_t ste
 
   ways.push_back(
       {"holdfast", [&] { exec.run(); }, [&] { return close(exec.read(out), expected); }});
+
+  hf::GraphBuilder looped;
+  const std::array pair{looped.device_buffer<float>(start.size()),
+                        looped.device_buffer<float>(start.size())};
+  looped.kernel(kernel, hf::cover({n, n}), pair[0], looped.device_buffer(start), n);
+  looped.repeat(looped.param(steps / 2 - 1), [&](hf::GraphBuilder& body) {
+    body.kernel(kernel, hf::cover({n, n}), pair[1], pair[0], n);
+    body.kernel(kernel, hf::cover({n, n}), pair[0], pair[1], n);
+  });
+  looped.kernel(kernel, hf::cover({n, n}), pair[1], pair[0], n);
+  const auto looped_out = looped.download(pair[1].slice(0, expected.size()));
+  hf::GraphExec looped_exec = looped.instantiate();
+  ways.push_back({"holdfast, with repeat", [&] { looped_exec.run(); },
+                  [&] { return close(looped_exec.read(looped_out), expected); }});
+
   std::optional<RawModule> waiting;
   ByHand expert(true);
   if (has_programmatic_edges()) {

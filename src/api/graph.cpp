@@ -42,7 +42,8 @@ std::string Graph::to_dot(Where where) const {
 
 std::string Graph::explain(const InstantiateOptions& options, Where where) const {
   const exec::BuiltGraph& graph = checked(inside_, where);
-  const optimize::Goal goal = optimize::goal_for(options, cuda::current_architecture());
+  const optimize::Goal goal =
+      optimize::goal_for(options, cuda::current_architecture(), cuda::current_capacity());
   return inspect::explain(graph.written(), graph.optimized(goal)->plan, goal);
 }
 

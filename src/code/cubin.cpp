@@ -11,23 +11,31 @@ namespace {
 constexpr unsigned char marks_kernel = 0x10, marks_managed = 0x04;  // in st_other
 constexpr unsigned relocatable_variable = STT_LOPROC;
 constexpr std::uint8_t sized_attribute = 4;
-constexpr std::uint8_t small_parameter = 0x17, large_parameter = 0x45, cluster_size = 0x3D;
+constexpr std::uint8_t small_parameter = 0x17, large_parameter = 0x45, cluster_size = 0x3D,
+                       frame_size = 0x11;
 
-/// Each attribute has a byte for its form, one for its meaning, and two for its value or size.
+/// Calls `visit(meaning, word)`, where `word(i)` reads the attribute's value. Each has a byte for
+/// its form, one for its meaning, and two for its value or size.
+template <class Visit>
+void for_each_attribute(std::string_view bytes, const Visit& visit) {
+  for (std::size_t at = 0; at < bytes.size();) {
+    visit(field_at<std::uint8_t>(bytes, at + 1),
+          [&](std::size_t i) { return field_at<std::uint32_t>(bytes, at + 4 + 4 * i); });
+    at += 4U + (field_at<std::uint8_t>(bytes, at) == sized_attribute
+                    ? field_at<std::uint16_t>(bytes, at + 2)
+                    : 0U);
+  }
+}
+
 void read_attributes(std::string_view bytes, ptx::KernelSummary& kernel) {
   std::map<std::uint16_t, std::size_t> sizes;
-  for (std::size_t at = 0; at < bytes.size();) {
-    const auto word = [&](std::size_t i) { return field_at<std::uint32_t>(bytes, at + 4 + 4 * i); };
-    const auto meaning = field_at<std::uint8_t>(bytes, at + 1);
+  for_each_attribute(bytes, [&](std::uint8_t meaning, const auto& word) {
     if (meaning == small_parameter || meaning == large_parameter)
       sizes[static_cast<std::uint16_t>(word(1))] =
           meaning == small_parameter ? word(2) >> 18U : word(2) & 0xFFFFU;
     for (std::size_t i = 0; meaning == cluster_size && i < 3; ++i)
       kernel.cluster.at(i) = std::clamp(word(i), 1U, 1024U);
-    at += 4U + (field_at<std::uint8_t>(bytes, at) == sized_attribute
-                    ? field_at<std::uint16_t>(bytes, at + 2)
-                    : 0U);
-  }
+  });
   for (const auto& [ordinal, size] : sizes) kernel.parameters.push_back({size});
 }
 
@@ -36,6 +44,17 @@ void read_attributes(std::string_view bytes, ptx::KernelSummary& kernel) {
 int architecture_of(const Elf& cubin) {
   const unsigned shift = cubin.header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
   return static_cast<int>(cubin.header.e_flags >> shift & 0xFFU);
+}
+
+std::size_t largest_frame(const Elf& cubin) {
+  std::size_t largest = 0;
+  for (const auto& [name, bytes] : cubin.sections) {
+    if (name != ".nv.info") continue;
+    for_each_attribute(bytes, [&](std::uint8_t meaning, const auto& word) {
+      if (meaning == frame_size) largest = std::max<std::size_t>(largest, word(1));
+    });
+  }
+  return largest;
 }
 
 ptx::Summary summarise(const Elf& cubin) {

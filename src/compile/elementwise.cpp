@@ -55,7 +55,7 @@ std::string parameters(const Elementwise& program) {
       "size_t count, bool plain, unsigned long long mask0, unsigned long long mask1, unsigned zero";
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
     const auto& array = program.arrays[i];
-    if (array.loaded || array.stored) text += cat(", ", device_name(*array.element), "* p", i);
+    if (array.is_in_memory()) text += cat(", ", device_name(*array.element), "* p", i);
   }
   for (std::size_t i = 0; i < program.scalars.size(); ++i) {
     text += cat(", ", device_name(*program.scalars[i]), " s", i);
@@ -73,7 +73,7 @@ std::string loads(const Elementwise& program) {
     }
     text += cat("    holdfast::Lanes<", device_name(*array.element), ", N> a", i, "{};\n");
     // What a disabled statement would have written must be stored back unchanged.
-    if (array.loaded || array.stored) {
+    if (array.is_in_memory()) {
       text += cat(array.loaded ? "    a" : "    if (masked) a", i, " = holdfast::lanes<N>(p", i,
                   ", i);\n");
     }

@@ -13,6 +13,8 @@ struct Elementwise {
     bool loaded = false;  // read before it is written
     bool stored = false;
     bool broadcast = false;  // one element for all
+
+    [[nodiscard]] bool is_in_memory() const { return loaded || stored; }
   };
   struct Input {
     bool is_scalar = false;

@@ -60,16 +60,15 @@ std::optional<ptx::Function> pin_rounding(const ptx::Listing& listing, const cod
   return std::nullopt;
 }
 
-code::KernelPointer assemble_weld(const ptx::Weld& weld, Architecture gpu) {
+code::KernelPointer assemble_kernel(std::string text, std::string name, Architecture gpu) {
   const auto source = std::make_shared<const Source>(Source{.name = "fused kernels"});
   const Target target = target_for(gpu);
-  std::string text = print(weld);
   Output output = assemble(ptx::read(text), *source, target);
   if (!output.succeeded) return nullptr;
   output.ptx = std::move(text);
   return code::own_kernel(make_code(source, gpu, binary_from(std::move(output), *source, target),
                                     {}, std::make_shared<Answers>()),
-                          ptx::Weld::kernel_name);
+                          std::move(name));
 }
 
 }  // namespace holdfast::detail::compile

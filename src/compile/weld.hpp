@@ -2,7 +2,7 @@
 #pragma once
 
 #include "code/kernel.hpp"
-#include "ptx/weld.hpp"
+#include "ptx/listing.hpp"
 
 namespace holdfast::detail::compile {
 
@@ -12,7 +12,8 @@ namespace holdfast::detail::compile {
 std::optional<ptx::Function> pin_rounding(const ptx::Listing& listing, const code::Code& code,
                                           code::Architecture gpu);
 
-/// Null if it does not assemble.
-code::KernelPointer assemble_weld(const ptx::Weld& weld, code::Architecture gpu);
+/// A kernel of a module that has no header, and that states all its rounding. Null if it does not
+/// assemble.
+code::KernelPointer assemble_kernel(std::string text, std::string name, code::Architecture gpu);
 
 }  // namespace holdfast::detail::compile

@@ -64,18 +64,26 @@ unsigned long long allocation_at(const void* address) noexcept {
   return result == CUDA_SUCCESS ? id : 0;
 }
 
-int current_architecture() noexcept {
+static int current_attribute(cudaDeviceAttr which, int without_gpu) noexcept {
   int device = 0;
-  int major = 0;
-  int minor = 0;
+  int value = 0;
+  const bool found = driver().status == cudaSuccess &&
+                     quietly<cudaGetDevice>(&device) == cudaSuccess &&
+                     quietly<cudaDeviceGetAttribute>(&value, which, device) == cudaSuccess;
+  return found ? value : without_gpu;
+}
+
+int current_architecture() noexcept {
   const Sandbox sandbox;
-  const bool found =
-      driver().status == cudaSuccess && quietly<cudaGetDevice>(&device) == cudaSuccess &&
-      quietly<cudaDeviceGetAttribute>(&major, cudaDevAttrComputeCapabilityMajor, device) ==
-          cudaSuccess &&
-      quietly<cudaDeviceGetAttribute>(&minor, cudaDevAttrComputeCapabilityMinor, device) ==
-          cudaSuccess;
-  return found ? major * 10 + minor : 90;
+  return current_attribute(cudaDevAttrComputeCapabilityMajor, 9) * 10 +
+         current_attribute(cudaDevAttrComputeCapabilityMinor, 0);
+}
+
+code::Capacity current_capacity() noexcept {
+  const Sandbox sandbox;
+  constexpr code::Capacity usual;
+  return {current_attribute(cudaDevAttrMultiProcessorCount, usual.multiprocessors),
+          current_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, usual.shared_bytes)};
 }
 
 }  // namespace holdfast::detail::cuda

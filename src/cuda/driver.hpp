@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include "code/capacity.hpp"
 #include "cuda/call.hpp"
 
 namespace holdfast::detail::cuda {
@@ -55,5 +56,6 @@ unsigned long long allocation_at(const void* address) noexcept;
 
 /// The current GPU's compute capability, or 90 if there is no GPU. Creates no context.
 int current_architecture() noexcept;
+code::Capacity current_capacity() noexcept;
 
 }  // namespace holdfast::detail::cuda

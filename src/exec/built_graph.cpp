@@ -9,7 +9,8 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
       usage(ir::usage_of_buffers(recording())),
       nodes_of_buffer(recording().buffers.size()),
       nodes_of_param(recording().params.size()),
-      step_of_node(recording().nodes.size(), ir::none) {
+      step_of_node(recording().nodes.size(), ir::none),
+      tiled_loop_of_scope(plan.schedules.size(), ir::none) {
   for (Id node = 0; node < recording().nodes.size(); ++node) {
     const auto add_to = [&](std::vector<Id>& nodes) {
       if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
@@ -22,8 +23,13 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
   }
   for (Id scope = 0; scope < plan.schedules.size(); ++scope) {
     for (Id step = 0; step < plan.schedules[scope].size(); ++step) {
-      for (const Id node : plan.schedules[scope][step].members)
+      const ir::Step& own = plan.schedules[scope][step];
+      for (const Id node : own.members) {
         step_of_node[node] = gsl::narrow<Id>(steps.size());
+        if (!own.is<ir::Step::Tiled>()) continue;
+        for (const ir::Body& body : recording().operation(node).bodies)
+          tiled_loop_of_scope[body.scope] = step_of_node[node];
+      }
       steps.push_back({scope, step});
     }
   }

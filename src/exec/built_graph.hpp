@@ -21,6 +21,7 @@ struct IndexedPlan {
   std::vector<std::vector<Id>> nodes_of_param;
   std::vector<lower::StepIndex> steps;  // of all scopes
   std::vector<Id> step_of_node;         // into `steps`; `none` for a subgraph's markers
+  std::vector<Id> tiled_loop_of_scope;  // likewise: the step that does a body's work, or `none`
 };
 
 /// What is behind a `Graph`: the plan as written, and each optimised form of it once it is asked

@@ -3,10 +3,12 @@
 namespace holdfast::detail::exec {
 
 void Changes::note(Id node) {
-  const Id step = plan_.step_of_node[node];
-  if (step == ir::none || is_listed_[step]) return;
-  steps_.push_back(step);
-  is_listed_[step] = true;
+  for (const Id step :
+       {plan_.step_of_node[node], plan_.tiled_loop_of_scope[plan_.recording().nodes[node].scope]}) {
+    if (step == ir::none || is_listed_[step]) continue;
+    steps_.push_back(step);
+    is_listed_[step] = true;
+  }
 }
 
 void Changes::note_all(const std::vector<Id>& nodes) {

@@ -20,6 +20,9 @@ class Exec {
   /// The last owner of the result lets go without waiting: the exec itself lasts until it is idle.
   static std::shared_ptr<Exec> create(const BuiltGraph& graph, const InstantiateOptions& options,
                                       Where where);
+  /// The same for any goal, in the current context.
+  static std::shared_ptr<Exec> create(const BuiltGraph& graph, const optimize::Goal& goal,
+                                      Where where);
 
   [[nodiscard]] const ir::Recording& recording() const { return indexed_->recording(); }
 

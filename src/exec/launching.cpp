@@ -18,7 +18,8 @@ namespace {
 std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptions& options) {
   static std::atomic<bool> is_first{true};
   if (!is_first.exchange(false) || cuda::driver().status != cudaSuccess) return {};
-  const optimize::Goal goal = optimize::goal_for(options, cuda::current_architecture());
+  const optimize::Goal goal =
+      optimize::goal_for(options, cuda::current_architecture(), cuda::current_capacity());
   return std::async(std::launch::async | std::launch::deferred,
                     [&graph, goal] { std::ignore = graph.optimized(goal); });
 }
@@ -30,11 +31,16 @@ std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOpt
   const core::TraceRange range("instantiate");
   [[maybe_unused]] const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
+  return create(
+      graph, optimize::goal_for(options, context->architecture(), cuda::current_capacity()), where);
+}
+
+std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const optimize::Goal& goal,
+                                   Where where) {
+  const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
   lifetime::limit_parked_execs(*context);
-  return {new Exec(graph.optimized(optimize::goal_for(options, context->architecture())), context,
-                   where),
-          &retire};
+  return {new Exec(graph.optimized(goal), context, where), &retire};
 }
 
 Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "inspect/facts.hpp"
 #include "inspect/inspect.hpp"
@@ -85,6 +86,7 @@ class Explainer {
 std::string memory(const ir::Plan& plan) {
   std::size_t contents = 0;
   std::size_t shared = 0;
+  const std::size_t spare = std::reduce(plan.spares.begin(), plan.spares.end());
   std::string ports;
   for (Id id = 0; id < plan.recording->buffers.size(); ++id) {
     const ir::Buffer& buffer = plan.recording->buffers[id];
@@ -97,6 +99,9 @@ std::string memory(const ir::Plan& plan) {
   }
   return cat("Memory\n  each exec owns ", core::byte_size(plan.layout.device_bytes),
              " on the device and ", core::byte_size(plan.layout.host_bytes), " pinned\n",
+             spare > 0 ? cat("  and ", core::byte_size(spare),
+                             " more on the device for tiling, if there is room\n")
+                       : "",
              contents > 0
                  ? cat("  the graph holds ", core::byte_size(contents), " of first contents\n")
                  : "",

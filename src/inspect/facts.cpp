@@ -67,6 +67,7 @@ std::vector<ir::Schedule> essential_schedules(const ir::Plan& plan) {
 std::string step_kind(const ir::Recording& recording, const ir::Step& step) {
   if (step.members.empty()) return "join";
   const std::string title = recording.operation(step.members[0]).title();
+  if (step.members.size() > 1 && step.is<ir::Step::Tiled>()) return "tiled";
   if (step.members.size() > 1 && step.is<ir::Step::Transfers>()) return "transfers";
   if (step.members.size() > 1 && (step.is<ir::Step::Fused>() || step.is<ir::Step::Welded>()))
     return "fused";

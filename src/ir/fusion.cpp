@@ -69,7 +69,7 @@ Fusion fuse(const Recording& recording, gsl::span<const Operation* const> operat
   };
   std::size_t bytes = 0;
   for (const auto& array : program.arrays) {
-    if (!array.broadcast && (array.loaded || array.stored)) bytes += array.element->size;
+    if (!array.broadcast && array.is_in_memory()) bytes += array.element->size;
   }
   if (fusion.count >= least_for_vectors && bytes <= most_bytes_for_vectors &&
       std::ranges::all_of(program.arrays, packs)) {

@@ -77,7 +77,9 @@ struct Launch {
 struct Callback {
   Closure& closure;
 };
-using Meaning = std::variant<Opaque, Assignment, Formula, Launch, Callback>;
+/// Its one body, as often as operand 1 says. Operand 0 is a buffer to count in.
+struct Repetition {};
+using Meaning = std::variant<Opaque, Assignment, Formula, Launch, Callback, Repetition>;
 
 /// The answers that each kind of node must give. None has a default.
 template <class K>

@@ -8,9 +8,10 @@
 namespace holdfast::detail::ir {
 
 struct Fusion;
+struct Tiling;
 struct Weld;
 
-/// What becomes one node of the CUDA graph.
+/// What becomes one node of the CUDA graph, or a few in a row.
 struct Step {
   /// Its one member, as written.
   struct Single {};
@@ -28,17 +29,23 @@ struct Step {
   struct Welded {
     std::shared_ptr<const Weld> weld;
   };
+  /// Steps of a stencil, or a `repeat` of them, in a few launches on tiles.
+  struct Tiled {
+    std::shared_ptr<const Tiling> tiling;
+  };
   /// Callbacks in sequence, in one.
   struct Callbacks {
     bool polled;  // through the polling thread
   };
 
-  std::variant<Single, Join, Transfers, Fused, Welded, Callbacks> form = Single{};
+  std::variant<Single, Join, Transfers, Fused, Welded, Tiled, Callbacks> form = Single{};
   /// Whether the edge from its one predecessor is programmatic.
   bool overlaps = false;
   /// Whether it is at either end of such an edge.
   bool chained = false;
   ptx::Prologue prologue = ptx::Prologue::none;
+  /// Its kernel with that prologue, but with some loads before the wait; or null.
+  code::KernelPointer late{};
   std::vector<Id> members{};  // nodes
   std::vector<Id> after{};    // earlier steps, ascending
 
@@ -68,6 +75,8 @@ struct Plan {
   /// For each buffer, the buffer whose storage it uses: itself, other scratch, or `none`.
   std::vector<Id> homes{};
   Layout layout{};
+  /// The sizes of the device memory that tilings work in. An exec does without if there is no room.
+  std::vector<std::size_t> spares{};
   /// What each pass did, for `explain`.
   std::vector<std::string> notes{};
   std::shared_ptr<core::WarningLog> warnings = std::make_shared<core::WarningLog>();

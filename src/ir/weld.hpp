@@ -1,20 +1,16 @@
 #pragma once
 
-#include "ir/operation.hpp"
+#include "ir/rewrite.hpp"
 
 namespace holdfast::detail::ir {
 
-/// Launches, fills and copies as one kernel.
-struct Weld {
-  /// Where one of its arguments comes from. A 32-bit zero comes before them.
-  struct Slot {
-    Id node;
-    std::size_t operand;
-    const Type* type;  // that a value is converted to
-  };
+/// Launches, transforms, fills and copies as one kernel.
+struct Weld : Rewrite {
   code::KernelPointer kernel{};
   Geometry shape{};
-  std::vector<Slot> slots{};
+  /// That it needs however few the slots of threads ask for.
+  std::uint64_t least_threads = 0;
+  std::vector<Slot> slots{};    // a 32-bit zero comes before them
   std::size_t local_bytes = 0;  // that its parts declare
   bool is_brief = false;
 };

@@ -35,11 +35,26 @@ bool needs_more(const cuda::Function& variant, const cuda::Function& plain) {
          variant.most_threads < plain.most_threads;
 }
 
+bool can_stand_in(const cuda::Function& late, const cuda::Function& other,
+                  const ir::Geometry& shape) {
+  return late.most_threads >= ir::Geometry::volume(shape.block) &&
+         late.usual_shared_bytes >= shape.shared_bytes && late.local_bytes <= other.local_bytes;
+}
+
 bool is_too_heavy(const cuda::Function& function, const ir::Weld& weld) {
   const std::uint64_t threads = std::uint64_t{weld.shape.grid[0]} * weld.shape.block[0];
   return function.most_threads < weld.shape.block[0] ||
          function.local_bytes > 2 * weld.local_bytes ||
          (function.registers > 64 && threads > 1U << 14U);
+}
+
+std::uint64_t launches_in_line(std::uint64_t rounds, std::uint64_t depth,
+                               std::optional<std::uint64_t> before) {
+  constexpr std::uint64_t most = 1024;
+  if (rounds == 0 || rounds > most * depth) return 0;
+  const std::uint64_t needed = core::round_up((rounds + depth - 1) / depth, 2);
+  if (!before) return needed;
+  return needed <= *before && *before <= 2 * needed ? *before : 0;
 }
 
 std::uint64_t fixed_part(const cuda::Function& function, const ir::Geometry& shape,

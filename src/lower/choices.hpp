@@ -24,8 +24,18 @@ std::size_t memset_width(std::span<const std::byte> value, const std::byte* addr
 /// without.
 bool needs_more(const cuda::Function& variant, const cuda::Function& plain);
 
+/// Whether a kernel with a late wait launches in this shape, and spills no more than the other. Its
+/// blocks are too few for its registers to matter.
+bool can_stand_in(const cuda::Function& late, const cuda::Function& other,
+                  const ir::Geometry& shape);
+
 /// Whether a fused kernel spills, or takes so many registers that its blocks would queue.
 bool is_too_heavy(const cuda::Function& function, const ir::Weld& weld);
+
+/// How many launches of up to `depth` rounds a tiled `repeat` is written out as, if it was
+/// `before`. 0 makes it a loop, which is slower but takes any count without instantiating again.
+std::uint64_t launches_in_line(std::uint64_t rounds, std::uint64_t depth,
+                               std::optional<std::uint64_t> before);
 
 /// Stands for all of a kernel node that an update cannot change. If it differs, the plan is lowered
 /// again.

@@ -18,8 +18,8 @@ void steer(Writer& out, Builtin kernel, const Arguments&... arguments) {
 }
 
 template <class Finish>
-void write_bodies(Writer& out, cudaGraphConditionalNodeType type,
-                  const std::vector<ir::Body>& bodies, const Finish& finish) {
+void write_bodies(Writer& out, cudaGraphConditionalNodeType type, std::span<const ir::Body> bodies,
+                  const Finish& finish) {
   cudaGraphNodeParams parameters{};
   parameters.type = cudaGraphNodeTypeConditional;
   parameters.conditional = {};
@@ -52,6 +52,25 @@ void write_loop(Writer& out, const std::vector<ir::Body>& bodies, const Test& te
 
 }  // namespace
 
+std::uint64_t rounds_of(const Writer& out, Id node) {
+  const ir::Operation& operation = out.recording().operation(node);
+  return out.is_enabled(node)
+             ? ir::count_of(out.evaluate(operation.operands[1]), "repeat's count", operation.where)
+             : 0;
+}
+
+void write_rounds(Writer& out, Id node, std::uint64_t rounds, const std::function<void()>& body) {
+  const std::array<ir::Body, 1> no_scope{};
+  const std::byte* const counter =
+      kernel_address(out, node, out.recording().operation(node).view(0));
+  out.note_conditional();
+  steer(out, Builtin::start_count, counter, rounds);
+  write_bodies(out, cudaGraphCondTypeWhile, no_scope, [&] {
+    body();
+    steer(out, Builtin::count_down, counter);
+  });
+}
+
 void write(Writer& out, Id node, const ir::Control& control) {
   const ir::Operation& operation = out.recording().operation(node);
   const std::vector<ir::Body>& bodies = operation.bodies;
@@ -77,10 +96,7 @@ void write(Writer& out, Id node, const ir::Control& control) {
       return write_loop(out, bodies, test);
     }
     case Form::repeat:
-      steer(out, Builtin::start_count, subject,
-            enabled ? ir::count_of(out.evaluate(operation.operands[1]), "repeat's count",
-                                   operation.where)
-                    : 0);
+      steer(out, Builtin::start_count, subject, rounds_of(out, node));
       return write_loop(out, bodies, [&] { steer(out, Builtin::count_down, subject); });
   }
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/fusion.hpp"
+#include "ir/tiling.hpp"
 #include "ir/weld.hpp"
 #include "lower/choices.hpp"
 
@@ -87,26 +88,35 @@ void Functions::load_launch(const ir::Recording& recording, ir::Id node, ptx::Pr
   get(launch->kernel, prologue, shape.value_or(ir::Geometry{}), operation.where);
 }
 
+void Functions::load_step(const ir::Recording& recording, const ir::Step& step) {
+  if (step.late) get(*step.late, ptx::Prologue::none);
+  if (const auto* fused = std::get_if<ir::Step::Fused>(&step.form)) {
+    if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
+  } else if (const auto* welded = std::get_if<ir::Step::Welded>(&step.form)) {
+    get(*welded->weld->kernel, step.prologue);
+    for (const ir::Step& part : welded->weld->steps) load_step(recording, part);
+  } else if (const auto* tiled = std::get_if<ir::Step::Tiled>(&step.form)) {
+    for (const ir::Tiling::Launch& launch : tiled->tiling->launches)
+      get(*launch.kernel, ptx::Prologue::none);
+    for (const ir::Step& part : tiled->tiling->steps) load_step(recording, part);
+    if (tiled->tiling->is_repeat) load_step(recording, {.members = step.members});
+  } else if (step.members.empty()) {
+    return;
+  } else if (recording.operation(step.members[0]).is_conditional()) {
+    for (const Builtin which :
+         {Builtin::test, Builtin::choose, Builtin::start_count, Builtin::count_down})
+      get(which);
+  } else {
+    load_launch(recording, step.members[0], step.prologue);
+  }
+}
+
 void Functions::load_all(const ir::Plan& plan) {
   std::set<ptx::Prologue> prologues{ptx::Prologue::none};  // any exec may be written to
   for (const ir::Schedule& steps : plan.schedules) {
     for (const ir::Step& step : steps) {
-      if (step.members.empty()) continue;
-      const ir::Operation& operation = plan.recording->operation(step.members[0]);
       if (step.prologue != ptx::Prologue::none) prologues.insert(step.prologue);
-      if (const auto* fused = std::get_if<ir::Step::Fused>(&step.form)) {
-        if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
-      } else if (const auto* welded = std::get_if<ir::Step::Welded>(&step.form)) {
-        get(*welded->weld->kernel, step.prologue);
-        for (const ir::Id node : step.members)
-          load_launch(*plan.recording, node, ptx::Prologue::none);
-      } else if (operation.means<ir::Launch>()) {
-        load_launch(*plan.recording, step.members[0], step.prologue);
-      } else if (operation.is_conditional()) {
-        for (const Builtin which :
-             {Builtin::test, Builtin::choose, Builtin::start_count, Builtin::count_down})
-          get(which);
-      }
+      load_step(*plan.recording, step);
     }
   }
   for (const ptx::Prologue prologue : prologues) load_transfers(prologue);

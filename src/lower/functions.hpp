@@ -29,6 +29,7 @@ class Functions {
   [[nodiscard]] int most_blocks(const cuda::Function& function, const ir::Geometry& shape) const;
 
  private:
+  void load_step(const ir::Recording& recording, const ir::Step& step);
   void load_launch(const ir::Recording& recording, ir::Id node, ptx::Prologue prologue);
   void load_transfers(ptx::Prologue prologue);
 

@@ -9,23 +9,22 @@
 namespace holdfast::detail::lower {
 
 void write(Writer& out, const ir::Step::Fused& fused) {
-  const ir::Step& step = out.step();
-  const ir::Fusion& fusion = *fused.fusion;
+  write_transforms(out, *fused.fusion, out.step().members);
+}
+
+void write_transforms(Writer& out, const ir::Fusion& fusion, std::span<const Id> members) {
   const compile::Elementwise& program = fusion.program;
   if (fusion.count == 0) return;
 
   bool plain = true;
   std::array<std::uint64_t, 2> masks{};
-  for (std::size_t i = 0; i < step.members.size(); ++i) {
-    const bool enabled = out.is_enabled(step.members[i]);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const bool enabled = out.is_enabled(members[i]);
     masks.at(i / 64) |= std::uint64_t{enabled} << (i % 64);
     plain = plain && enabled;
   }
-  const auto in_memory = [&](std::size_t i) {
-    return program.arrays[i].loaded || program.arrays[i].stored;
-  };
   for (std::size_t i = 0; i < program.arrays.size() && program.lanes > 1; ++i) {
-    if (!in_memory(i) || program.arrays[i].broadcast) continue;
+    if (!program.arrays[i].is_in_memory() || program.arrays[i].broadcast) continue;
     const std::size_t alignment =
         std::min<std::size_t>(program.arrays[i].element->size * program.lanes, 16);
     plain =
@@ -35,7 +34,8 @@ void write(Writer& out, const ir::Step::Fused& fused) {
 
   ArgumentPack& arguments = out.arguments().put(fusion.count, plain, masks[0], masks[1], 0U);
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
-    if (in_memory(i)) arguments.put(kernel_address(out, step.members[0], fusion.arrays[i]));
+    if (program.arrays[i].is_in_memory())
+      arguments.put(kernel_address(out, members[0], fusion.arrays[i]));
   }
   for (std::size_t i = 0; i < program.scalars.size(); ++i) {
     const auto& [operation, index] = fusion.scalars[i];
@@ -43,8 +43,12 @@ void write(Writer& out, const ir::Step::Fused& fused) {
     ir::store(out.evaluate(operation->operands[index]), type, arguments.add(type.size),
               operation->where, ir::Fill::title);
   }
-  out.chained_kernel(out.environment().functions.get(*fusion.kernel, out.prologue()),
-                     {{gsl::narrow<unsigned>(fusion.blocks()), 1, 1}, {ir::Fusion::block, 1, 1}});
+  const ir::Geometry shape{{gsl::narrow<unsigned>(fusion.blocks()), 1, 1},
+                           {ir::Fusion::block, 1, 1}};
+  Functions& functions = out.environment().functions;
+  if (!out.step().is<ir::Step::Fused>())
+    return out.kernel(functions.get(*fusion.kernel, ptx::Prologue::none), shape);
+  out.chained_kernel(out.late_or(functions.get(*fusion.kernel, out.prologue()), shape), shape);
 }
 
 }  // namespace holdfast::detail::lower

@@ -48,7 +48,8 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
     const auto blocks = gsl::narrow<std::size_t>(std::max(1, function.required_cluster.at(axis)));
     shape.grid.at(axis) = gsl::narrow<unsigned>(core::round_up(shape.grid.at(axis), blocks));
   }
-  chained ? out.chained_kernel(function, shape) : out.kernel(function, shape, enabled);
+  chained ? out.chained_kernel(out.late_or(function, shape), shape)
+          : out.kernel(function, shape, enabled);
 }
 
 }  // namespace holdfast::detail::lower

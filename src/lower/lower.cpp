@@ -128,6 +128,7 @@ cudaGraphNode_t Lowering::add_timer(const cuda::ContextPointer& context,
 
 bool Lowering::update(Environment& environment, const Request& request, StepIndex index,
                       std::vector<Owner>& retired) {
+  if (steps_[index.scope].empty()) return true;  // the body of a loop that is tiled
   std::vector<Owner>& kept = steps_[index.scope][index.step].kept;
   const auto old = std::ssize(kept);
   std::vector<cudaGraphNode_t> unused;

@@ -56,8 +56,11 @@ struct Environment {
   Functions functions;
   std::map<Id, Captured> captures{};
   std::set<Id> ever_captured{};
-  std::set<const ir::Weld*> taken_apart{};
+  std::set<const ir::Rewrite*> taken_apart{};
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
+  std::map<std::size_t, std::shared_ptr<const cuda::Block>> spares{};  // as in the plan
+  /// For a tiled `repeat`, how many launches it is written out as; 0 once it is a loop.
+  std::map<const ir::Rewrite*, std::uint64_t> unrolled{};
   ArgumentPack arguments{};
 };
 

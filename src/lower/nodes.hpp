@@ -21,7 +21,16 @@ inline void write(Writer&, Id, const ir::Transform&) { Expects(false); }
 void write(Writer& out, const ir::Step::Transfers& transfers);
 void write(Writer& out, const ir::Step::Fused& fused);
 void write(Writer& out, const ir::Step::Welded& welded);
+void write(Writer& out, const ir::Step::Tiled& tiled);
 void write(Writer& out, const ir::Step::Callbacks& form);
+
+/// A generated kernel, as the whole step or as a part of it.
+void write_transforms(Writer& out, const ir::Fusion& fusion, std::span<const Id> members);
+
+/// Of a `repeat`; 0 while it is off.
+std::uint64_t rounds_of(const Writer& out, Id node);
+/// A loop that runs what `body` writes so many times, and counts in the buffer of a `repeat`.
+void write_rounds(Writer& out, Id node, std::uint64_t rounds, const std::function<void()>& body);
 
 /// A node of any kind.
 void write_node(Writer& out, Id node);

@@ -55,6 +55,13 @@ ArgumentPack& Writer::arguments() const {
   return environment_.arguments;
 }
 
+cuda::Function Writer::late_or(const cuda::Function& function, const ir::Geometry& shape) const {
+  if (!step().late) return function;
+  cuda::Function late = environment_.functions.get(*step().late, ptx::Prologue::none);
+  late.waits = true;
+  return can_stand_in(late, function, shape) ? late : function;
+}
+
 void Writer::write_kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled,
                           bool programmatic) {
   if (!enabled && request_.purpose != Purpose::exec) return;
@@ -95,6 +102,12 @@ void Writer::chained_kernel(const cuda::Function& function, const ir::Geometry& 
   write_kernel(function, shape, true, programmatic);
 }
 
+void Writer::following_kernel(const cuda::Function& function, const ir::Geometry& shape) {
+  write_kernel(function, shape, true,
+               !in_body() && environment_.context->architecture() >= 90 &&
+                   request_.purpose != Purpose::profile);
+}
+
 NativeStep::Node* Writer::next(cudaGraphNodeType type, std::uint64_t fixed) {
   NativeStep::Node* old = written_ < native_.nodes.size() ? &native_.nodes[written_++] : nullptr;
   refused_ = refused_ || old == nullptr || old->type != type || old->fixed != fixed;
@@ -119,6 +132,10 @@ void Writer::note_conditional() {
 }
 
 cudaGraphConditionalHandle Writer::condition() {
+  if (!native_.condition && !is_adding()) {
+    refuse_update();
+    return 0;
+  }
   if (!native_.condition) {
     cuda::call<cudaGraphConditionalHandleCreate>(&native_.condition.emplace(), graph_, 0U, 0U);
   }

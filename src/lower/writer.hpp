@@ -41,6 +41,10 @@ class Writer {
   /// How the step's kernel must begin, if it is the step's only node.
   [[nodiscard]] ptx::Prologue prologue() const { return step().prologue; }
 
+  /// The step's kernel with a late wait, if it has one that suits; else `function`.
+  [[nodiscard]] cuda::Function late_or(const cuda::Function& function,
+                                       const ir::Geometry& shape) const;
+
   /// The next node. `add(node*, graph, after*, count)` creates it; `set(exec, node)` updates it and
   /// returns CUDA's status. An update is refused if the type or `fixed` has changed.
   template <class Add, class Set>
@@ -71,6 +75,10 @@ class Writer {
   /// `function` waits.
   void chained_kernel(const cuda::Function& function, const ir::Geometry& shape);
 
+  /// The next node is a kernel that waits for the step's last node, which is a kernel too. The edge
+  /// is programmatic where CUDA allows that.
+  void following_kernel(const cuda::Function& function, const ir::Geometry& shape);
+
   /// Keeps what the nodes point to until they point elsewhere and their launches have ended.
   void keep(Owner owner) { native_.kept.push_back(std::move(owner)); }
   void refuse_update() { refused_ = true; }
@@ -87,14 +95,15 @@ class Writer {
   void note_conditional();
   /// The step's conditional handle.
   cudaGraphConditionalHandle condition();
-  /// Adds a body's steps to `body`, and then whatever `finish` writes. An update runs only
-  /// `finish`, since the body's steps are updated on their own.
+  /// Adds a scope's steps to `body`, unless it is `none`, and then whatever `finish` writes. An
+  /// update runs only `finish`, since the body's steps are updated on their own.
   template <class Finish>
   void body(Id scope, cudaGraph_t body, const Finish& finish) {
     if (!is_adding()) return finish();
     cudaGraph_t outer = std::exchange(graph_, body);
-    auto outer_after =
-        std::exchange(after_, lowering_.add_scope(environment_, request_, scope, body));
+    auto outer_after = std::exchange(
+        after_, scope != ir::none ? lowering_.add_scope(environment_, request_, scope, body)
+                                  : std::vector<cudaGraphNode_t>());
     finish();
     graph_ = outer;
     after_ = std::move(outer_after);

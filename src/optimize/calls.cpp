@@ -5,30 +5,45 @@
 #include <algorithm>
 
 #include "compile/builtin.hpp"
-#include "compile/weld.hpp"
-#include "ir/operation.hpp"
 #include "ir/values.hpp"
 #include "optimize/passes.hpp"
-#include "ptx/rounding.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
 
-// Beyond these a launch takes longer than launching it does, and fusing could only cost.
-constexpr std::uint64_t most_threads = 1U << 18U;
-constexpr std::size_t most_cost = 1500;
 constexpr std::size_t most_assigned = 1U << 14U;
-
-constexpr std::int64_t steps_for_a_sample = 1U << 16U;
-constexpr std::int64_t steps_for_a_launch = 1U << 24U;
 
 void add_to_key(std::string& key, const auto&... values) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): some keys hold an address
   (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
 }
 
-/// With only the values that `slice` uses, if there is one.
-std::string key_of(const Call& call, std::string key, const ptx::Slice* slice) {
+template <class T>
+Value constant(T value) {
+  return {type_of<T>, std::make_shared<const T>(value)};
+}
+
+/// Whether only the number of blocks in x varies, and there is one in y and z.
+bool has_just_a_length(const ir::StatedShape& shape) {
+  const auto is_one = [&](std::size_t axis) {
+    return shape.extents.at(axis).value <=
+               (shape.covers ? shape.extents.at(ir::StatedShape::block + axis).value : 1) &&
+           shape.extents.at(axis).value > 0;
+  };
+  return std::all_of(shape.extents.begin() + 1, shape.extents.end(),
+                     [](const auto& extent) { return extent.operand == ir::none; }) &&
+         is_one(1) && is_one(2);
+}
+
+bool reads_grid_length(const ptx::Listing& listing) {
+  return std::ranges::any_of(listing.operations, [](const ptx::Operation& operation) {
+    return std::ranges::count(operation.inputs, ptx::nctaid, &ptx::Input::from) > 0;
+  });
+}
+
+}  // namespace
+
+std::string Calls::key_of(const Call& call, std::string key, const ptx::Slice* slice) {
   add_to_key(key, call.grid);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const ptx::Argument& argument = call.arguments[i];
@@ -39,22 +54,55 @@ std::string key_of(const Call& call, std::string key, const ptx::Slice* slice) {
   return key;
 }
 
-}  // namespace
+void Calls::follow(const ir::Plan& plan) {
+  homes_ = plan.homes;
+  for (const Schedule& steps : plan.schedules) {
+    for (const Step& step : steps) {
+      const auto* fused = std::get_if<Step::Fused>(&step.form);
+      if (fused == nullptr) continue;
+      const ir::Fusion& fusion = *fused->fusion;
+      constexpr std::uint64_t all_enabled = ~std::uint64_t{0};
+      auto& [own, operands, types] = transforms_[step.members[0]] = {
+          &fusion,
+          {constant(fusion.count), constant(true), constant(all_enabled), constant(all_enabled),
+           constant(0U)},
+          {}};
+      for (std::size_t i = 0; i < fusion.arrays.size(); ++i) {
+        if (fusion.program.arrays[i].is_in_memory()) operands.emplace_back(fusion.arrays[i]);
+      }
+      for (const ir::Operand& operand : operands) types.push_back(&recording_.type_of(operand));
+      for (const auto& [operation, index] : fusion.scalars)
+        operands.push_back(operation->operands[index]);
+      types.insert(types.end(), fusion.program.scalars.begin(), fusion.program.scalars.end());
+    }
+  }
+}
 
-template <class Work>
-auto Calls::within_budget(std::int64_t most, const Work& work) {
-  std::int64_t budget = std::clamp<std::int64_t>(steps_left_, 0, most);
-  steps_left_ -= budget;
-  auto result = work(budget);
-  steps_left_ += std::max<std::int64_t>(budget, 0);
-  return result;
+const std::vector<ir::Operand>& Calls::operands(ir::Id node) const {
+  const auto generated = transforms_.find(node);
+  return generated != transforms_.end() ? generated->second.operands
+                                        : recording_.operation(node).operands;
+}
+
+ir::Access Calls::access(const ir::View& view) const {
+  ir::Access found = access_of(recording_, view);
+  if (recording_.buffers[found.buffer].storage == ir::Storage::scratch && !homes_.empty())
+    found.space = homes_[found.buffer];
+  return found;
+}
+
+ir::Access Calls::access(ir::Id node, const Call& call, std::size_t argument) const {
+  ir::Access found = access(view(node, argument));
+  found.writes = call.callee->origins.writes[argument];
+  return found;
 }
 
 const ptx::Symbols& Calls::symbols_of(const code::Code& code) {
   return modules_.try_emplace(&code, code.binary(gpu_).ptx).first->second.symbols;
 }
 
-Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments) {
+Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments,
+                          bool is_generated) {
   std::string sorts;
   for (const ptx::Argument& argument : arguments)
     sorts += argument.buffer_bytes ? 'b' : argument.value.empty() ? '?' : 'v';
@@ -62,7 +110,6 @@ Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Arg
   Callee& callee = entry->second;
   if (!fresh) return callee;
   callee.kernel = &kernel;
-  callee.name = findings_.name_of(kernel) + sorts + ' ';
   const ptx::KernelSummary* summary = code::summary_of(kernel, gpu_);
   if (summary == nullptr || kernel.code->binary(gpu_).ptx.empty() ||
       summary->parameters.size() != arguments.size()) {
@@ -72,27 +119,36 @@ Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Arg
     callee.problem =
         summary->obstacle.empty() ? kernel.code->binary(gpu_).obstacle : summary->obstacle;
   } else {
+    if (!is_generated) callee.name = findings().name_of(kernel) + sorts + ' ';
     const ptx::Symbols& symbols = symbols_of(*kernel.code);
     callee.listing = list(*symbols.find(kernel.symbol)->function, symbols);
     for (const char sort : sorts) callee.are_buffers.push_back(sort == 'b');
     if (callee.listing.problem.empty())
       callee.origins = trace_origins(callee.listing, callee.are_buffers);
-    callee.problem = callee.listing.problem + callee.origins.problem;
+    callee.problem = callee.listing.has_reserved_names && !is_generated
+                         ? "it has a register whose name starts with %hf"
+                         : callee.listing.problem + callee.origins.problem;
     return callee;
   }
   Ensures(!callee.problem.empty());
   return callee;
 }
 
-const ptx::Slice* Calls::slice_of(Call& call, std::optional<std::size_t> watched) {
-  const auto [entry, fresh] = call.callee->slices.try_emplace(watched);
-  if (fresh) entry->second = slice(call.listing(), call.callee->origins, call.arguments, watched);
-  return entry->second ? &*entry->second : nullptr;
+Callee& Calls::callee_of(const code::Kernel& kernel, const std::vector<bool>& are_buffers) {
+  std::vector<ptx::Argument> arguments(are_buffers.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (are_buffers[i]) arguments[i].buffer_bytes = 0;
+  }
+  return callee_for(kernel, arguments, true);
+}
+
+Call* Calls::refused(std::string_view why) {
+  return &refused_.try_emplace(why, Call{.problem = why}).first->second;
 }
 
 Call* Calls::intern(const code::Kernel& kernel, Call made) {
   std::string key = key_of(made, {}, nullptr);
-  add_to_key(key, &kernel, made.shared_bytes);
+  add_to_key(key, &kernel, made.shared_bytes, made.fit);
   if (made.is_assignment) add_to_key(key, made.types[0]);
   const auto [entry, fresh] = calls_.try_emplace(std::move(key), std::move(made));
   Call& call = entry->second;
@@ -101,168 +157,114 @@ Call* Calls::intern(const code::Kernel& kernel, Call made) {
   call.patterns.resize(call.arguments.size());
   call.problem = call.callee->problem;
   if (!call.problem.empty()) return &call;
-  std::optional<std::size_t> cost = call.listing().cost;
-  if (call.listing().has_loop) {
-    const ptx::Slice* slice = slice_of(call, std::nullopt);
-    cost = within_budget(steps_for_a_sample, [&](std::int64_t& budget) {
-      return slice != nullptr ? cost_of_thread(*slice, call.grid, call.arguments, budget)
-                              : std::nullopt;
-    });
-  }
-  call.cost = std::max<std::size_t>(cost.value_or(0), 1);
-  if (!cost || *cost > most_cost)
+  call.cost = cost_of(call);
+  if (call.cost > most_cost_fused)
     call.problem = "its threads may run for longer than a launch takes";
+  if (call.grid.threads() > (call.is_assignment ? most_assigned : most_threads_fused))
+    call.problem = "it has too many threads to gain";
   return &call;
 }
 
-ir::Access Calls::access(ir::Id node, std::size_t argument) const {
-  ir::Access found = access_of(recording_, recording_.operation(node).view(argument));
-  if (recording_.buffers[found.buffer].storage == ir::Storage::scratch)
-    found.space = homes_[found.buffer];
-  return found;
-}
-
-Call* Calls::of(ir::Id node) {
-  const auto refused = [&](std::string_view why) {
-    return &refused_.try_emplace(why, Call{.problem = why}).first->second;
-  };
-  const ir::Operation& operation = recording_.operation(node);
-  const code::Kernel* kernel = nullptr;
-  Call call;
-  if (const auto launch = operation.means<ir::Launch>()) {
-    const ir::Geometry& shape = launch->shape.constant;
-    if (launch->shape.varying) return refused("its shape can change");
-    if (shape.cooperative || launch->shape.may_have_clusters())
-      return refused("it is cooperative, or runs in clusters");
-    call = {.grid = {shape.grid, shape.block}, .shared_bytes = shape.shared_bytes};
-    if (shape.empty() || ir::Geometry::volume(shape.grid) > most_threads / call.grid.block_size())
-      return refused("it has no threads, or too many to gain");
-    if (!recording_.nodes[node].declared.empty()) return refused("it has declared reads or writes");
-    kernel = &launch->kernel;
-    for (const Parameter& parameter : kernel->parameters) call.types.push_back(&parameter.type);
-  } else if (operation.means<ir::Assignment>() && recording_.nodes[node].declared.empty()) {
-    using enum compile::Builtin;
-    const ir::View& to = operation.view(0);
-    const Type& element = recording_.element(to);
-    if ((element.size != 4 && element.size != 8) || element.alignment != element.size ||
-        to.bytes == 0 || recording_.count(to) > most_assigned ||
-        recording_.buffers[to.buffer].storage == ir::Storage::global ||
-        recording_.buffers[operation.view(is_copy(operation) ? 1 : 0).buffer].space !=
-            Space::device) {
-      return nullptr;
-    }
-    kernel = &builtin(is_copy(operation) ? (element.size == 4 ? copy_4 : copy_8)
-                                         : (element.size == 4 ? fill_4 : fill_8),
-                      gpu_);
-    call = {.grid = {.blocks = {gsl::narrow<unsigned>(recording_.count(to)), 1, 1}},
-            .types = {&element, &element},
-            .is_assignment = true};
-  } else {
-    return nullptr;
-  }
-
+void Calls::add_arguments(Call& call, ir::Id node, Params params) const {
+  const std::vector<ir::Operand>& list = operands(node);
+  call.arguments.resize(call.types.size());
   for (std::size_t i = 0; i < call.types.size(); ++i) {
-    ptx::Argument& argument = call.arguments.emplace_back();
+    ptx::Argument& argument = call.arguments[i];
     const Type& type = *call.types[i];
-    if (const auto* view = std::get_if<ir::View>(&operation.operands[i]))
-      argument.buffer_bytes = view->bytes;
-    const auto* value = std::get_if<Value>(&operation.operands[i]);
+    if (const auto* buffer = std::get_if<ir::View>(&list[i])) argument.buffer_bytes = buffer->bytes;
+    const Value* value = params == Params::unknown
+                             ? std::get_if<Value>(&list[i])
+                             : ir::known_value(list[i], recording_.initial_values);
     if (value == nullptr || type.kind == Kind::floating || call.is_assignment) continue;
     argument.value.resize(type.size);
     const bool fits = core::convert(*value, type, argument.value.data());
     Ensures(fits);
   }
-  return intern(*kernel, std::move(call));
 }
 
-const ptx::Footprint& Calls::footprint_of(Pattern& pattern) {
-  if (pattern.footprint) return *pattern.footprint;
-  Call& call = *pattern.call;
-  const ptx::Slice* slice = slice_of(call, pattern.argument);
-  return pattern.footprint.emplace(within_budget(steps_for_a_launch, [&](std::int64_t& budget) {
-    return slice != nullptr
-               ? ptx::footprint_of(*slice, call.grid, call.arguments, pattern.argument, budget)
-               : ptx::Footprint{"it does too much to follow"};
-  }));
+Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
+  if (launch.shape.constant.cooperative || launch.shape.may_have_clusters())
+    return refused("it is cooperative, or runs in clusters");
+  if (!recording_.nodes[node].declared.empty()) return refused("it has declared reads or writes");
+  Call call;
+  for (const Parameter& parameter : launch.kernel.parameters) call.types.push_back(&parameter.type);
+  add_arguments(call, node, params);
+  std::optional<ir::Geometry> shape = launch.shape.given(
+      launch.kernel, recording_.operation(node).in(recording_), recording_.initial_values);
+  if (launch.shape.varying) call.fit = Call::Fit::at_first;
+
+  if (launch.shape.varying && params == Params::unknown &&
+      has_just_a_length(*launch.shape.varying) &&
+      !reads_grid_length(callee_for(launch.kernel, call.arguments).listing)) {
+    // What is proved of more blocks holds of fewer, so take enough for the largest buffer.
+    ir::StatedShape one_block = *launch.shape.varying;
+    one_block.extents[0] = {};
+    if (!shape)
+      shape = constant_geometry(one_block, false, launch.kernel, recording_.operation(node).where);
+    std::uint64_t threads = 1;
+    ir::for_each<ir::View>(operands(node), [&](const ir::View& buffer) {
+      threads =
+          std::clamp<std::uint64_t>(recording_.count(buffer), threads, most_threads_fused - 1024);
+    });
+    const std::uint64_t block = ir::Geometry::volume(shape->block);
+    shape->grid = {std::max(shape->grid[0], gsl::narrow<unsigned>((threads + block - 1) / block)),
+                   1, 1};
+    call.fit = Call::Fit::at_most;
+  }
+  if (!shape) return refused("its shape is derived");
+  if (shape->empty() || ir::Geometry::volume(shape->grid) >> 32U != 0)
+    return refused("it has no threads, or too many to gain");
+  call.grid = {shape->grid, shape->block};
+  call.shared_bytes = shape->shared_bytes;
+  return intern(launch.kernel, std::move(call));
 }
 
-Pattern& Calls::pattern(Call& call, std::size_t argument) {
-  if (call.patterns[argument] != nullptr) return *call.patterns[argument];
-  std::string name = key_of(call,
-                            core::cat("pattern ", call.callee->name, argument, ' ',
-                                      *call.arguments[argument].buffer_bytes, ' '),
-                            slice_of(call, argument));
-  const auto [entry, fresh] = patterns_.try_emplace(name, Pattern{&call, argument, name});
-  Pattern& pattern = *(call.patterns[argument] = &entry->second);
-  if (!fresh) return pattern;
-  const std::string_view answer = findings_.answer(std::move(name), [&] {
-    const ptx::Footprint& footprint = footprint_of(pattern);
-    return core::cat(footprint.most_accesses > 4 ? 'y' : 'n', footprint.is_coalesced ? 'y' : 'n',
-                     footprint.problem);
-  });
-  pattern.has_many_accesses = answer.at(0) == 'y';
-  pattern.is_coalesced = answer.at(1) == 'y';
-  pattern.problem = answer.substr(2);
-  return pattern;
+Call* Calls::of_assignment(ir::Id node) {
+  using enum compile::Builtin;
+  const ir::Operation& operation = recording_.operation(node);
+  const ir::View& to = operation.view(0);
+  const Type& element = recording_.element(to);
+  if ((element.size != 4 && element.size != 8) || element.alignment != element.size ||
+      to.bytes == 0 || recording_.count(to) >> 31U != 0 ||
+      !recording_.nodes[node].declared.empty() ||
+      recording_.buffers[to.buffer].storage == ir::Storage::global ||
+      recording_.buffers[operation.view(is_copy(operation) ? 1 : 0).buffer].space !=
+          Space::device) {
+    return nullptr;
+  }
+  Call call{.grid = {.blocks = {gsl::narrow<unsigned>(recording_.count(to)), 1, 1}},
+            .types = {&element, &element},
+            .is_assignment = true};
+  add_arguments(call, node, Params::unknown);
+  return intern(builtin(is_copy(operation) ? (element.size == 4 ? copy_4 : copy_8)
+                                           : (element.size == 4 ? fill_4 : fill_8),
+                        gpu_),
+                std::move(call));
 }
 
-ptx::Sharing Calls::sharing(Pattern& a, Pattern& b, std::int64_t distance, std::uint64_t block) {
-  const auto [entry, fresh] = sharings_.try_emplace({&a, &b, distance, block});
-  if (!fresh) return entry->second;
-  std::string question = core::cat("sharing ", distance, ' ', block, ' ');
-  for (const Pattern* one : {&a, &b}) compile::extend_key(question, one->name);
-  return entry->second = static_cast<ptx::Sharing>(
-             findings_
-                 .answer(
-                     std::move(question),
-                     [&] {
-                       const ptx::Footprint& x = footprint_of(a);
-                       const ptx::Footprint& y = footprint_of(b);
-                       steps_left_ -= std::min(std::ssize(x.granules), std::ssize(y.granules)) / 2;
-                       const bool are_known =
-                           x.problem.empty() && y.problem.empty() && steps_left_ > 0;
-                       return std::string(
-                           1, static_cast<char>(are_known ? sharing_between(x, y, distance, block)
-                                                          : ptx::Sharing::several_blocks));
-                     })
-                 .at(0));
+Call* Calls::of(ir::Id node, Params params) {
+  calls_of_nodes_.resize(recording_.nodes.size());
+  Call* made = nullptr;
+  Call*& call = params == Params::unknown ? calls_of_nodes_[node] : made;
+  if (call != nullptr) return call;
+  const ir::Operation& operation = recording_.operation(node);
+  if (const auto generated = transforms_.find(node); generated != transforms_.end()) {
+    const ir::Fusion& fusion = *generated->second.fusion;
+    if (!fusion.kernel) return nullptr;
+    Call own{.grid = {{gsl::narrow<unsigned>(fusion.blocks()), 1, 1}, {ir::Fusion::block, 1, 1}},
+             .types = generated->second.types};
+    add_arguments(own, node, params);
+    return call = fusion.program.lanes > 1 || !recording_.nodes[node].declared.empty()
+                      ? nullptr
+                      : intern(*fusion.kernel, std::move(own));
+  }
+  if (const auto launch = operation.means<ir::Launch>())
+    return call = of_launch(node, *launch, params);
+  return call = operation.means<ir::Assignment>() ? of_assignment(node) : nullptr;
 }
 
-bool Calls::is_one_to_one(const std::vector<Pattern*>& patterns) {
-  std::string question = "one to one ";
-  for (const Pattern* one : patterns) compile::extend_key(question, one->name);
-  return findings_.answer(std::move(question), [&] {
-    std::set<const ptx::Footprint*> footprints;
-    for (Pattern* one : patterns) footprints.insert(&footprint_of(*one));
-    return ptx::is_one_to_one(footprints) ? "y" : "n";
-  }) == "y";
-}
-
-bool Calls::can_be_followed(Call& call) {
-  if (!call.listing().synchronises) return true;
-  if (call.ends_together) return *call.ends_together;
-  const ptx::Slice* slice = slice_of(call, std::nullopt);
-  const auto work = [&](std::int64_t& budget) {
-    return slice != nullptr && ends_together(*slice, call.grid, call.arguments, budget) ? "y" : "n";
-  };
-  return call.ends_together.emplace(
-      findings_.answer(key_of(call, "ends together " + call.callee->name, slice),
-                       [&] { return within_budget(steps_for_a_launch, work); }) == "y");
-}
-
-const Callee::Pinned* Calls::pin(Callee& callee) {
-  if (callee.pinned) return callee.pinned->get();
-  callee.pinned.emplace();
-  if (may_be_contracted(callee.listing) && trials_left_-- <= 0) return nullptr;
-  std::optional<ptx::Function> kernel =
-      compile::pin_rounding(callee.listing, *callee.kernel->code, gpu_);
-  if (!kernel) return nullptr;
-  auto pinned = std::make_unique<Callee::Pinned>(Callee::Pinned{std::move(*kernel)});
-  pinned->listing = list(pinned->kernel, symbols_of(*callee.kernel->code));
-  if (!pinned->listing.problem.empty()) return nullptr;
-  pinned->origins = trace_origins(pinned->listing, callee.are_buffers);
-  if (pinned->origins.problem.empty()) callee.pinned = std::move(pinned);
-  return callee.pinned->get();
+Call* Calls::of(const Step& step, Params params) {
+  return step.is<Step::Single>() || step.is<Step::Fused>() ? of(step.members[0], params) : nullptr;
 }
 
 }  // namespace holdfast::detail::optimize

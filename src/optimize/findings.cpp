@@ -7,11 +7,9 @@
 namespace holdfast::detail::optimize {
 
 Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
-    : key_(core::cat("findings ", compile::analysis_digest(), compile::toolkit().identity, gpu, ' ',
+    : gpu_(gpu),
+      key_(core::cat("findings ", compile::analysis_digest(), compile::toolkit().identity, gpu, ' ',
                      recording.nodes.size())) {
-  for (const compile::EmbeddedFile& file : compile::embedded_files()) {
-    if (file.name == "assign.cu") key_ += file.text;
-  }
   for (const ir::Node& node : recording.nodes) {
     const auto launch = node.operation->means<ir::Launch>();
     const code::Code* code = launch ? launch->kernel.code.get() : nullptr;
@@ -25,10 +23,13 @@ Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
     answers_.emplace_hint(answers_.end(), fields[i], fields[i + 1]);
 }
 
-std::string Findings::name_of(const code::Kernel& kernel) const {
-  const auto number = numbers_.find(kernel.code.get());
-  return core::cat(number != numbers_.end() ? number->second : 0, ' ', kernel.symbol,
-                   ' ');  // 0 is the library's own
+std::string Findings::name_of(const code::Kernel& kernel) {
+  if (const auto number = numbers_.find(kernel.code.get()); number != numbers_.end())
+    return core::cat(number->second, ' ', kernel.symbol, ' ');
+  // Code that the library made is not in the key.
+  const auto unused_name = [&] { return core::cat("own ", answers_.size()); };
+  return core::cat(answer("name " + kernel.code->binary(gpu_).ptx, unused_name), ' ', kernel.symbol,
+                   ' ');
 }
 
 void Findings::save() const {

@@ -13,7 +13,7 @@ class Findings {
   Findings(const ir::Recording& recording, code::Architecture gpu);
 
   /// Tells one of the graph's kernels from the others, in every run of the program.
-  [[nodiscard]] std::string name_of(const code::Kernel& kernel) const;
+  std::string name_of(const code::Kernel& kernel);
 
   /// `question` must hold all that the answer depends on.
   template <class Work>
@@ -26,6 +26,7 @@ class Findings {
   void save() const;
 
  private:
+  code::Architecture gpu_;
   std::string key_;
   std::map<const code::Code*, std::size_t> numbers_;
   std::map<std::string, std::string> answers_;

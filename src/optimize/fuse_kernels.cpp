@@ -6,8 +6,8 @@
 #include "compile/target.hpp"
 #include "compile/weld.hpp"
 #include "core/parallel.hpp"
-#include "ir/describe.hpp"
 #include "optimize/passes.hpp"
+#include "optimize/reshape.hpp"
 #include "optimize/welds.hpp"
 #include "order/schedule.hpp"
 
@@ -28,32 +28,6 @@ struct LaneGroup {
   std::size_t edges_out = 0;
   std::size_t delay = 0;  // that it adds for the steps outside it
   bool is_open = false;
-};
-
-/// The reasons for `explain`, each once.
-class Refusals {
- public:
-  explicit Refusals(const ir::Recording& recording) : recording_(recording) {}
-
-  void add(Id earlier, Id later, const Refusal& refusal) {
-    const auto first = recording_.operation(earlier).means<ir::Launch>();
-    const auto second = recording_.operation(later).means<ir::Launch>();
-    if (!first || !second || !seen_.emplace(&first->kernel, &second->kernel, refusal.why).second)
-      return;
-    constexpr std::size_t most = 40;
-    if (seen_.size() > most) return;
-    std::string line = core::cat("fuse kernels: ", describe_node(recording_, later),
-                                 " does not join ", describe_node(recording_, earlier), ": ");
-    if (refusal.culprit != ir::none) line += "in " + recording_.operation(refusal.culprit).title();
-    if (refusal.view) line += " on " + brief(recording_, *refusal.view);
-    lines.push_back(core::cat(line, refusal.culprit != ir::none ? ", " : "", refusal.why));
-  }
-
-  std::vector<std::string> lines;
-
- private:
-  const ir::Recording& recording_;
-  std::set<std::tuple<const void*, const void*, std::string_view>> seen_;
 };
 
 class Grouper {
@@ -93,12 +67,8 @@ class Grouper {
     return steps;
   }
 
-  Call* call_of(Id step) {
-    return steps_[step].is<Step::Single>() ? calls_.of(steps_[step].members[0]) : nullptr;
-  }
-
   void grow(Id step, std::size_t successors) {
-    Call* const call = call_of(step);
+    Call* const call = calls_.of(steps_[step]);
     if (call == nullptr) return;
     const Id node = steps_[step].members[0];
     const std::vector<Id>& after = steps_[step].after;
@@ -124,7 +94,7 @@ class Grouper {
     const auto cost = [&](Id one) { return groups_[one].lanes[0].load().cost; };
     if (earlier.empty()) return Refusal{};
     if (!std::ranges::all_of(earlier, [&](Id one) { return groups_[one].is_open; })) {
-      const Call* const before = call_of(steps_[step].after.back());
+      const Call* const before = calls_.of(steps_[steps_[step].after.back()]);
       if (before != nullptr && !before->problem.empty())
         return Refusal{before->problem, steps_[steps_[step].after.back()].members[0]};
       return Refusal{"other nodes come between them, or wait for the first"};
@@ -224,12 +194,11 @@ class Grouper {
   std::map<std::pair<const Callee*, const Callee*>, std::pair<int, Refusal>> failures_;
 };
 
-/// Several nodes of which one is a kernel; or one kernel whose many tiny blocks are better packed.
+/// Several nodes of which one is a kernel; or one kernel whose threads are better dealt anew.
 bool is_worth_welding(Calls& calls, const LaneGroup& group) {
   if (group.steps.size() == 1) {
     Call& call = *group.lanes[0].parts()[0].call;
-    return !call.is_assignment && group.lanes[0].load().fits() && call.listing().may_be_reshaped &&
-           call.grid.block_size() <= 32 && call.grid.threads() / call.grid.block_size() >= 1024 &&
+    return group.lanes[0].load().fits() && reshaping_of(calls, call).pays &&
            calls.pin(*call.callee) != nullptr;
   }
   return std::ranges::any_of(group.lanes, [](const Lane& lane) {
@@ -247,16 +216,19 @@ struct Candidate {
 
 }  // namespace
 
-Plan fuse_kernels(Plan plan, code::Architecture gpu) {
-  const ir::Recording& recording = *plan.recording;
-  const auto is_launch = [](const ir::Node& node) {
-    return node.operation->means<ir::Launch>().has_value();
+bool has_kernels_to_rewrite(const ir::Recording& recording, code::Architecture gpu) {
+  const auto computes = [](const ir::Node& node) {
+    return node.operation->traits().work == ir::Work::computes;
   };
-  if (std::ranges::none_of(recording.nodes, is_launch) || compile::target_for(gpu).is_ptx)
-    return plan;
+  return std::ranges::any_of(recording.nodes, computes) && !compile::target_for(gpu).is_ptx;
+}
 
-  Calls calls(plan, gpu);
-  Refusals refusals(recording);
+Plan fuse_kernels(Plan plan, Calls& calls) {
+  const code::Architecture gpu = calls.gpu();
+  const ir::Recording& recording = *plan.recording;
+  if (!has_kernels_to_rewrite(recording, gpu)) return plan;
+
+  Refusals refusals(recording, "fuse kernels");
   const std::vector<std::size_t> mentions = count_mentions(recording);
   std::map<ptx::Weld, code::KernelPointer> kernels;
   std::vector<Candidate> candidates;
@@ -274,10 +246,9 @@ Plan fuse_kernels(Plan plan, code::Architecture gpu) {
           {scope, std::move(group.steps), std::move(draft.weld), &kernels[std::move(draft.text)]});
     }
   }
-  calls.save_findings();
   core::in_parallel(kernels.size(), [&](std::size_t i) {
     auto& [text, kernel] = *std::next(kernels.begin(), static_cast<std::ptrdiff_t>(i));
-    kernel = compile::assemble_weld(text, gpu);
+    kernel = compile::assemble_kernel(print(text), ptx::Weld::kernel_name, gpu);
   });
 
   const std::size_t failed =
@@ -290,11 +261,15 @@ Plan fuse_kernels(Plan plan, code::Architecture gpu) {
     std::vector<Id> leaders(steps.size());
     std::iota(leaders.begin(), leaders.end(), Id{0});
     for (; candidate != candidates.end() && candidate->scope == scope; ++candidate) {
-      for (const Id step : candidate->steps) leaders[step] = candidate->steps[0];
+      std::ranges::sort(candidate->steps);
+      for (const Id step : candidate->steps) {
+        leaders[step] = candidate->steps[0];
+        candidate->weld.steps.push_back({.form = steps[step].form, .members = steps[step].members});
+        nodes += steps[step].members.size();
+      }
       candidate->weld.kernel = *candidate->kernel;
       steps[candidate->steps[0]].form =
           Step::Welded{std::make_shared<const ir::Weld>(std::move(candidate->weld))};
-      nodes += candidate->steps.size();
     }
     order::merge_steps(steps, leaders);
     reduce(steps);

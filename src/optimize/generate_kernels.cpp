@@ -52,7 +52,7 @@ Plan generate_kernels(Plan plan, code::Architecture gpu, bool registers) {
       for (std::size_t i = 0; i < fusion.arrays.size(); ++i) {
         const auto& array = fusion.program.arrays[i];
         if (is_private(fusion.arrays[i]))
-          in_memory[fusion.arrays[i].buffer] |= array.loaded || array.stored;
+          in_memory[fusion.arrays[i].buffer] |= array.is_in_memory();
       }
       for (const auto& [buffer, needed] : in_memory) {
         if (needed) continue;

@@ -10,6 +10,9 @@ namespace {
 // What one multiprocessor does in about the time of a dependent launch, in threads times cost.
 constexpr std::uint64_t work_worth_a_launch = std::uint64_t{4096} * 32;
 
+// A thinned part takes a whole warp's time for one thread's work.
+constexpr std::size_t most_cost_thinned = 200;
+
 bool conflict(const Lane::Touch& a, const Lane::Touch& b) {
   return (a.access.writes || b.access.writes) && a.access.overlaps(b.access);
 }
@@ -17,12 +20,8 @@ bool conflict(const Lane::Touch& a, const Lane::Touch& b) {
 /// What the code does decides, and not whether a pointer is const.
 std::vector<Lane::Touch> touches_of(const Calls& calls, const Lane::Part& part) {
   std::vector<Lane::Touch> touches;
-  const ptx::Origins& origins = part.call->callee->origins;
   for (std::size_t i = 0; i < part.call->arguments.size(); ++i) {
-    if (!origins.reads[i] && !origins.writes[i]) continue;
-    ir::Access access = calls.access(part.node, i);
-    access.writes = origins.writes[i];
-    touches.push_back({access, part, i});
+    if (part.call->touches(i)) touches.push_back({calls.access(part.node, *part.call, i), part, i});
   }
   return touches;
 }
@@ -36,8 +35,7 @@ bool relies_on_read_only_loads(const Lane::Touch& touch, const Pattern& pattern)
   return std::ranges::any_of(callee.listing.operations, [&](const ptx::Operation& operation) {
     has_stored = has_stored || (operation.writes && callee.origins.argument_of(operation));
     return has_stored && callee.origins.argument_of(operation) == touch.argument &&
-           std::get<ptx::Instruction>((*callee.listing.kernel->body)[operation.statement])
-               .has(".nc");
+           callee.listing.instruction_of(operation).has(".nc");
   });
 }
 
@@ -93,8 +91,7 @@ std::optional<Refusal> Lane::spread(Calls& calls, Part& part, const std::vector<
     for (const Touch& earlier : touches_) {
       if (!conflict(earlier, later)) continue;
       const auto refusal = [&](const Touch& touch, std::string_view why) {
-        return Refusal{why, touch.part.node,
-                       calls.recording().operation(touch.part.node).view(touch.argument)};
+        return Refusal{why, touch.part.node, calls.view(touch.part.node, touch.argument)};
       };
       for (const Touch* touch : {&later, &earlier}) {
         const Pattern& pattern = calls.pattern(*touch->part.call, touch->argument);
@@ -103,8 +100,8 @@ std::optional<Refusal> Lane::spread(Calls& calls, Part& part, const std::vector<
           return refusal(*touch, "its read-only loads could no longer pass its stores");
       }
       const ptx::Sharing sharing = calls.sharing(
-          calls.pattern(*earlier.part.call, earlier.argument),
-          calls.pattern(*part.call, later.argument),
+          {&calls.pattern(*earlier.part.call, earlier.argument), earlier.part.stride},
+          {&calls.pattern(*part.call, later.argument), part.stride},
           static_cast<std::int64_t>(later.access.begin - earlier.access.begin), tried);
       if (sharing == ptx::Sharing::several_blocks)
         return refusal(later, "its threads share elements with other blocks of an earlier kernel");
@@ -116,10 +113,27 @@ std::optional<Refusal> Lane::spread(Calls& calls, Part& part, const std::vector<
   return std::nullopt;
 }
 
+bool Lane::thins(Calls& calls, Part& part, std::vector<Touch>& touches,
+                 std::uint64_t& block) const {
+  const Call& call = *part.call;
+  const std::uint64_t own = call.grid.threads();
+  if (is_folded_ || !call.listing().may_be_reshaped || call.fit == Call::Fit::at_most ||
+      threads_ <= own || threads_ % own != 0 || call.cost > most_cost_thinned)
+    return false;
+  Part thinned{part.node, part.call, false, static_cast<std::uint32_t>(threads_ / own)};
+  std::uint64_t tried = block_;
+  if (spread(calls, thinned, touches, tried) || (tried != 0 && !suits(tried))) return false;
+  for (Touch& touch : touches) touch.part = thinned;
+  part = thinned;
+  block = tried;
+  return true;
+}
+
 bool Lane::folds(Calls& calls, const Part& part, std::uint64_t block) const {
   std::uint64_t work = 0;
   const auto can_fold = [&](const Part& one) {
     Call& call = *one.call;
+    if (one.stride > 1) return false;
     if (call.grid.threads() <= block) return true;
     work += call.grid.threads() * call.cost;
     if (!call.listing().may_be_reshaped || call.grid.threads() > 4 * block ||
@@ -149,7 +163,8 @@ std::optional<Refusal> Lane::add(Calls& calls, ir::Id node, Call& call) {
       return Refusal{"they need blocks of different sizes"};
     if (const auto refusal =
             is_folded ? Refusal{"it is too large for the one block that runs the others", node}
-                      : spread(calls, part, touches, block)) {
+                      : spread(calls, part, touches, block);
+        refusal && !thins(calls, part, touches, block)) {
       block = !listing.may_be_reshaped ? own
               : block_ != 0
                   ? block_
@@ -178,7 +193,7 @@ std::optional<Refusal> Lane::add(Calls& calls, ir::Id node, Call& call) {
     touch.barriers = barriers_;
     const auto same = std::ranges::find_if(touches_, [&](const Touch& old) {
       return old.part.call == &call && old.argument == touch.argument &&
-             old.access.same_range(touch.access);
+             old.part.stride == part.stride && old.access.same_range(touch.access);
     });
     (same != touches_.end() ? *same : touches_.emplace_back(touch)) = touch;
   }

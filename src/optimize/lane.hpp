@@ -2,15 +2,9 @@
 
 #include "ir/access.hpp"
 #include "optimize/calls.hpp"
+#include "optimize/refusals.hpp"
 
 namespace holdfast::detail::optimize {
-
-/// Why a node does not join those before it.
-struct Refusal {
-  std::string_view why{};
-  ir::Id culprit = ir::none;       // the node that "it" is
-  std::optional<ir::View> view{};  // the buffer at issue
-};
 
 /// Calls that are proved to give the same results if thread `i` of one kernel runs thread `i` of
 /// each in turn, with barriers where marked.
@@ -20,6 +14,8 @@ class Lane {
     ir::Id node;
     Call* call;
     bool follows_barrier = false;
+    /// Its thread `i` is the lane's thread `i * stride`.
+    std::uint32_t stride = 1;
   };
   /// One argument of one or more parts.
   struct Touch {
@@ -58,6 +54,9 @@ class Lane {
   /// Finds the block size and the barrier that the part needs, if it keeps its own threads.
   std::optional<Refusal> spread(Calls& calls, Part& part, const std::vector<Touch>& touches,
                                 std::uint64_t& block) const;
+  /// The same if it takes every so many of the lane's threads: the first of each warp, say, which
+  /// has a sum that it needs.
+  bool thins(Calls& calls, Part& part, std::vector<Touch>& touches, std::uint64_t& block) const;
   /// Whether one block of this size should do it all.
   bool folds(Calls& calls, const Part& part, std::uint64_t block) const;
 

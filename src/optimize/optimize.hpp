@@ -1,5 +1,6 @@
 #pragma once
 
+#include "code/capacity.hpp"
 #include "ir/plan.hpp"
 
 namespace holdfast::detail::optimize {
@@ -14,13 +15,17 @@ struct Goal {
   Level level = Level::full;
   bool poll_host_nodes = false;
   code::Architecture gpu = 90;
-  bool fuses_kernels = true;  // tests of the other passes turn it off
+  code::Capacity capacity{};
+  // Tests turn these off: to see the other passes, and to tile what would not gain.
+  bool fuses_kernels = true;
+  bool weighs_tiling = true;
 
   auto operator<=>(const Goal&) const = default;
 };
 
-inline Goal goal_for(const InstantiateOptions& options, code::Architecture gpu) {
-  return {options.optimize ? Level::full : Level::none, options.poll_host_nodes, gpu};
+inline Goal goal_for(const InstantiateOptions& options, code::Architecture gpu,
+                     code::Capacity capacity) {
+  return {options.optimize ? Level::full : Level::none, options.poll_host_nodes, gpu, capacity};
 }
 
 /// Makes a plan ready to lower. Needs no GPU, but may run the compiler.

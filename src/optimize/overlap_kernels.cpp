@@ -10,6 +10,7 @@
 #include "core/parallel.hpp"
 #include "ir/fusion.hpp"
 #include "ir/weld.hpp"
+#include "optimize/late_waits.hpp"
 #include "optimize/passes.hpp"
 #include "order/schedule.hpp"
 
@@ -20,9 +21,9 @@ namespace {
 constexpr std::uint64_t most_blocks_waiting = 1024;
 // Blocks that are launched early settle wherever there is room, not evenly, and hold it while they
 // wait. So they must be few, and what they wait for must be brief.
-constexpr std::uint64_t most_blocks_early = 16;
+constexpr std::uint64_t most_early_on_a_multiprocessor = 2;
 constexpr std::size_t most_instructions_brief = 2000;
-constexpr std::size_t most_released_in_a_row = 8;
+constexpr std::size_t most_released_in_a_row = 64;
 
 /// A step that is one kernel, which CUDA allows at either end of a programmatic edge.
 struct Link {
@@ -30,6 +31,7 @@ struct Link {
   const ptx::KernelSummary* summary = nullptr;
   std::optional<std::uint64_t> blocks{};  // none if they can change
   bool brief = false;
+  bool is_small = false;  // enough to be launched early
   std::size_t released_in_a_row = 0;
 };
 
@@ -52,7 +54,7 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
         if (launch->shape.varying) return link_of(launch->kernel, std::nullopt, gpu);
         return link_of(launch->kernel, ir::Geometry::volume(launch->shape.constant.grid), gpu);
       },
-      [](Step::Join) { return Link{}; },
+      [](Step::Join) { return Link{}; }, [](const Step::Tiled&) { return Link{}; },
       [&](Step::Transfers) {
         std::size_t longest = 0;
         for (const Id node : step.members)
@@ -87,8 +89,8 @@ bool is_worth_releasing(const Link& first, const Link& second) {
   if (!first.brief || !first.blocks || !second.blocks ||
       first.released_in_a_row == most_released_in_a_row)
     return false;
-  const std::uint64_t most_before = *second.blocks == 1 ? most_blocks_waiting : most_blocks_early;
-  return *first.blocks <= most_before && *second.blocks <= most_blocks_early;
+  return *second.blocks == 1 ? *first.blocks <= most_blocks_waiting
+                             : first.is_small && second.is_small;
 }
 
 bool can_release(const Link& first, const Link& second, code::Architecture gpu) {
@@ -119,7 +121,8 @@ void assemble_all(const Schedule& steps, const std::vector<Link>& links,
 
 }  // namespace
 
-Plan overlap_kernels(Plan plan, code::Architecture gpu) {
+Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity) {
+  const code::Architecture gpu = calls.gpu();
   if (gpu < 90) {
     plan.notes.push_back(core::cat("overlap: sm_", gpu, " has no programmatic edges"));
     return plan;
@@ -134,6 +137,12 @@ Plan overlap_kernels(Plan plan, code::Architecture gpu) {
   std::vector<Id> candidates;
   for (Id i = 0; i < steps.size(); ++i) {
     links[i] = link_of(*plan.recording, steps[i], gpu);
+    links[i].is_small = links[i].blocks <= most_early_on_a_multiprocessor *
+                                               static_cast<std::uint64_t>(capacity.multiprocessors);
+    if (links[i].kernel != nullptr && !links[i].brief) {  // its loops may be known to be short
+      const Call* const call = calls.of(steps[i]);
+      links[i].brief = call != nullptr && call->cost <= most_cost_fused;
+    }
     if (steps[i].after.size() != 1 || successors[steps[i].after[0]] != 1) continue;
     const Link& first = links[steps[i].after[0]];
     if (first.kernel != nullptr && links[i].kernel != nullptr && first.summary->can_lead)
@@ -163,6 +172,10 @@ Plan overlap_kernels(Plan plan, code::Architecture gpu) {
                            ? "overlap: no chain of kernels that can be rewritten"
                            : core::cat("overlap: ", core::counted(edges, "edge"),
                                        " made programmatic, ", early, " of them released early"));
+  if (const std::size_t sunk = sink_waits(calls, steps); sunk > 0)
+    plan.notes.push_back(core::cat("overlap: ", core::counted(sunk, "kernel"),
+                                   sunk == 1 ? " loads" : " load",
+                                   " early what nothing in flight writes"));
   plan.notes.insert(plan.notes.end(), refusals.begin(), refusals.end());
   return plan;
 }

@@ -1,7 +1,7 @@
 // Each pass takes a plan to one with the same results. docs/performance.md describes them.
 #pragma once
 
-#include "ir/plan.hpp"
+#include "optimize/optimize.hpp"
 
 namespace holdfast::detail::optimize {
 
@@ -10,11 +10,17 @@ using ir::Plan;
 using ir::Schedule;
 using ir::Step;
 
+class Calls;
+
 /// Whether it assigns a buffer, and not a value.
 inline bool is_copy(const ir::Operation& operation) {
   return operation.means<ir::Assignment>() &&
          std::holds_alternative<ir::View>(operation.operands[1]);
 }
+
+/// Orders a plan again, taking a pointer that a long kernel never stores through for one that
+/// reads.
+Plan drop_false_edges(Plan plan, Calls& calls);
 
 /// Removes edges that other edges imply. On a huge graph it may miss some.
 Plan reduce_edges(Plan plan);
@@ -24,7 +30,10 @@ Plan fuse_elementwise(Plan plan, code::Architecture gpu);
 
 /// Merges small kernels, and the fills and copies beside them, where their PTX shows that to be
 /// right.
-Plan fuse_kernels(Plan plan, code::Architecture gpu);
+Plan fuse_kernels(Plan plan, Calls& calls);
+
+/// Runs several steps of a stencil in each launch, where their PTX shows that to be right.
+Plan tile_stencils(Plan plan, Calls& calls, const Goal& goal);
 
 /// Makes small copies and fills into kernels, and merges those that are side by side.
 Plan gather_transfers(Plan plan);
@@ -43,10 +52,13 @@ Plan share_scratch(Plan plan, code::Architecture gpu);
 Plan poll_host_steps(Plan plan);
 
 /// Lets each kernel in a chain be launched while its predecessor still runs.
-Plan overlap_kernels(Plan plan, code::Architecture gpu);
+Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity);
 
 /// Places the buffers in their arenas.
 Plan lay_out(Plan plan);
+
+/// False too for a GPU that is newer than the assembler.
+bool has_kernels_to_rewrite(const ir::Recording& recording, code::Architecture gpu);
 
 /// How often the nodes name each buffer.
 std::vector<std::size_t> count_mentions(const ir::Recording& recording);

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "optimize/reshape.hpp"
+#include "optimize/slots.hpp"
+
 namespace holdfast::detail::optimize {
 namespace {
 
@@ -13,8 +16,7 @@ std::optional<std::size_t> word_of(const Lane::Touch& touch) {
   std::optional<std::size_t> word;
   for (const ptx::Operation& operation : callee.listing.operations) {
     if (callee.origins.argument_of(operation) != touch.argument) continue;
-    const auto& instruction =
-        std::get<ptx::Instruction>((*callee.listing.kernel->body)[operation.statement]);
+    const ptx::Instruction& instruction = callee.listing.instruction_of(operation);
     if (instruction.root() != "ld" && instruction.root() != "st") return std::nullopt;
     if (instruction.operands.size() != 2 ||
         !instruction.operands[operation.writes ? 1 : 0].parts.empty())
@@ -34,7 +36,7 @@ std::optional<std::size_t> word_of(const Lane::Touch& touch) {
 /// The size of the one element of this range that each thread has, and no other thread touches.
 std::optional<std::size_t> cell_for(Calls& calls, const Lane& lane, const ir::Access& range) {
   std::optional<std::size_t> word;
-  std::vector<Pattern*> patterns;
+  std::vector<Calls::Dealt> patterns;
   for (const Lane::Touch& touch : lane.touches()) {
     if (!touch.access.overlaps(range)) continue;
     Pattern* const pattern =
@@ -43,7 +45,8 @@ std::optional<std::size_t> cell_for(Calls& calls, const Lane& lane, const ir::Ac
     if (!touch.access.same_range(range) || !own || word.value_or(*own) != own || pattern == nullptr)
       return std::nullopt;
     word = own;
-    if (std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
+    const Calls::Dealt dealt{pattern, touch.part.stride};
+    if (std::ranges::count(patterns, dealt) == 0) patterns.push_back(dealt);
   }
   return calls.is_one_to_one(patterns) ? word : std::nullopt;
 }
@@ -51,7 +54,7 @@ std::optional<std::size_t> cell_for(Calls& calls, const Lane& lane, const ir::Ac
 class Drafter {
  public:
   Drafter(Calls& calls, std::span<const std::size_t> mentions)
-      : calls_(calls), recording_(calls.recording()), mentions_(mentions) {}
+      : calls_(calls), recording_(calls.recording()), mentions_(mentions), slots_(calls) {}
 
   Draft run(std::span<const Lane> lanes) && {
     const std::uint64_t fixed = std::ranges::max(lanes, {}, &Lane::block).block();
@@ -62,30 +65,24 @@ class Drafter {
     draft_.weld.is_brief =
         std::ranges::all_of(lanes, [](const Lane& lane) { return lane.load().cost <= 2000; });
     for (const Lane& lane : lanes) add_lane(lane);
+    if (lanes.size() > 1 || lanes[0].is_folded())
+      draft_.weld.least_threads = draft_.weld.shape.grid[0] * draft_.text.block;
+    if (lanes.size() == 1 && lanes[0].parts().size() == 1) reshape(lanes[0].parts()[0]);
+    draft_.text.slots = std::move(slots_.sizes);
+    draft_.weld.slots = std::move(slots_.sources);
     return std::move(draft_);
   }
 
  private:
-  std::size_t slot_for(const Lane::Part& part, std::size_t i) {
-    const ir::Operand& operand = recording_.operation(part.node).operands[i];
-    const bool is_buffer = part.call->arguments[i].buffer_bytes.has_value();
-    const Type* type = is_buffer ? type_of<void*> : part.call->types[i];
-    const ir::Access own = is_buffer ? calls_.access(part.node, i) : ir::Access{};
-    std::vector<ir::Weld::Slot>& slots = draft_.weld.slots;
-    const auto same = std::ranges::find_if(slots, [&](const ir::Weld::Slot& slot) {
-      const ir::Operand& other = recording_.operation(slot.node).operands[slot.operand];
-      if (!is_buffer || !std::holds_alternative<ir::View>(other))
-        return slot.type->kind == type->kind && slot.type->size == type->size &&
-               same_value(other, operand);
-      const ir::Access known = calls_.access(slot.node, slot.operand);
-      return known.space == own.space && known.begin == own.begin;
-    });
-    if (same != slots.end()) return static_cast<std::size_t>(same - slots.begin());
-    slots.push_back({part.node, i, type});
-    // The kernel may load a class as widely as its size allows.
-    draft_.text.slots.push_back(
-        {type->size, std::min<std::size_t>(type->size & (0 - type->size), 16)});
-    return slots.size() - 1;
+  /// How many threads run is an argument, so that calls which differ only in that share a kernel.
+  void reshape(const Lane::Part& part) {
+    const Reshaping reshaping = reshaping_of(calls_, *part.call);
+    ptx::Weld::Part& written = draft_.text.lanes[0].parts[0];
+    written.order = reshaping.order;
+    written.limit = slots_.for_number(part.node, reshaping.threads);
+    draft_.weld.least_threads = reshaping.threads;
+    draft_.weld.shape.grid[0] =
+        gsl::narrow<unsigned>((reshaping.threads + draft_.text.block - 1) / draft_.text.block);
   }
 
   /// Whether a range is scratch that the lane alone names.
@@ -96,7 +93,8 @@ class Drafter {
     for (const Lane::Part& part : lane.parts()) {
       for (std::size_t i = 0; i < part.call->arguments.size(); ++i) {
         if (!part.call->arguments[i].buffer_bytes) continue;
-        if (const ir::Access access = calls_.access(part.node, i); access.space == range.space)
+        if (const ir::Access access = calls_.access(part.node, *part.call, i);
+            access.space == range.space)
           ++here[access.buffer];
       }
     }
@@ -132,11 +130,18 @@ class Drafter {
       const Call& call = *part.call;
       const Callee::Pinned& pinned = *calls_.pin(*call.callee);
       ptx::Weld::Part& written = out.parts.emplace_back(ptx::Weld::Part{
-          &pinned.listing, &pinned.origins, call.grid, {}, {}, part.follows_barrier});
+          &pinned.listing, &pinned.origins, call.grid, {}, {}, part.follows_barrier, part.stride});
+      assume_shape(draft_.weld, part.node, call);
+      if (call.fit == Call::Fit::at_most) {
+        written.limit = slots_.for_threads(part.node);
+      } else {
+        draft_.weld.least_threads =
+            std::max(draft_.weld.least_threads, call.grid.threads() * part.stride);
+      }
       for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-        written.slots.push_back(slot_for(part, i));
+        written.slots.push_back(slots_.for_argument(part.node, call, i));
         const bool is_touched = pinned.origins.reads[i] || pinned.origins.writes[i];
-        written.treatments.push_back(is_touched ? treatment_of(calls_.access(part.node, i))
+        written.treatments.push_back(is_touched ? treatment_of(calls_.access(part.node, call, i))
                                                 : ptx::Weld::Treatment{});
       }
       draft_.weld.shape.shared_bytes =
@@ -147,6 +152,7 @@ class Drafter {
   Calls& calls_;
   const ir::Recording& recording_;
   std::span<const std::size_t> mentions_;
+  Slots slots_;
   Draft draft_;
 };
 

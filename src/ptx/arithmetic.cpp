@@ -59,9 +59,9 @@ std::uint64_t low_bits(std::uint64_t count) {
 
 std::uint64_t product(const Arithmetic& arithmetic, std::uint64_t a, std::uint64_t b) {
   if (!arithmetic.takes_high_half) return a * b;
-  __extension__ using Wide = unsigned __int128;
+  __extension__ using Twice = unsigned __int128;
   const auto widened = [&](std::uint64_t x) {
-    return arithmetic.type.is_signed ? static_cast<Wide>(static_cast<std::int64_t>(x)) : Wide{x};
+    return arithmetic.type.is_signed ? static_cast<Twice>(static_cast<std::int64_t>(x)) : Twice{x};
   };
   return static_cast<std::uint64_t>(widened(a) * widened(b) >> arithmetic.type.bits);
 }

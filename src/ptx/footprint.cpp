@@ -56,17 +56,18 @@ Footprint footprint_of(const Slice& slice, const Grid& grid, std::span<const Arg
   return footprint;
 }
 
-Sharing sharing_between(const Footprint& a, const Footprint& b, std::int64_t distance,
-                        std::uint64_t block) {
-  if (distance < 0) return sharing_between(b, a, -distance, block);
+Sharing sharing_between(Dealt earlier, Dealt later, std::int64_t distance, std::uint64_t block) {
+  if (distance < 0) return sharing_between(later, earlier, -distance, block);
+  const Footprint& a = *earlier.footprint;
+  const Footprint& b = *later.footprint;
   const auto start = static_cast<std::size_t>(distance);
   const std::size_t step = std::gcd(std::gcd(a.granule, b.granule), start);
   const std::size_t end =
       std::min(a.granules.size() * a.granule, start + b.granules.size() * b.granule);
   Sharing sharing = Sharing::nobody;
   for (std::size_t at = start; at < end; at += step) {
-    const Footprint::Threads x = a.granules[at / a.granule];
-    const Footprint::Threads y = b.granules[(at - start) / b.granule];
+    const Footprint::Threads x = earlier.threads_of(at / a.granule);
+    const Footprint::Threads y = later.threads_of((at - start) / b.granule);
     if (!x.any() || !y.any()) continue;
     const std::uint32_t first = std::min(x.first, y.first);
     const std::uint32_t last = std::max(x.last, y.last);
@@ -76,16 +77,17 @@ Sharing sharing_between(const Footprint& a, const Footprint& b, std::int64_t dis
   return sharing;
 }
 
-bool is_one_to_one(const std::set<const Footprint*>& footprints) {
+bool is_one_to_one(std::span<const Dealt> footprints) {
   constexpr std::uint32_t nobody = ~std::uint32_t{0};
   std::vector<std::uint32_t> owners;
   std::vector<bool> owns;
-  for (const Footprint* footprint : footprints) {
-    if (!footprint->problem.empty() || footprint->granule != (*footprints.begin())->granule)
+  for (const Dealt& dealt : footprints) {
+    const Footprint* const footprint = dealt.footprint;
+    if (!footprint->problem.empty() || footprint->granule != footprints[0].footprint->granule)
       return false;
     owners.resize(std::max(owners.size(), footprint->granules.size()), nobody);
     for (std::size_t i = 0; i < footprint->granules.size(); ++i) {
-      const auto [first, last] = footprint->granules[i];
+      const auto [first, last] = dealt.threads_of(i);
       if (first > last || (first == last && owners[i] == first)) continue;
       if (first >= owns.size()) owns.resize(2 * std::size_t{first} + 1);
       if (first != last || owners[i] != nobody || owns[first]) return false;

@@ -2,8 +2,6 @@
 // together.
 #pragma once
 
-#include <set>
-
 #include "ptx/walk.hpp"
 
 namespace holdfast::detail::ptx {
@@ -32,14 +30,24 @@ Footprint footprint_of(const Slice& slice, const Grid& grid, std::span<const Arg
 /// Who shares a byte.
 enum class Sharing : std::uint8_t { nobody, one_thread, one_block, several_blocks };
 
+/// A footprint whose thread `i` is thread `i * stride` of the kernel that runs it.
+struct Dealt {
+  const Footprint* footprint;
+  std::uint32_t stride = 1;
+
+  [[nodiscard]] Footprint::Threads threads_of(std::size_t granule) const {
+    const Footprint::Threads own = footprint->granules[granule];
+    return own.any() ? Footprint::Threads{own.first * stride, own.last * stride} : own;
+  }
+};
+
 /// Of two footprints, the second `distance` bytes after the first, if threads are dealt into blocks
 /// of `block`.
-Sharing sharing_between(const Footprint& a, const Footprint& b, std::int64_t distance,
-                        std::uint64_t block);
+Sharing sharing_between(Dealt earlier, Dealt later, std::int64_t distance, std::uint64_t block);
 
 /// Whether, in footprints of one range together, no granule has two threads and no thread two
 /// granules.
-bool is_one_to_one(const std::set<const Footprint*>& footprints);
+bool is_one_to_one(std::span<const Dealt> footprints);
 
 /// About the most that a thread does, from a sample of them; nothing if it may not end. `slice`
 /// watches all.

@@ -95,13 +95,14 @@ class Lister {
 
   void declare(const Declaration& declaration) {
     for (const Variable& variable : declaration.variables) {
+      if (variable.name.starts_with("%hf")) listing_.has_reserved_names = true;
       if (declaration.space == ".param") {
         refuse("it calls a function that is not inlined");
       } else if (declaration.space != ".reg") {
         if (scopes_.size() > 1) refuse("it declares memory in inline assembly");
         note_memory(declaration, variable);
         scopes_.back().names[variable.name] = on_chip_address;
-      } else if (declaration.qualifiers.size() != 1 || variable.name.starts_with("%hf")) {
+      } else if (declaration.qualifiers.size() != 1) {
         refuse("it has a register that Holdfast does not know");
       } else if (variable.extent.empty()) {
         scopes_.back().names[variable.name] = fresh(size_of(declaration.qualifiers[0]));
@@ -184,8 +185,10 @@ class Lister {
   void add(const Instruction& instruction, std::size_t statement) {
     Operation operation{kind_of(instruction), statement, arithmetic_of(instruction.opcode)};
     listing_.cost += operation.cost = cost_of(instruction);
-    if (instruction.guard)
+    if (instruction.guard) {
       operation.guard = Input{find(instruction.guard->text), 0, instruction.guard->negated};
+      if (!listing_.is_declared(operation.guard->from)) refuse("its guard is no register");
+    }
     const std::string_view root = instruction.root();
     const bool has_result = !is_among(root, {"st", "red", "bar", "barrier"});
     for (std::size_t i = 0; i < instruction.operands.size() && operation.kind != Kind::branches;
@@ -196,9 +199,7 @@ class Lister {
       add_inputs(operand, operation.inputs);
       if (i > 0 || !has_result) continue;
       for (const Input& result : std::exchange(operation.inputs, {})) {
-        if (result.from < first_parameter + parameters_of(*listing_.kernel).size() ||
-            result.from == Input::constant)
-          refuse("it sets what is no register");
+        if (!listing_.is_declared(result.from)) refuse("it sets what is no register");
         operation.results.push_back(result.from);
       }
     }
@@ -248,6 +249,13 @@ std::optional<Register> shape_register(std::string_view name) {
   const auto* found = std::ranges::find(names, name.substr(0, name.size() - 1));
   if (found == names.end()) return std::nullopt;
   return static_cast<Register>(3 * (found - names.begin()) + name.back() - 'x');
+}
+
+bool is_pure(const Listing& listing, const Operation& operation) {
+  if (operation.kind != Operation::Kind::computes)
+    return operation.kind == Operation::Kind::loads_parameter;
+  const Instruction& instruction = listing.instruction_of(operation);
+  return !instruction.has(".cc") && !is_among(instruction.root(), {"addc", "subc", "madc"});
 }
 
 Listing list(const Function& kernel, const Symbols& symbols) {

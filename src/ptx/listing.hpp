@@ -23,6 +23,12 @@ enum Special : Register {
   first_parameter
 };
 
+/// The registers that hold one of a thread's `Digits`, and how many values that has.
+constexpr Register index_register(std::size_t digit) {
+  return static_cast<Register>(digit < 3 ? tid + digit : ctaid + digit - 3);
+}
+constexpr Register size_register(std::size_t digit) { return index_register(digit) + 3; }
+
 struct Input {
   static constexpr Register constant = ~Register{0};
   Register from = constant;
@@ -68,10 +74,23 @@ struct Listing {
   bool synchronises = false;
   /// Whether its threads could be dealt into any blocks.
   bool may_be_reshaped = true;
+  /// Whether a register's name starts as those that rewrites add.
+  bool has_reserved_names = false;
+
+  [[nodiscard]] const Instruction& instruction_of(const Operation& operation) const {
+    return std::get<Instruction>((*kernel->body)[operation.statement]);
+  }
+  /// Whether a register is one that the kernel declares.
+  [[nodiscard]] bool is_declared(Register one) const {
+    return one != Input::constant && one >= first_parameter + parameters_of(*kernel).size();
+  }
 };
 
 /// `kernel` and `symbols` must outlive the result.
 Listing list(const Function& kernel, const Symbols& symbols);
+
+/// Whether its results depend on its inputs alone, and it does nothing else.
+bool is_pure(const Listing& listing, const Operation& operation);
 
 /// The register that "%tid.y" stands for, among the first twelve.
 std::optional<Register> shape_register(std::string_view name);

@@ -10,15 +10,14 @@
 #include "core/overloaded.hpp"
 #include "core/text.hpp"
 #include "ptx/opcodes.hpp"
+#include "ptx/spelling.hpp"
 #include "ptx/symbols.hpp"
 
 namespace holdfast::detail::ptx {
 namespace {
 
-constexpr std::string_view read_only_mark = ".nc";
-
 bool is_read_only_load(const Instruction& instruction) {
-  return instruction.root() == "ld" && instruction.has(read_only_mark);
+  return instruction.root() == "ld" && instruction.has(".nc");
 }
 
 /// Whether an ordinary load of global memory must stay below this.
@@ -65,9 +64,7 @@ void rewrite(Function& function, Prologue prologue) {
   std::vector<Statement>& body = *function.body;
   for (Statement& statement : body) {
     auto* load = std::get_if<Instruction>(&statement);
-    if (load != nullptr && is_read_only_load(*load)) {
-      load->opcode.erase(load->find(read_only_mark), read_only_mark.size());
-    }
+    if (load != nullptr && is_read_only_load(*load)) drop_read_only_mark(*load);
   }
   if (!function.is_kernel) return;
   body.insert(body.begin(), Instruction{.opcode = "griddepcontrol.wait"});

@@ -15,10 +15,6 @@ bool is_unrounded(const Instruction& instruction, std::initializer_list<std::str
                               [&](const char* mode) { return instruction.has(mode); });
 }
 
-const Instruction& instruction_of(const Listing& listing, const Operation& operation) {
-  return std::get<Instruction>((*listing.kernel->body)[operation.statement]);
-}
-
 struct Product {
   const Instruction* multiply =
       nullptr;  // null for any other register, and for one that is set twice
@@ -54,7 +50,7 @@ std::vector<Product> products_in(const Listing& listing) {
       if (input.from != Input::constant) products[input.from].uses.push_back(&operation);
     }
     for (const Register result : operation.results) {
-      const Instruction& instruction = instruction_of(listing, operation);
+      const Instruction& instruction = listing.instruction_of(operation);
       const bool is_product = is_unrounded(instruction, {"mul"}) &&
                               instruction.operands.size() == 3 && !instruction.guard &&
                               !instruction.has(".sat");
@@ -75,11 +71,11 @@ bool counts_tell_contractions(const Listing& listing) {
   const auto needs_it_whole = [&](const Operation* use) {
     constexpr std::array<std::string_view, 7> transparent{"add", "sub",  "mov", "neg",
                                                           "abs", "selp", "cvt"};
-    return std::ranges::count(transparent, instruction_of(listing, *use).root()) == 0;
+    return std::ranges::count(transparent, listing.instruction_of(*use).root()) == 0;
   };
   return std::ranges::all_of(listing.operations, [&](const Operation& operation) {
     if (operation.results.empty()) return true;
-    const Instruction& instruction = instruction_of(listing, operation);
+    const Instruction& instruction = listing.instruction_of(operation);
     if (is_unrounded(instruction, {"div"}) ||
         (instruction.has(".approx") && !instruction.has(".ftz")))
       return false;
@@ -90,9 +86,9 @@ bool counts_tell_contractions(const Listing& listing) {
     return multiply != nullptr &&
            (std::ranges::any_of(uses, needs_it_whole) ||
             (uses.size() == 1 && can_take_factors(listing, operation, *uses[0]) &&
-             is_unrounded(instruction_of(listing, *uses[0]), {"add", "sub"}) &&
+             is_unrounded(listing.instruction_of(*uses[0]), {"add", "sub"}) &&
              std::ranges::count_if(uses[0]->inputs, is_product) == 1 &&
-             instruction_of(listing, *uses[0]).opcode.substr(3) == multiply->opcode.substr(3)));
+             listing.instruction_of(*uses[0]).opcode.substr(3) == multiply->opcode.substr(3)));
   });
 }
 

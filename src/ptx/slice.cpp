@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cstring>
 #include <utility>
 
 namespace holdfast::detail::ptx {
@@ -184,6 +185,20 @@ class Slicer {
 };
 
 }  // namespace
+
+std::optional<std::uint64_t> parameter_of(const Slice::Step& step,
+                                          std::span<const Argument> arguments,
+                                          std::optional<std::uint64_t> start, std::size_t element) {
+  const Argument& argument = arguments[step.argument];
+  if (argument.buffer_bytes) return start == 0U ? std::optional(buffer_start) : std::nullopt;
+  const std::size_t bytes = step.arithmetic.type.bits / 8;
+  if (!start || *start > argument.value.size() ||
+      *start + (element + 1) * bytes > argument.value.size())
+    return std::nullopt;
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, argument.value.data() + *start + element * bytes, bytes);
+  return step.arithmetic.type.of(bits);
+}
 
 std::optional<Slice> slice(const Listing& listing, const Origins& origins,
                            std::span<const Argument> arguments,

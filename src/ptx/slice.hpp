@@ -27,6 +27,14 @@ struct Slice {
   std::vector<bool> uses_value{};  // of each argument
 };
 
+/// Every buffer is taken to start here, far from where a comparison would wrap.
+inline constexpr std::uint64_t buffer_start = std::uint64_t{1} << 48U;
+
+/// One result of a step that loads a parameter, from byte `start` of it.
+std::optional<std::uint64_t> parameter_of(const Slice::Step& step,
+                                          std::span<const Argument> arguments,
+                                          std::optional<std::uint64_t> start, std::size_t element);
+
 /// With the accesses to `watched` only, or to all buffers. Nothing if it needs too many registers.
 std::optional<Slice> slice(const Listing& listing, const Origins& origins,
                            std::span<const Argument> arguments, std::optional<std::size_t> watched);

@@ -1,14 +1,6 @@
 #include "ptx/walk.hpp"
 
-#include <cstring>
-
 namespace holdfast::detail::ptx {
-namespace {
-
-// Every buffer is taken to start here, far from where a comparison would wrap.
-constexpr std::uint64_t buffer_start = std::uint64_t{1} << 48U;
-
-}  // namespace
 
 Walker::Value Walker::value_of(const Input& input) const {
   if (input.from == Input::constant) return input.bits;
@@ -30,19 +22,6 @@ Walker::Value Walker::computed(const Slice::Step& step) const {
     if (arithmetic.verb == (inputs[i] != 0 ? Verb::either : Verb::both)) return inputs[i];
   }
   return are_known ? evaluate(arithmetic, inputs) : std::nullopt;
-}
-
-Walker::Value Walker::parameter(const Slice::Step& step, std::size_t element) const {
-  const Argument& argument = arguments_[step.argument];
-  const Value start = value_of(step.inputs[0]);
-  if (argument.buffer_bytes) return start == 0U ? Value(buffer_start) : std::nullopt;
-  const std::size_t bytes = step.arithmetic.type.bits / 8;
-  if (!start || *start > argument.value.size() ||
-      *start + (element + 1) * bytes > argument.value.size())
-    return std::nullopt;
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, argument.value.data() + *start + element * bytes, bytes);
-  return step.arithmetic.type.of(bits);
 }
 
 bool Walker::has_been_here(const std::vector<Register>& live) {
@@ -107,9 +86,10 @@ bool Walker::advance() {
   if (step.kind == Kind::accesses && !access(step, guard.has_value())) return false;
   for (std::size_t i = 0; i < step.results.size(); ++i) {
     const bool is_known = guard && step.evaluates && step.results[i] != other_number;
-    way_.registers[step.results[i]] = !is_known                     ? std::nullopt
-                                      : step.kind == Kind::computes ? computed(step)
-                                                                    : parameter(step, i);
+    way_.registers[step.results[i]] =
+        !is_known                     ? std::nullopt
+        : step.kind == Kind::computes ? computed(step)
+                                      : parameter_of(step, arguments_, value_of(step.inputs[0]), i);
   }
   return true;
 }

@@ -4,23 +4,10 @@
 #include <functional>
 #include <unordered_map>
 
+#include "ptx/grid.hpp"
 #include "ptx/slice.hpp"
 
 namespace holdfast::detail::ptx {
-
-/// Threads are numbered through each block, x first, and then through the grid.
-struct Grid {
-  std::array<unsigned, 3> blocks{1, 1, 1};
-  std::array<unsigned, 3> block{1, 1, 1};
-
-  [[nodiscard]] std::uint64_t block_size() const {
-    return std::uint64_t{block[0]} * block[1] * block[2];
-  }
-  [[nodiscard]] std::uint64_t threads() const {
-    return block_size() * blocks[0] * blocks[1] * blocks[2];
-  }
-  auto operator<=>(const Grid&) const = default;
-};
 
 /// What one thread may do.
 struct Walk {
@@ -65,7 +52,6 @@ class Walker {
 
   [[nodiscard]] Value value_of(const Input& input) const;
   [[nodiscard]] Value computed(const Slice::Step& step) const;
-  [[nodiscard]] Value parameter(const Slice::Step& step, std::size_t element) const;
   bool has_been_here(const std::vector<Register>& live);
   /// These two return whether the way goes on.
   bool access(const Slice::Step& step, bool surely);

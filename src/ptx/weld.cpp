@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 #include <utility>
 
 #include "core/text.hpp"
+#include "ptx/spelling.hpp"
 
 namespace holdfast::detail::ptx {
 namespace {
@@ -18,7 +18,7 @@ class Welder {
 
   std::string run() && {
     line(
-        ".reg .b32 %hf_zero32, %hf_block, %hf_first, %hf_thread, %hf_rest, %hf_round, "
+        ".reg .b32 %hf_zero32, %hf_block, %hf_first, %hf_thread, %hf_rest, %hf_round, %hf_limit, "
         "%hf_shape<12>;");
     line(".reg .b16 %hf_zero16; .reg .b64 %hf_zero64; .reg .pred %hf_test;");
     line(
@@ -26,17 +26,12 @@ class Welder {
         "%hf_zero64, {%hf_zero32, %hf_zero32};");
     line("mov.u32 %hf_block, %ctaid.x; mov.u32 %hf_first, %tid.x;");
     for (const Weld::Lane& lane : weld_.lanes) add_lane(lane);
-    std::string parameters = ".param .u32 hf_zero";
-    for (std::size_t i = 0; i < weld_.slots.size(); ++i)
-      parameters += cat(", .param .align ", weld_.slots[i].alignment, " .b8 hf_slot", i, '[',
-                        weld_.slots[i].bytes, ']');
-    return cat(print(variables_), ".visible .entry ", Weld::kernel_name, '(', parameters,
-               ") .maxntid ", weld_.block, ", 1, 1 {\n", text_, "}\n");
+    return cat(variables_.of_module(), ".visible .entry ", Weld::kernel_name,
+               "(.param .u32 hf_zero", slot_parameters(weld_.slots), ") .maxntid ", weld_.block,
+               ", 1, 1 {\n", variables_.of_thread(), text_, "}\n");
   }
 
  private:
-  using Names = std::map<std::string, std::string, std::less<>>;
-
   void line(const auto&... parts) { text_ += cat(parts..., '\n'); }
   std::string label() { return cat("$hf_label", labels_++); }
 
@@ -73,66 +68,46 @@ class Welder {
   }
 
   /// The shape gets the zero added, so that the assembler knows no more of it than it did.
-  void add_shape(const Grid& grid) {
+  void add_shape(const Weld::Part& part) {
     line("mov.u32 %hf_rest, %hf_thread;");
-    std::uint64_t left = grid.threads();
-    for (const auto& [index, size, sides] :
-         {std::tuple{tid, ntid, grid.block}, {ctaid, nctaid, grid.blocks}}) {
-      for (Register axis = 0; axis < 3; ++axis) {
-        const unsigned side = sides.at(axis);
-        const std::string own = cat("%hf_shape", index + axis);
-        line("add.u32 %hf_shape", size + axis, ", %hf_zero32, ", side, ';');
-        left /= side;
-        if (side == 1 || left == 1) {
-          line("mov.u32 ", own, side == 1 ? ", %hf_zero32;" : ", %hf_rest;");
-        } else if (std::has_single_bit(side)) {
-          line("and.b32 ", own, ", %hf_rest, ", side - 1, "; shr.u32 %hf_rest, %hf_rest, ",
-               std::countr_zero(side), ';');
-        } else {
-          line("rem.u32 ", own, ", %hf_rest, ", side, "; div.u32 %hf_rest, %hf_rest, ", side, ';');
-        }
+    if (part.stride > 1) line("div.u32 %hf_rest, %hf_rest, ", part.stride, ';');
+    std::uint64_t left = part.grid.threads();
+    for (const std::size_t digit : part.order) {
+      const auto side = static_cast<std::uint64_t>(part.grid.radices().at(digit));
+      const std::string own = cat("%hf_shape", index_register(digit));
+      line("add.u32 %hf_shape", size_register(digit), ", %hf_zero32, ", side, ';');
+      left /= side;
+      if (side == 1 || left == 1) {
+        line("mov.u32 ", own, side == 1 ? ", %hf_zero32;" : ", %hf_rest;");
+      } else if (std::has_single_bit(side)) {
+        line("and.b32 ", own, ", %hf_rest, ", side - 1, "; shr.u32 %hf_rest, %hf_rest, ",
+             std::countr_zero(side), ';');
+      } else {
+        line("rem.u32 ", own, ", %hf_rest, ", side, "; div.u32 %hf_rest, %hf_rest, ", side, ';');
       }
     }
   }
 
-  /// Parts that are one kernel share its tables and its shared memory.
   Names names_for(const Weld::Part& part) {
-    const Function& kernel = *part.listing->kernel;
-    const auto [number, fresh] = kernels_.try_emplace(&kernel, kernels_.size());
-    std::vector<const Declaration*> declarations = part.listing->variables;
-    for (const Statement& statement : *kernel.body) {
-      if (is_hoisted(statement)) declarations.push_back(&std::get<Declaration>(statement));
-    }
-    Names names;
-    for (const Declaration* declaration : declarations) {
-      Declaration copy = *declaration;
-      for (Variable& variable : copy.variables) {
-        const std::string old = variable.name;
-        names[old] = variable.name += cat("_hf", number->second);
-      }
-      if (fresh) variables_.items.emplace_back(std::move(copy));
-    }
+    Names names = variables_.of(*part.listing);
     for (std::size_t i = 0; i < part.slots.size(); ++i)
-      names[parameters_of(kernel)[i].variables[0].name] = cat("hf_slot", part.slots[i]);
+      names[parameters_of(*part.listing->kernel)[i].variables[0].name] =
+          cat("hf_slot", part.slots[i]);
+    for (const char* family : {"%tid.", "%ntid.", "%ctaid.", "%nctaid."}) {
+      for (const char axis : {'x', 'y', 'z'})
+        names[cat(family, axis)] = cat("%hf_shape", *shape_register(cat(family, axis)));
+    }
     return names;
   }
 
   static bool is_hoisted(const Statement& statement) {
     const auto* declaration = std::get_if<Declaration>(&statement);
-    return declaration != nullptr && declaration->space != ".reg" && declaration->space != ".local";
-  }
-
-  static void rename(Operand& operand, const Names& names) {
-    if (const auto shape = shape_register(operand.text)) operand.text = cat("%hf_shape", *shape);
-    if (const auto name = names.find(operand.text); name != names.end())
-      operand.text = name->second;
-    for (Operand& part : operand.parts) rename(part, names);
+    return declaration != nullptr && declaration->space != ".reg";
   }
 
   void add_access(Instruction access, const Operation& operation, const Weld::Part& part,
                   const Weld::Treatment& treatment) {
-    if (const std::size_t at = access.find(".nc"); at != std::string::npos)
-      access.opcode.erase(at, 3);
+    drop_read_only_mark(access);
     const std::string skip = label();
     if (const auto guard = std::exchange(access.guard, std::nullopt))
       line(guard->negated ? "@" : "@!", guard->text, " bra ", skip, ';');
@@ -164,17 +139,22 @@ class Welder {
   }
 
   void add_part(const Weld::Lane& lane, const Weld::Part& part, bool is_last) {
-    const std::uint64_t threads = part.grid.threads();
+    const std::uint64_t threads = part.grid.threads() * part.stride;
+    const std::string limit = part.limit ? "%hf_limit" : cat(threads);
     const std::uint64_t available = lane.blocks * weld_.block;
     const std::string start = label();
     const std::string end = label();
     const std::string after = label();
     if (part.follows_barrier) line("barrier.sync 0;");
     line("mov.u32 %hf_thread, %hf_first;");
-    if (threads < available)
-      line("setp.ge.u32 %hf_test, %hf_thread, ", threads, "; @%hf_test bra ", after, ';');
+    if (part.limit) line("ld.param.u32 %hf_limit, [hf_slot", *part.limit, "];");
+    if (part.limit || threads < available)
+      line("setp.ge.u32 %hf_test, %hf_thread, ", limit, "; @%hf_test bra ", after, ';');
+    if (part.stride > 1)
+      line("rem.u32 %hf_rest, %hf_thread, ", part.stride,
+           "; setp.ne.u32 %hf_test, %hf_rest, 0; @%hf_test bra ", after, ';');
     line(start, ": {");
-    add_shape(part.grid);
+    add_shape(part);
     const Names names = names_for(part);
     auto operation = part.listing->operations.begin();
     for (Statement statement : *part.listing->kernel->body) {
@@ -198,18 +178,25 @@ class Welder {
     line("}\n", end, ':');
     if (threads > available)
       line("add.u32 %hf_thread, %hf_thread, ", available, "; setp.lt.u32 %hf_test, %hf_thread, ",
-           threads, "; @%hf_test bra ", start, ';');
+           limit, "; @%hf_test bra ", start, ';');
     line(after, ':');
   }
 
   const Weld& weld_;
-  Module variables_;
-  std::map<const Function*, std::size_t> kernels_;
+  Variables variables_;
   std::string text_;
   std::size_t labels_ = 0;
 };
 
 }  // namespace
+
+std::string slot_parameters(std::span<const Slot> slots) {
+  std::string text;
+  for (std::size_t i = 0; i < slots.size(); ++i)
+    text +=
+        cat(", .param .align ", slots[i].alignment, " .b8 hf_slot", i, '[', slots[i].bytes, ']');
+  return text;
+}
 
 std::string print(const Weld& weld) { return Welder(weld).run(); }
 

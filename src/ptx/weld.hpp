@@ -2,9 +2,20 @@
 // prove.
 #pragma once
 
-#include "ptx/walk.hpp"
+#include "ptx/grid.hpp"
+#include "ptx/origins.hpp"
 
 namespace holdfast::detail::ptx {
+
+/// A parameter of a kernel that we write.
+struct Slot {
+  std::size_t bytes = 0;
+  std::size_t alignment = 1;
+  auto operator<=>(const Slot&) const = default;
+};
+
+/// Declares `hf_slot0` and the rest, each after a comma.
+std::string slot_parameters(std::span<const Slot> slots);
 
 struct Weld {
   /// What becomes of the accesses to one argument.
@@ -23,6 +34,12 @@ struct Weld {
     std::vector<std::size_t> slots{};  // for each parameter, which of the weld's
     std::vector<Treatment> treatments{};
     bool follows_barrier = false;
+    /// Its thread `i` is the lane's thread `i * stride`.
+    std::uint64_t stride = 1;
+    /// Its digits, from the one that changes with each thread to the one that changes last.
+    DigitOrder order = usual_order;
+    /// The slot that says how many of its threads run, if not all do.
+    std::optional<std::size_t> limit{};
     auto operator<=>(const Part&) const = default;
   };
   /// Parts that run in turn. Thread `i` of the lane is thread `i` of each, and takes further rounds
@@ -32,11 +49,6 @@ struct Weld {
     std::vector<std::size_t> cell_bytes{};
     std::uint64_t blocks = 1;
     auto operator<=>(const Lane&) const = default;
-  };
-  struct Slot {
-    std::size_t bytes = 0;
-    std::size_t alignment = 1;
-    auto operator<=>(const Slot&) const = default;
   };
 
   /// Side by side, each in blocks of its own.

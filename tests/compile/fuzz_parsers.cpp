@@ -12,7 +12,9 @@
 #include "compile/names.hpp"
 #include "core/text.hpp"
 #include "ptx/footprint.hpp"
+#include "ptx/late_wait.hpp"
 #include "ptx/overlap.hpp"
+#include "ptx/regions.hpp"
 #include "ptx/rounding.hpp"
 #include "ptx/tokens.hpp"
 
@@ -48,6 +50,13 @@ void check_analysis(const ptx::Module& module) {
         footprint_of(*part, {{2, 1, 1}, {4, 2, 1}}, arguments, 0, budget);
     Ensures(budget > -10'000);
     for (const auto& threads : footprint.granules) Ensures(threads.last < 16);
+    budget = 10'000;
+    ptx::Wide boxed = 0;
+    const ptx::Regions regions = regions_of(*part, {{999, 1, 1}, {4, 2, 1}}, arguments, budget);
+    for (const auto& region : regions.all) boxed += region.box.volume();
+    Ensures(budget > -10'000 && boxed <= ptx::Wide{999} * 8);
+    if (const auto late = with_late_wait(listing, origins, are_buffers, true))
+      Ensures(std::get<ptx::Instruction>(late->body->end()[-2]).opcode == "griddepcontrol.wait");
     Ensures(with_rounding(listing, ptx::Contraction::first).body->size() >= kernel->body->size());
   }
 }

@@ -185,10 +185,7 @@ GPU_TEST("reset-without-drain: what was left in the old context is never touched
   check_a_new_graph_runs();
 }
 
-GPU_TEST("out-of-memory: the pools give way first, and then the error is clear") {
-  constexpr std::size_t piece = 512U << 20U;
-  check_a_new_graph_runs();
-  std::ignore = hf::DeviceMemory<char>::allocate(piece);  // now held by the pool
+static std::vector<std::shared_ptr<void>> take_all_memory() {
   std::vector<std::shared_ptr<void>> hoard;
   for (std::size_t size = std::size_t{8} << 30U; size >= 64U << 20U;) {
     void* memory = nullptr;
@@ -196,6 +193,36 @@ GPU_TEST("out-of-memory: the pools give way first, and then the error is clear")
                                              : void(size /= 2);
   }
   cudaGetLastError();
+  return hoard;
+}
+
+GPU_TEST("out-of-memory: a stencil does without its spare memory") {
+  constexpr int n = 32 << 20U;
+  const hf::Kernel shift = hf::compile(R"(__global__ void shift(int* out, const int* in) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = i > 0 ? in[i - 1] + 1 : 0;
+  })")
+                               .kernel("shift");
+  const std::array buffers{hf::DeviceMemory<int>::allocate(n), hf::DeviceMemory<int>::allocate(n)};
+  hf::GraphBuilder g;
+  for (std::size_t step = 0; step < 20; ++step)
+    g.kernel(shift, hf::cover(n), buffers.at(1 - step % 2), buffers.at(step % 2));
+  const hf::Graph graph = g.build();
+  REQUIRE(test::contains(graph.explain(), "256 MiB more on the device"));
+  std::ignore = graph.instantiate();  // loads the code
+  hf::drain();
+  const auto hoard = take_all_memory();
+  hf::GraphExec exec = graph.instantiate();
+  exec.run();
+  CHECK(test::to_host(buffers[0].slice(17, 3)) == Ints{17, 18, 19});
+  CHECK(cudaGetLastError() == cudaSuccess);
+}
+
+GPU_TEST("out-of-memory: the pools give way first, and then the error is clear") {
+  constexpr std::size_t piece = 512U << 20U;
+  check_a_new_graph_runs();
+  std::ignore = hf::DeviceMemory<char>::allocate(piece);  // now held by the pool
+  auto hoard = take_all_memory();
   hf::GraphBuilder fits;
   fits.fill(fits.device_buffer<char>(piece / 4), 1);  // too small to be given the pooled piece
   fits.instantiate().run();

@@ -5,6 +5,16 @@
 using namespace hf::detail;
 using lower::Route;
 
+TEST_CASE(
+    "a tiled repeat is written out while its count stays near the first, and is then a loop") {
+  using hf::detail::lower::launches_in_line;
+  CHECK(launches_in_line(101, 10, std::nullopt) == 12);
+  CHECK(launches_in_line(60, 10, 12) == 12);
+  for (const std::uint64_t rounds : {0U, 10U, 121U}) CHECK(launches_in_line(rounds, 10, 12) == 0);
+  CHECK(launches_in_line(100, 10, 0) == 0);
+  CHECK(launches_in_line(~std::uint64_t{0}, 10, std::nullopt) == 0);
+}
+
 TEST_CASE("no copy node touches pageable memory, or blocks a launch") {
   const ir::Place device{};
   const ir::Place pinned{.space = Space::host};

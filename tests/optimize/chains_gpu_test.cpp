@@ -39,8 +39,10 @@ std::vector<std::uint32_t> history_of(const test::RandomChain& chain,
 GPU_TEST("random chains of random kernels keep their bits through set, bind and set_enabled") {
   constexpr unsigned each = 25;
   const std::size_t modules = test::setting("HOLDFAST_TEST_CHAINS", 200) / each;
+  const std::size_t first = test::setting("HOLDFAST_TEST_FIRST", 0) / each;
   std::atomic<std::size_t> fused = 0;
-  hf::detail::core::in_parallel(modules, [&](std::size_t number) {
+  hf::detail::core::in_parallel(modules, [&](std::size_t i) {
+    const std::size_t number = first + i;
     const test::RandomKernels kernels(static_cast<unsigned>(number));
     for (auto seed = static_cast<unsigned>(number * each); seed < (number + 1) * each; ++seed) {
       const test::RandomChain chain(kernels, seed);

@@ -108,6 +108,82 @@ TEST_CASE("a pointer that is never stored through only reads, const or not") {
   CHECK_FALSE(fused_ptx(g).empty());
 }
 
+TEST_CASE("long kernels that only read a buffer run side by side, unless after or writes says no") {
+  const hf::Kernel slow = kernel("float x = in[I]; while (x > 1) x = sqrtf(x); out[I] = x;");
+  hf::GraphBuilder g;
+  const auto table = g.device_buffer<float>(n);
+  const auto add = [&](const hf::Kernel& any) {
+    return g.kernel(any, hf::cover(n), g.device_buffer<float>(n), table, n);
+  };
+  const std::array nodes{
+      add(slow), add(slow), add(slow), add(slow), add(kernel("while (out[I] > in[I]) in[I] += 1;")),
+      add(slow)};
+  nodes[2].after(nodes[0]);
+  nodes[3].writes(table);
+  const auto plan = test::optimized(g.build());
+  CHECK_FALSE(test::is_before(plan, nodes[0], nodes[1]));
+  for (const auto& [first, second] :
+       std::vector<std::array<std::size_t, 2>>{{0, 2}, {1, 3}, {2, 3}, {3, 4}, {4, 5}})
+    CHECK(test::is_before(plan, nodes.at(first), nodes.at(second)));
+}
+
+TEST_CASE("a kernel takes the threads that hold what it needs") {
+  const auto after_sums = [](const char* second) {
+    hf::GraphBuilder g;
+    const auto sums = g.device_buffer<float>(n / 32);
+    g.kernel(
+        kernel("const float x = __shfl_xor_sync(~0u, in[I], 1); if (I % 32 == 0) out[I / 32] = x;"),
+        hf::cover(n), sums, g.device_buffer<float>(n), n);
+    g.kernel(kernel(second), hf::cover(n / 32), g.device_buffer<float>(n / 32), sums, n / 32);
+    return fused_ptx(g);
+  };
+  CHECK((contains(after_sums(own), "%hf_thread, 32") && !contains(after_sums(own), "barrier")));
+  CHECK(contains(after_sums("out[I] = in[I ^ 7];"), "barrier"));
+  CHECK(after_sums("out[I] = in[I ^ 8];").empty());
+}
+
+TEST_CASE("transforms join kernels") {
+  hf::GraphBuilder g;
+  const std::array buffers{g.device_buffer<float>(n), g.device_buffer<float>(n)};
+  g.kernel(kernel(own), hf::cover(n), buffers[1], buffers[0], n);
+  g.transform(buffers[0], "[](float x, float a) { return x * a; }", buffers[1], g.param(2.0F));
+  g.transform(buffers[0], "[](float x) { return x + 1; }", buffers[0]);
+  g.kernel(kernel(own), hf::cover(n), buffers[1], buffers[0], n);
+  CHECK_FALSE(fused_ptx(g).empty());
+}
+
+TEST_CASE("a grid that is a param is proved for every length, unless the kernel reads it") {
+  const auto proved = [](const char* second) {
+    hf::GraphBuilder g;
+    const auto length = g.param(256);
+    const auto between = g.device_buffer<float>(n);
+    g.kernel(kernel(own), hf::cover(length), between, g.device_buffer<float>(n), length);
+    g.kernel(kernel(second), hf::cover(length), g.device_buffer<float>(n), between, length);
+    const auto plan = test::optimized(g.build());
+    const auto* welded = std::get_if<Step::Welded>(&plan.schedules[0][0].form);
+    return welded != nullptr ? std::pair(welded->weld->shapes[1].proved.grid[0],
+                                         welded->weld->shapes[1].may_shrink)
+                             : std::pair(0U, false);
+  };
+  CHECK(proved(own) == std::pair(n / 256U, true));
+  CHECK(proved("if (I < n) out[I] = in[I] + gridDim.x;") == std::pair(1U, false));
+  CHECK(proved("if (I < n) out[I] = in[I < 256 ? I : I - 256];") == std::pair(0U, false));
+}
+
+TEST_CASE("a kernel on its own loses its idle threads, and gets the rest in address order") {
+  const auto blocks = [](const char* body) {
+    hf::GraphBuilder g;
+    g.kernel(kernel(std::string("const int y = blockIdx.y * blockDim.y + threadIdx.y;") + body),
+             {.grid = {64, 64}, .block = {4, 4}}, g.device_buffer<float>(65536),
+             g.device_buffer<float>(65536), 256);
+    return std::get<Step::Welded>(test::optimized(g.build()).schedules[0][0].form)
+        .weld->least_threads;
+  };
+  CHECK(blocks("if (I < 10) out[I * n + y] = in[I * n + y];") == 2560);
+  CHECK(blocks("if (I < 10) out[I * n + y] = 1; if (I == 20) in[I * n + y] = 1;") == 21 * 256);
+  CHECK(blocks("if (in[I * n + y] > 0) out[I * n + y] = 1;") == 65536);
+}
+
 TEST_CASE("scratch that dies inside is never stored, and a repeated round is written once") {
   hf::GraphBuilder g;
   const auto x = g.device_buffer<float>(n);

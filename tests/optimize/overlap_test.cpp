@@ -31,11 +31,11 @@ hf::Kernel k(const char* source) { return hf::compile(source).kernel("k"); }
 }  // namespace
 
 TEST_CASE("a chain overlaps on sm_90 as far as its grid allows, and not on sm_80") {
-  for (const int grid : {1, 16, 17, 1024, 1025}) {
+  for (const int grid : {1, 264, 265, 1024, 1025}) {
     CAPTURE(grid);
     const hf::Graph graph = chain(kernel("touch"), {.grid = grid}, 5);
     CHECK(overlaps(graph) == (grid <= 1024 ? 4 : 0));
-    CHECK(releases(graph) == (grid <= 16 ? 4 : 0));
+    CHECK(releases(graph) == (grid <= 264 ? 4 : 0));
     CHECK(overlaps(graph, {.gpu = 80}) == 0);
   }
 }
@@ -45,7 +45,7 @@ TEST_CASE("no block waits on the GPU behind a kernel that may run long, or in a 
   CHECK(overlaps(looping) == 1);
   CHECK(releases(looping) == 0);
   CHECK(unfused(looping).schedules[0][0].prologue == Prologue::none);
-  CHECK(releases(chain(kernel("touch"), {}, 19)) == 16);
+  CHECK(releases(chain(kernel("touch"), {}, 131)) == 128);
 
   Builder g;
   const auto data = g.device_buffer<int>(1);

@@ -1,7 +1,11 @@
 // The analysis may say "unknown", but never something false.
 #include "ptx/footprint.hpp"
 
+#include <set>
+#include <utility>
+
 #include "code/kernel.hpp"
+#include "ptx/regions.hpp"
 #include "support/random_chain.hpp"
 
 using namespace hf::detail::ptx;
@@ -14,12 +18,45 @@ Argument value(const T& bytes) {
   return {{}, std::string(reinterpret_cast<const char*>(&bytes), sizeof bytes)};
 }
 
+/// Regions must hold each element that a thread may touch, and call certain only those that it
+/// does.
+void check_regions(const Regions& regions, const Grid& grid,
+                   const std::function<Ints(int thread)>& elements) {
+  for (int number = 0; number < static_cast<int>(grid.threads()); ++number) {
+    Digits thread{};
+    for (std::int64_t rest = number, i = 0; std::int64_t& digit : thread) {
+      const std::int64_t radix = grid.radices().at(static_cast<std::size_t>(i++));
+      digit = std::exchange(rest, rest / radix) % radix;
+    }
+    const auto own = std::ranges::find_if(regions.all, [&](const Region& region) {
+      return std::ranges::equal(region.box.low, thread, std::less_equal{}) &&
+             std::ranges::equal(thread, region.box.high, std::less_equal{});
+    });
+    const Ints truth = elements(number);
+    std::set<int> possible;
+    bool is_right = true;
+    for (const Region::Access& access :
+         own != regions.all.end() ? own->accesses : std::vector<Region::Access>()) {
+      if (!access.offset) return;
+      const auto element = static_cast<int>(access.offset->at(thread) / 4);
+      possible.insert(element);
+      is_right = is_right && (!access.is_certain || std::ranges::count(truth, element) > 0);
+    }
+    if (!is_right ||
+        !std::ranges::all_of(truth, [&](int element) { return possible.contains(element); }))
+      FAIL("thread ", number);
+  }
+}
+
 }  // namespace
 
-TEST_CASE("footprints hold every access that an enumeration of the kernel's own indices finds") {
+TEST_CASE(
+    "footprints and regions hold every access that an enumeration of the kernel's own indices "
+    "finds") {
   std::size_t asked = 0;
   std::size_t known = 0;
   std::size_t exact = 0;
+  std::size_t boxed = 0;
   for (unsigned seed = 0; seed < test::setting("HOLDFAST_TEST_MODULES", 8); ++seed) {
     const test::RandomKernels kernels(seed);
     std::mt19937 random(seed);
@@ -62,6 +99,17 @@ TEST_CASE("footprints hold every access that an enumeration of the kernel's own 
 
       for (std::size_t argument = 0; argument < 3; ++argument) {
         if (!origins.reads[argument] && !origins.writes[argument]) continue;
+        std::int64_t box_budget = 1U << 20U;
+        const Regions regions =
+            regions_of(*slice(listing, origins, arguments, argument), grid, arguments, box_budget);
+        for (const int n : is_param ? Ints{1, most} : Ints{most}) {
+          if (!regions.problem.empty()) break;
+          ++boxed;
+          check_regions(regions, grid, [&](int thread) {
+            return kernel.elements(argument, thread, threads, static_cast<int>(grid.block_size()),
+                                   n);
+          });
+        }
         const Footprint footprint = footprint_of(*slice(listing, origins, arguments, argument),
                                                  grid, arguments, argument, budget);
         ++asked;
@@ -94,6 +142,7 @@ TEST_CASE("footprints hold every access that an enumeration of the kernel's own 
   }
   MESSAGE("asked ", asked, ", known ", known, ", exact ", exact);
   CHECK(exact > asked / 2);
+  CHECK(boxed > asked / 2);
 }
 
 TEST_CASE("integer instructions give what PTX defines, or nothing") {

@@ -6,7 +6,19 @@ namespace test {
 
 RandomKernels::RandomKernels(unsigned seed) {
   std::mt19937 random(seed);
-  std::string source;
+  std::string source = R"(
+    #define I int(blockIdx.x * blockDim.x + threadIdx.x)
+    __global__ void sums(float* out, const float* a, const float* __restrict__ b, int group) {
+      float sum = a[I] * b[I];
+      for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_xor_sync(~0u, sum, gap);
+      if (I % group == 0) out[I / group] = sum;
+    }
+    __global__ void by_columns(float* out, const float* in, int rows, int n) {
+      const int i = I * gridDim.y * blockDim.y + blockIdx.y * blockDim.y + threadIdx.y;
+      if (I < rows && i < n) out[i] += in[n - 1 - i];
+    }
+    __global__ void squash(float* x, float factor) { x[I] = factor / (1 + x[I] * x[I]); }
+  )";
   for (int i = 0; i < 10; ++i) source += all.emplace_back(random, i).source;
   module = hf::compile(
       source, {.flags = {std::array{"-DUSUAL", "-DUSUAL", "--use_fast_math", "--fmad=false"}.at(
@@ -15,7 +27,7 @@ RandomKernels::RandomKernels(unsigned seed) {
 
 RandomChain::RandomChain(const RandomKernels& kernels, unsigned seed) {
   std::mt19937 random(seed);
-  n = std::array{1, 200, 1000, 2048, 3001, 7000, 7000}.at(random() % 7);
+  n = std::array{1, 200, 1000, 2048, 3001, 7000, 7000, 20'000}.at(random() % 8);
   const auto count = static_cast<std::size_t>(n);
   hf::GraphBuilder g;
   size = g.param(n);
@@ -50,6 +62,24 @@ RandomChain::RandomChain(const RandomKernels& kernels, unsigned seed) {
       has_scratch = true;
       return;
     }
+    if (kind == 3 && own() % 2 == 0) {
+      return nodes.push_back(to.transform(slice(out), "[](float x, float a) { return x * a - 1; }",
+                                          slice(before), factor));
+    }
+    if (kind == 5 && n >= 7000) {
+      return nodes.push_back(to.kernel(kernels.module.kernel("by_columns"),
+                                       {.grid = {40, 30}, .block = {4, 5}}, slice(out),
+                                       slice(before), static_cast<int>(own() % 160), n));
+    }
+    if (kind == 4 &&
+        n >= 200) {  // one thread of each group has its sum, which the next kernel needs
+      const int group = std::array{32, 128}.at(own() % 2);
+      const auto sums = slice(out);
+      nodes.push_back(to.kernel(kernels.module.kernel("sums"), {.grid = n / 128, .block = 128},
+                                sums, slice(before), slice(out + 1 + own() % 3), group));
+      return nodes.push_back(to.kernel(kernels.module.kernel("squash"),
+                                       {.grid = n / 128, .block = 128 / group}, sums, factor));
+    }
     const RandomKernel& kernel = kernels.all[own() % kernels.all.size()];
     const RandomShape shape(own, kernel, n);
     const auto launch = [&](const auto& length) {
@@ -58,6 +88,11 @@ RandomChain::RandomChain(const RandomKernels& kernels, unsigned seed) {
                                 {.grid = shape.grid, .block = shape.block}, slice(out),
                                 slice(before), b, indices, length, factor));
     };
+    if (!kernel.takes_struct && shape.block.y == 1 && own() % 5 == 0) {
+      return nodes.push_back(to.kernel(kernels.module.kernel(kernel.name),
+                                       hf::cover(size, shape.block), slice(out), slice(before),
+                                       slice(out + 1 + own() % 3), indices, size, factor));
+    }
     kernel.takes_struct ? launch(RandomKernel::Size{0, n})
     : own() % 3 == 0    ? launch(size)
                         : launch(n);

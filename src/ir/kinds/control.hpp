@@ -12,7 +12,9 @@ struct Control {
 
   static constexpr Traits traits{Work::steers, InBody::allowed, Cloning::refused};
   static Effects effects() { return Reach::operands; }
-  static Meaning meaning() { return Opaque{}; }
+  [[nodiscard]] Meaning meaning() const {
+    return form == Form::repeat ? Meaning(Repetition{}) : Opaque{};
+  }
   [[nodiscard]] std::string title() const {
     return std::array{"branch", "switch_on", "while_loop", "repeat"}.at(
         static_cast<std::size_t>(form));

@@ -1,34 +1,8 @@
-// The classic launch-bound programs, written as they usually are: no const, and no thought of
-// fusion.
+// Explicit solvers, written as they usually are: a launch for each step of each field.
 #include "both_ways.hpp"
+#include "halos.hpp"
 
 namespace bench {
-
-void sweep(Report& report) {
-  BothWays both(R"(
-    extern "C" __global__ void pivot(float* factors, float* a, int n, int step) {
-      const int row = step + 1 + blockIdx.x * blockDim.x + threadIdx.x;
-      if (row >= n) return;
-      factors[row] = a[row * n + step] / a[step * n + step];
-    }
-    extern "C" __global__ void eliminate(float* a, float* factors, int n, int step) {
-      const int row = step + 1 + blockIdx.x * blockDim.x + threadIdx.x;
-      const int column = step + blockIdx.y * blockDim.y + threadIdx.y;
-      if (row >= n || column >= n) return;
-      a[row * n + column] -= factors[row] * a[step * n + column];
-    })");
-  constexpr int n = 256;
-  std::vector<float> start = noise(std::size_t{n} * n, 7);
-  for (std::size_t i = 0; i < n; ++i) start[i * n + i] = n;
-  const auto a = both.array(start);
-  const auto factors = both.scratch(n);
-  auto last = both.copy({}, a, both.array(start));
-  for (int step = 0; step + 1 < n; ++step) {
-    last = both.kernel(last, "pivot", 1, n, factors, a, n, step);
-    last = both.kernel(last, "eliminate", dim3(n / 4, n / 4), dim3(4, 4), a, factors, n, step);
-  }
-  both.measure(report, "sweep", 100, {a});
-}
 
 void wave(Report& report) {
   BothWays both(R"(
@@ -59,7 +33,13 @@ void wave(Report& report) {
     last = {add("step_ey", ey, hz, source, n, step)[0], add("step_ex", ex, hz, n)[0]};
     last = add("step_hz", hz, ex, ey, n);
   }
-  both.measure(report, "wave", 100, {hz});
+  WaveByHand expert(
+      n, steps, launches_in(both.explain()),
+      {noise(std::size_t{n} * n, 8), noise(std::size_t{n} * n, 9), noise(std::size_t{n} * n, 10)},
+      noise(steps, 11));
+  both.measure(report, "wave", 100, {hz},
+               {{"expert: halos", [&] { expert.hand.run_graph(); },
+                 [&] { return BothWays::is_close(expert.result, hz); }}});
 }
 
 void line(Report& report) {
@@ -80,7 +60,28 @@ void line(Report& report) {
     last = both.kernel(last, "average", blocks_for(n), 256, b, a, n);
     last = both.kernel(last, "copy_back", blocks_for(n), 256, a, b, n);
   }
-  both.measure(report, "line", 100, {a});
+  LineByHand expert(400, launches_in(both.explain()), noise(n, 12));
+  both.measure(report, "line", 100, {a},
+               {{"expert: halos", [&] { expert.hand.run_graph(); },
+                 [&] { return BothWays::is_close(expert.result, a); }}});
+}
+
+void cube(Report& report) {
+  BothWays both(R"(
+    extern "C" __global__ void heat(float* out, const float* in, int n) {
+      const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z;
+      if (x < 1 || y < 1 || z < 1 || x > n - 2 || y > n - 2 || z > n - 2) return;
+      const int i = (z * n + y) * n + x;
+      out[i] = 0.4f * in[i] + 0.1f * (in[i - 1] + in[i + 1] + in[i - n] + in[i + n] + in[i - n * n] + in[i + n * n]);
+    })");
+  constexpr int n = 128;
+  const std::vector<float> start = noise(std::size_t{n} * n * n, 14);
+  const std::array grids{both.array(start), both.array(start)};
+  BothWays::After last;
+  for (std::size_t step = 0; step < 100; ++step)
+    last = both.kernel(last, "heat", dim3(n / 32, n / 8, n), dim3(32, 8), grids.at(1 - step % 2),
+                       grids.at(step % 2), n);
+  both.measure(report, "cube", 100, {grids[0], grids[1]});
 }
 
 }  // namespace bench

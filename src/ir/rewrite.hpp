@@ -1,0 +1,30 @@
+// What all kernels that stand for several steps have in common.
+#pragma once
+
+#include "ir/plan.hpp"
+
+namespace holdfast::detail::ir {
+
+/// Where one argument of such a kernel comes from.
+struct Slot {
+  static constexpr std::size_t threads = ~std::size_t{0};
+  Id node;
+  std::size_t index;  // among the node's arguments; or `threads`, for how many its shape has now
+  Operand operand;
+  const Type* type;  // that a value is converted to
+};
+
+/// The steps that it stands for, and when it may.
+struct Rewrite {
+  struct Shape {
+    Id node;
+    Geometry proved;
+    bool may_shrink;  // to fewer blocks in x
+  };
+  /// Written in turn, in its place, once a node is off or the rest does not hold.
+  std::vector<Step> steps{};
+  std::vector<Shape> shapes{};
+  std::vector<Id> params{};  // that must have their first values
+};
+
+}  // namespace holdfast::detail::ir

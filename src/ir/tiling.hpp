@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ir/rewrite.hpp"
+
+namespace holdfast::detail::ir {
+
+/// Steps of a stencil, several to a launch. Blocks read their neighbours' cells, so no launch
+/// writes where it reads: the fields go to spare memory and back, in turn.
+struct Tiling : Rewrite {
+  struct Field {
+    View view;
+    std::size_t spare;  // into `Plan::spares`
+  };
+  struct Launch {
+    code::KernelPointer kernel{};
+    Geometry shape{};
+    std::vector<std::size_t> fields{};  // in the order in which it takes them
+    std::vector<Slot> slots{};
+  };
+  std::vector<Field> fields{};
+  /// An even number. For a `repeat`, one: it runs up to `depth` rounds of the body.
+  std::vector<Launch> launches{};
+  std::size_t depth = 0;
+  bool is_repeat = false;
+};
+
+}  // namespace holdfast::detail::ir

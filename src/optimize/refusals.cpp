@@ -1,0 +1,23 @@
+#include "optimize/refusals.hpp"
+
+#include "ir/describe.hpp"
+#include "ir/operation.hpp"
+
+namespace holdfast::detail::optimize {
+
+void Refusals::add(ir::Id earlier, ir::Id later, const Refusal& refusal) {
+  constexpr std::size_t most = 40;
+  const auto first = recording_.operation(earlier).means<ir::Launch>();
+  const auto second = recording_.operation(later).means<ir::Launch>();
+  if (!first || !second || seen_.size() == most ||
+      !seen_.emplace(&first->kernel, &second->kernel, refusal.why).second)
+    return;
+  std::string line = core::cat(pass_, ": ", describe_node(recording_, later), " does not join ",
+                               describe_node(recording_, earlier), ": ");
+  if (refusal.culprit != ir::none)
+    line += core::cat("in ", recording_.operation(refusal.culprit).title());
+  if (refusal.view) line += core::cat(" on ", brief(recording_, *refusal.view));
+  lines.push_back(core::cat(line, refusal.culprit != ir::none ? ", " : "", refusal.why));
+}
+
+}  // namespace holdfast::detail::optimize

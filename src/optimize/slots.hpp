@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ir/rewrite.hpp"
+#include "optimize/calls.hpp"
+#include "ptx/weld.hpp"
+
+namespace holdfast::detail::optimize {
+
+/// Gathers the parameters of a kernel that stands for several calls. Arguments that always have the
+/// same value share one.
+class Slots {
+ public:
+  explicit Slots(const Calls& calls) : calls_(calls) {}
+
+  std::size_t for_argument(ir::Id node, const Call& call, std::size_t argument);
+  /// For the number of threads that a node's shape has at each launch.
+  std::size_t for_threads(ir::Id node);
+  std::size_t for_number(ir::Id node, std::uint32_t number);
+
+  std::vector<ir::Slot> sources;
+  std::vector<ptx::Slot> sizes;
+
+ private:
+  std::size_t add(ir::Slot slot);
+
+  const Calls& calls_;
+};
+
+/// Notes what a rewrite takes a node's shape to be, unless that is constant.
+void assume_shape(ir::Rewrite& rewrite, ir::Id node, const Call& call);
+
+}  // namespace holdfast::detail::optimize

@@ -1,0 +1,221 @@
+#include "optimize/tilings.hpp"
+
+#include <gsl/narrow>
+
+#include <algorithm>
+#include <cmath>
+
+#include "optimize/halos.hpp"
+#include "optimize/slots.hpp"
+
+namespace holdfast::detail::optimize {
+namespace {
+
+using RunParts = std::span<const Run::Part>;
+
+/// How many parts a round has: the fewest after which the same kernels come again, or else 1.
+std::size_t period_of(RunParts parts) {
+  const auto callee = [](const Run::Part& part) { return part.role->call->callee; };
+  const auto is_same = [&](const Run::Part& a, const Run::Part& b) {
+    return callee(a) == callee(b) && a.role->home == b.role->home;
+  };
+  for (std::size_t period = 1; period <= 32 && 2 * period <= parts.size(); ++period) {
+    if (std::ranges::equal(parts.first(parts.size() - period), parts.subspan(period), is_same))
+      return period;
+  }
+  return 1;
+}
+
+class TilingDrafter {
+ public:
+  TilingDrafter(Calls& calls, const Run& run, std::optional<std::uint64_t> repeats)
+      : calls_(calls),
+        run_(run),
+        repeats_(repeats),
+        round_(repeats ? run.parts().size() : period_of(run.parts())),
+        changed_(changed_cells(run)),
+        live_(live_fields(run, changed_)),
+        domain_(changed_[0]) {
+    for (const ptx::Cuboid& cells : changed_) domain_.cover(cells);
+  }
+
+  TilingDraft run(const TileLimits& limits, bool overlaps) && {
+    const std::size_t rounds = repeats_.value_or((run_.parts().size() + round_ - 1) / round_);
+    const std::optional<TileChoice> choice = choose_tile(workload(rounds), limits);
+    if (!choice) return {"recomputing halos would cost more than it saves"};
+    std::set<const Callee*> seen;
+    for (const Run::Part& part : run_.parts()) {
+      Callee& callee = *part.role->call->callee;
+      if (calls_.pin(callee) == nullptr)
+        return {
+            "how the assembler contracts products and sums could not be pinned; write fmaf or "
+            "__fmul_rn"};
+      if (seen.insert(&callee).second) draft_.local_bytes += callee.listing.local_bytes;
+    }
+    const ptx::Tiles common{.lattice = run_.lattice(),
+                            .domain = domain_,
+                            .tile = choice->tile,
+                            .block = choice->block,
+                            .waits = overlaps};
+    draft_.tiling.is_repeat = repeats_.has_value();
+    draft_.tiling.depth = choice->depth;
+    if (repeats_) {
+      add_launch(common, repeated(choice->depth), live_[0], live_[0]).round = round_;
+    } else {
+      const std::size_t launches = core::round_up((rounds + choice->depth - 1) / choice->depth, 2);
+      const auto start = [&](std::size_t i) {
+        return std::min(rounds * i / launches * round_, run_.parts().size());
+      };
+      for (std::size_t i = 0; i < launches; ++i) {
+        // The last launch stores every field anyway, so it can be the same kernel as the others.
+        add_launch(common, RunParts(run_.parts()).subspan(start(i), start(i + 1) - start(i)),
+                   live_[start(i)], live_[start(i + 1 < launches ? i + 1 : i)]);
+      }
+    }
+    for (std::size_t i = 0; i < draft_.texts.size(); ++i) {
+      ptx::Tiles& text = draft_.texts[i];
+      const auto bytes = text.shared_offset(text.fields.size());
+      if (std::min({text.core(0), text.core(1), text.core(2)}) < 1 ||
+          bytes > limits.capacity.shared_bytes)
+        return {"their reach is too uneven"};
+      const std::int64_t blocks = text.blocks(0) * text.blocks(1) * text.blocks(2);
+      draft_.tiling.launches[i].shape = {.grid = {gsl::narrow<unsigned>(blocks), 1, 1},
+                                         .block = {gsl::narrow<unsigned>(text.block), 1, 1},
+                                         .shared_bytes = gsl::narrow<unsigned>(bytes)};
+    }
+    return std::move(draft_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<Run::Part> repeated(std::size_t times) const {
+    std::vector<Run::Part> parts;
+    while (times-- > 0) parts.insert(parts.end(), run_.parts().begin(), run_.parts().end());
+    return parts;
+  }
+
+  /// From the last rounds: the first may differ, as they read what the run was given.
+  [[nodiscard]] Workload workload(std::size_t rounds) const {
+    const std::size_t sampled =
+        repeats_ ? 4 : std::min(run_.parts().size() / round_, 1 + 96 / round_);
+    const std::vector<Run::Part> sample =
+        repeats_ ? repeated(sampled)
+                 : std::vector(run_.parts().end() -
+                                   std::ssize(RunParts(run_.parts()).last(sampled * round_)),
+                               run_.parts().end());
+    const ptx::Lattice& lattice = run_.lattice();
+    const double share = 1 / static_cast<double>(sampled);
+    Workload work{lattice.axes, domain_, lattice.pitches.at(lattice.axes - 1),
+                  static_cast<double>(rounds)};
+    work.rounds_launched = static_cast<double>(sampled);
+    for (std::size_t i = 0; i < run_.fields().size(); ++i) {
+      work.element_bytes += run_.fields()[i].element_bytes;
+      if (live_[repeats_ ? 0 : sampled / 2 * round_][i])
+        work.carried_bytes += run_.fields()[i].element_bytes;
+    }
+    const ptx::Cuboid halo = margins_of(run_, sample).halo;
+    for (std::size_t axis = 0; axis < lattice.axes; ++axis)
+      work.growth.at(axis) = share * static_cast<double>(halo.side(axis) - 1);
+    work.barriers =
+        share * static_cast<double>(std::ranges::count(barriers_before(run_, sample), true));
+    for (std::size_t i = 0; i < sample.size(); ++i) {
+      const Call& call = *sample[i].role->call;
+      const auto threads = static_cast<double>(call.grid.threads());
+      if (i == 0 || sample[i - 1].node != sample[i].node || sample[i - 1].role >= sample[i].role)
+        work.launches.push_back({threads * static_cast<double>(call.cost), 0});
+      double varying = 0;
+      for (const ptx::Operation& operation : call.listing().operations) {
+        if (operation.arithmetic.verb == ptx::Verb::unknown)
+          varying += static_cast<double>(operation.cost);
+      }
+      // A border's threads are few.
+      const double density = std::min(1.0, 8 * threads / static_cast<double>(domain_.volume()));
+      work.parts += share * density;
+      work.operations += share * static_cast<double>(call.listing().operations.size());
+      work.instructions +=
+          share * (3 + density * (call.listing().has_loop
+                                      ? std::max(varying, static_cast<double>(call.cost))
+                                      : varying));
+      for_each_use(sample[i], [&](std::size_t, const Role::Use& use) {
+        const auto bytes = static_cast<double>(use.element_bytes);
+        work.shared_words +=
+            share * density * static_cast<double>(use.distances.size()) * std::ceil(bytes / 4);
+        work.launches.back().bytes += threads * bytes * (use.reads && use.writes ? 2 : 1);
+      });
+    }
+    return work;
+  }
+
+  ptx::Tiles::Threads threads_of(const Run::Part& part) {
+    const Role& role = *part.role;
+    const Callee::Pinned& pinned = *calls_.pin(*role.call->callee);
+    ptx::Tiles::Threads threads{&pinned.listing, &pinned.origins, role.call->grid,
+                                static_cast<std::int64_t>(role.home.constant), role.home.factors};
+    for (std::size_t place = 0; place < role.accesses.size(); ++place) {
+      const auto& [operation, argument, is_kept] = role.accesses[place];
+      std::vector<std::int64_t>& distances = threads.distances.emplace_back();
+      if (!part.fields[argument]) {
+        if (is_kept && !operation->writes) distances = {0};
+        continue;
+      }
+      const auto& known = role.uses.at(argument).distances;
+      if (const auto found = known.find(place); found != known.end())
+        distances.assign(found->second.begin(), found->second.end());
+    }
+    return threads;
+  }
+
+  ptx::Tiles& add_launch(const ptx::Tiles& common, RunParts parts, const std::vector<bool>& loaded,
+                         const std::vector<bool>& stored) {
+    ptx::Tiles& text = draft_.texts.emplace_back(common);
+    ir::Tiling::Launch& launch = draft_.tiling.launches.emplace_back();
+    // In the order of their first use, so that two buffers can swap without a new kernel.
+    const auto number_of = [&](std::size_t field) {
+      const auto known = std::ranges::find(launch.fields, field);
+      if (known != launch.fields.end())
+        return static_cast<std::size_t>(known - launch.fields.begin());
+      const auto& [view, access, bytes] = run_.fields()[field];
+      launch.fields.push_back(field);
+      text.fields.push_back({bytes, static_cast<std::int64_t>(view.bytes / bytes), changed_[field],
+                             loaded[field], stored[field]});
+      return launch.fields.size() - 1;
+    };
+    Slots slots(calls_);
+    const Margins margins = margins_of(run_, parts);
+    const std::vector<bool> barriers = barriers_before(run_, parts);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      ptx::Tiles::Part& written = text.parts.emplace_back(
+          ptx::Tiles::Part{threads_of(parts[i]), {}, {}, margins.of_parts[i], barriers[i]});
+      // Any round may be the first that runs, so none counts on the barriers of another.
+      if (repeats_ && i > 0 && i % round_ == 0) written.follows_barrier = true;
+      if (repeats_ && i % round_ != 0) written.follows_barrier = barriers[i % round_];
+      for (std::size_t argument = 0; argument < parts[i].fields.size(); ++argument) {
+        const std::optional<std::size_t> field = parts[i].fields[argument];
+        written.slots.push_back(slots.for_argument(parts[i].node, *parts[i].role->call, argument));
+        written.fields.push_back(field ? std::optional(number_of(*field)) : std::nullopt);
+      }
+    }
+    for (std::size_t field = 0; field < changed_.size(); ++field) number_of(field);
+    text.halo = margins.halo;
+    text.slots = std::move(slots.sizes);
+    launch.slots = std::move(slots.sources);
+    return text;
+  }
+
+  Calls& calls_;
+  const Run& run_;
+  std::optional<std::uint64_t> repeats_;
+  std::size_t round_;
+  std::vector<ptx::Cuboid> changed_;
+  std::vector<std::vector<bool>> live_;
+  ptx::Cuboid domain_;
+  TilingDraft draft_;
+};
+
+}  // namespace
+
+TilingDraft draft_tiling(Calls& calls, const Run& run, std::optional<std::uint64_t> repeats,
+                         const TileLimits& limits, bool overlaps) {
+  return TilingDrafter(calls, run, repeats).run(limits, overlaps);
+}
+
+}  // namespace holdfast::detail::optimize

@@ -1,0 +1,158 @@
+#include "ptx/regions.hpp"
+
+#include <map>
+
+namespace holdfast::detail::ptx {
+namespace {
+
+// A loop whose end depends on data never settles.
+constexpr std::int64_t most_steps_in_a_box = 1 << 14;
+
+/// Runs a slice for all the threads of a box at once. At an unknown guard it goes both ways, and
+/// joins them where they meet.
+class BoxWalker {
+  using Kind = Operation::Kind;
+  using Registers = std::vector<Symbolic>;
+
+ public:
+  BoxWalker(const Slice& slice, std::span<const Argument> arguments, const Box& box)
+      : slice_(slice), arguments_(arguments), region{box, {}} {}
+
+  /// Stops early if the box must be cut.
+  void run(const Grid& grid, std::int64_t& budget) {
+    Registers& first = ways_[0] = Registers(slice_.registers);
+    for (std::size_t digit = 0; digit < Digits().size(); ++digit) {
+      Affine own;
+      own.factors[digit] = 1;
+      first[index_register(digit)] = own;
+      first[size_register(digit)] = Affine{grid.radices()[digit]};
+    }
+    std::fill_n(first.begin() + first_parameter, arguments_.size(), Affine{});
+    const std::int64_t copying = std::ssize(first) / 8;
+    budget -= copying;
+    for (std::int64_t steps = 0; !ways_.empty() && !cut; ++steps) {
+      budget -= ways_.size() > 1 ? 1 + copying : 1;
+      if (budget < 0 || steps == most_steps_in_a_box) return;
+      auto way = ways_.extract(ways_.begin());
+      if (!advance(way.key(), way.mapped())) continue;
+      if (const auto [place, is_new, rest] = ways_.insert(std::move(way)); !is_new)
+        join(place->second, rest.mapped());
+    }
+  }
+
+  [[nodiscard]] bool has_ended() const { return ways_.empty(); }
+
+ private:
+  static Symbolic value_of(const Input& input, const Registers& registers) {
+    const Affine bits{static_cast<std::int64_t>(input.bits)};
+    if (input.from == Input::constant) return bits;
+    const auto* form = std::get_if<Affine>(&registers[input.from]);
+    if (form == nullptr) return registers[input.from];
+    return (input.negated ? Affine{form->constant ^ 1} : *form) + bits;
+  }
+
+  void join(Symbolic& into, const Symbolic& other) const {
+    const auto* a = std::get_if<Affine>(&into);
+    const auto* b = std::get_if<Affine>(&other);
+    if (a != nullptr && b != nullptr) {
+      if (*a != *b) into = fork_;
+    } else if (a != nullptr || std::holds_alternative<Cut>(other)) {
+      into = other;
+    }
+  }
+  void join(Registers& into, const Registers& other) const {
+    for (std::size_t i = 0; i < into.size(); ++i) join(into[i], other[i]);
+  }
+
+  [[nodiscard]] Symbolic result_of(const Slice::Step& step, std::size_t element,
+                                   const Registers& registers) const {
+    if (!step.evaluates || step.results[element] == other_number) return Unknown{};
+    std::array<Symbolic, 4> inputs;
+    for (std::size_t i = 0; i < step.inputs.size(); ++i)
+      inputs.at(i) = value_of(step.inputs[i], registers);
+    if (step.kind == Kind::computes)
+      return evaluate(step.arithmetic, std::span(inputs).first(step.inputs.size()), region.box);
+    const auto* address = std::get_if<Affine>(inputs.data());
+    const auto start = address != nullptr ? address->fixed_over(region.box) : std::nullopt;
+    const auto bits =
+        start ? parameter_of(step, arguments_, static_cast<std::uint64_t>(*start), element)
+              : std::nullopt;
+    return bits ? Symbolic(Affine{static_cast<std::int64_t>(*bits)}) : Unknown{};
+  }
+
+  /// Returns whether the way goes on.
+  bool access(const Slice::Step& step, const Symbolic& address, bool is_guarded) {
+    if (const auto* needed = std::get_if<Cut>(&address)) cut = *needed;
+    Region::Access made{step.statement, step.bytes, step.writes,
+                        !is_guarded && ways_.empty() && !has_lost_a_way_, std::nullopt};
+    if (const auto* form = std::get_if<Affine>(&address)) {
+      made.offset = *form - Affine{buffer_start};
+      if (!made.is_certain &&
+          made.offset->over(region.box).low >= Wide{*arguments_[step.argument].buffer_bytes})
+        return is_guarded;
+    }
+    region.accesses.push_back(made);
+    return true;
+  }
+
+  /// Returns whether the way goes on.
+  bool advance(std::size_t& at, Registers& registers) {
+    const Slice::Step& step = slice_.steps[at++];
+    const Symbolic guard = step.guard ? value_of(*step.guard, registers) : Affine{1};
+    const auto* known = std::get_if<Affine>(&guard);
+    if (known != nullptr && (known->constant & 1) == 0) return true;
+    if (known == nullptr) fork_ = guard;
+    if (const auto* open = std::get_if<Cut>(&guard); open != nullptr && open->is_cheap) cut = *open;
+
+    if (step.kind == Kind::branches && known != nullptr) at = step.target;
+    if (step.kind == Kind::branches && known == nullptr) {
+      if (const auto [place, is_new] = ways_.try_emplace(step.target, registers); !is_new)
+        join(place->second, registers);
+    }
+    if (step.kind == Kind::ends ||
+        (step.kind == Kind::accesses &&
+         !access(step, value_of(step.inputs[0], registers), known == nullptr))) {
+      has_lost_a_way_ = true;
+      return known == nullptr;
+    }
+    for (std::size_t i = 0; i < step.results.size(); ++i) {
+      const Symbolic result = result_of(step, i, registers);
+      known != nullptr ? void(registers[step.results[i]] = result)
+                       : join(registers[step.results[i]], result);
+    }
+    return true;
+  }
+
+  const Slice& slice_;
+  std::span<const Argument> arguments_;
+  std::map<std::size_t, Registers> ways_;  // by their next step; the earliest goes first
+  Symbolic fork_;                          // the latest guard that was not known
+  bool has_lost_a_way_ = false;
+
+ public:
+  Region region;
+  std::optional<Cut> cut;
+};
+
+}  // namespace
+
+Regions regions_of(const Slice& slice, const Grid& grid, std::span<const Argument> arguments,
+                   std::int64_t& budget) {
+  Regions regions;
+  for (std::vector open{Box::of(grid)}; !open.empty();) {
+    BoxWalker walker(slice, arguments, open.back());
+    walker.run(grid, budget);
+    if (const std::optional<Cut> cut = walker.cut) {
+      open.push_back(open.back());
+      open.rbegin()[0].high.at(cut->digit) = cut->at - 1;
+      open.rbegin()[1].low.at(cut->digit) = cut->at;
+      continue;
+    }
+    if (!walker.has_ended()) return {"it does too much to follow"};
+    if (!walker.region.accesses.empty()) regions.all.push_back(std::move(walker.region));
+    open.pop_back();
+  }
+  return regions;
+}
+
+}  // namespace holdfast::detail::ptx
