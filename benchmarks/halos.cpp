@@ -12,30 +12,30 @@ constexpr const char* kernels = R"(
     asm volatile("griddepcontrol.wait;" ::: "memory");
   #endif
   }
+  constexpr int wide = 64, high = 32;
+  template <class Work> __device__ void each(int x, int n, Work work) {
+    #pragma unroll
+    for (int v = threadIdx.x / wide, k = 0; k < 4; v += 8, ++k) {
+      const int y = blockIdx.y * (high - 2 * depth) + v - depth;
+      if (x >= 0 && x < n && y >= 0 && y < n) work(v * wide + threadIdx.x % wide, v, y);
+    }
+    __syncthreads();
+  }
   extern "C" __global__ void __launch_bounds__(512, 2) wave(float* to, const float* from, const float* source, int n, int first, int steps) {
-    constexpr int wide = 64, high = 32;
     __shared__ float ex[wide * high], ey[wide * high], hz[wide * high];
     const int u = threadIdx.x % wide, x = blockIdx.x * (wide - 2 * depth) + u - depth;
-    const auto each = [&] __device__(auto work) {
-      #pragma unroll
-      for (int v = threadIdx.x / wide, k = 0; k < 4; v += 8, ++k) {
-        const int y = blockIdx.y * (high - 2 * depth) + v - depth;
-        if (x >= 0 && x < n && y >= 0 && y < n) work(v * wide + u, v, y);
-      }
-      __syncthreads();
-    };
     wait();
-    each([&](int at, int, int y) { ex[at] = from[y * n + x], ey[at] = from[(n + y) * n + x], hz[at] = from[(2 * n + y) * n + x]; });
+    each(x, n, [&](int at, int, int y) { ex[at] = from[y * n + x], ey[at] = from[(n + y) * n + x], hz[at] = from[(2 * n + y) * n + x]; });
     for (int step = first; step < first + steps; ++step) {
-      each([&](int at, int v, int y) {
+      each(x, n, [&](int at, int v, int y) {
         if (v > 0) ey[at] = y == 0 ? source[step] : ey[at] - 0.5f * (hz[at] - hz[at - wide]);
         if (u > 0 && x > 0) ex[at] -= 0.5f * (hz[at] - hz[at - 1]);
       });
-      each([&](int at, int v, int y) {
+      each(x, n, [&](int at, int v, int y) {
         if (u < wide - 1 && v < high - 1 && x < n - 1 && y < n - 1) hz[at] -= 0.7f * (ex[at + 1] - ex[at] + ey[at + wide] - ey[at]);
       });
     }
-    each([&](int at, int v, int y) {
+    each(x, n, [&](int at, int v, int y) {
       if (u >= depth && u < wide - depth && v >= depth && v < high - depth)
         to[y * n + x] = ex[at], to[(n + y) * n + x] = ey[at], to[(2 * n + y) * n + x] = hz[at];
     });

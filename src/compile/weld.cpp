@@ -60,15 +60,19 @@ std::optional<ptx::Function> pin_rounding(const ptx::Listing& listing, const cod
   return std::nullopt;
 }
 
-code::KernelPointer assemble_kernel(std::string text, std::string name, Architecture gpu) {
+std::shared_ptr<const code::Code> assemble_module(std::string text, Architecture gpu) {
   const auto source = std::make_shared<const Source>(Source{.name = "fused kernels"});
   const Target target = target_for(gpu);
   Output output = assemble(ptx::read(text), *source, target);
   if (!output.succeeded) return nullptr;
   output.ptx = std::move(text);
-  return code::own_kernel(make_code(source, gpu, binary_from(std::move(output), *source, target),
-                                    {}, std::make_shared<Answers>()),
-                          std::move(name));
+  return make_code(source, gpu, binary_from(std::move(output), *source, target), {},
+                   std::make_shared<Answers>());
+}
+
+code::KernelPointer assemble_kernel(std::string text, std::string name, Architecture gpu) {
+  auto code = assemble_module(std::move(text), gpu);
+  return code ? code::own_kernel(std::move(code), std::move(name)) : nullptr;
 }
 
 }  // namespace holdfast::detail::compile

@@ -12,8 +12,9 @@ namespace holdfast::detail::compile {
 std::optional<ptx::Function> pin_rounding(const ptx::Listing& listing, const code::Code& code,
                                           code::Architecture gpu);
 
-/// A kernel of a module that has no header, and that states all its rounding. Null if it does not
-/// assemble.
+/// A module that has no header, and that states all its rounding. Null if it does not assemble.
+std::shared_ptr<const code::Code> assemble_module(std::string text, code::Architecture gpu);
+/// The same for a module of one kernel.
 code::KernelPointer assemble_kernel(std::string text, std::string name, code::Architecture gpu);
 
 }  // namespace holdfast::detail::compile

@@ -10,9 +10,10 @@ struct Weld : Rewrite {
   Geometry shape{};
   /// That it needs however few the slots of threads ask for.
   std::uint64_t least_threads = 0;
-  std::vector<Slot> slots{};    // a 32-bit zero comes before them
+  std::vector<Slot> slots{};    // after the two parameters that every weld has
   std::size_t local_bytes = 0;  // that its parts declare
   bool is_brief = false;
+  bool waits = false;  // by itself, whatever its step's prologue
 };
 
 }  // namespace holdfast::detail::ir

@@ -93,7 +93,7 @@ void Functions::load_step(const ir::Recording& recording, const ir::Step& step) 
   if (const auto* fused = std::get_if<ir::Step::Fused>(&step.form)) {
     if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
   } else if (const auto* welded = std::get_if<ir::Step::Welded>(&step.form)) {
-    get(*welded->weld->kernel, step.prologue);
+    get(*welded->weld->kernel, welded->weld->waits ? ptx::Prologue::none : step.prologue);
     for (const ir::Step& part : welded->weld->steps) load_step(recording, part);
   } else if (const auto* tiled = std::get_if<ir::Step::Tiled>(&step.form)) {
     for (const ir::Tiling::Launch& launch : tiled->tiling->launches)

@@ -98,11 +98,14 @@ ir::Access Calls::access(ir::Id node, const Call& call, std::size_t argument) co
 }
 
 const ptx::Symbols& Calls::symbols_of(const code::Code& code) {
-  return modules_.try_emplace(&code, code.binary(gpu_).ptx).first->second.symbols;
+  const auto known = modules_.find(&code);
+  return (known != modules_.end()
+              ? known
+              : modules_.try_emplace(&code, ptx::read(code.binary(gpu_).ptx)).first)
+      ->second.symbols;
 }
 
-Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments,
-                          bool is_generated) {
+Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments) {
   std::string sorts;
   for (const ptx::Argument& argument : arguments)
     sorts += argument.buffer_bytes ? 'b' : argument.value.empty() ? '?' : 'v';
@@ -119,13 +122,13 @@ Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Arg
     callee.problem =
         summary->obstacle.empty() ? kernel.code->binary(gpu_).obstacle : summary->obstacle;
   } else {
-    if (!is_generated) callee.name = findings().name_of(kernel) + sorts + ' ';
+    callee.name = findings().name_of(kernel) + sorts + ' ';
     const ptx::Symbols& symbols = symbols_of(*kernel.code);
     callee.listing = list(*symbols.find(kernel.symbol)->function, symbols);
     for (const char sort : sorts) callee.are_buffers.push_back(sort == 'b');
     if (callee.listing.problem.empty())
       callee.origins = trace_origins(callee.listing, callee.are_buffers);
-    callee.problem = callee.listing.has_reserved_names && !is_generated
+    callee.problem = callee.listing.has_reserved_names
                          ? "it has a register whose name starts with %hf"
                          : callee.listing.problem + callee.origins.problem;
     return callee;
@@ -135,11 +138,19 @@ Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Arg
 }
 
 Callee& Calls::callee_of(const code::Kernel& kernel, const std::vector<bool>& are_buffers) {
-  std::vector<ptx::Argument> arguments(are_buffers.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (are_buffers[i]) arguments[i].buffer_bytes = 0;
-  }
-  return callee_for(kernel, arguments, true);
+  const auto [entry, fresh] = callees_.try_emplace({kernel.code.get(), kernel.symbol, ""});
+  Callee& callee = entry->second;
+  if (!fresh) return callee;
+  if (!modules_.contains(kernel.code.get()))
+    modules_.try_emplace(kernel.code.get(),
+                         without_prologues(ptx::read(kernel.code->binary(gpu_).ptx)));
+  const ptx::Symbols& symbols = symbols_of(*kernel.code);
+  callee = {.kernel = &kernel,
+            .listing = list(*symbols.find(kernel.symbol)->function, symbols),
+            .are_buffers = are_buffers};
+  if (callee.listing.problem.empty()) callee.origins = trace_origins(callee.listing, are_buffers);
+  callee.problem = callee.listing.problem + callee.origins.problem;
+  return callee;
 }
 
 Call* Calls::refused(std::string_view why) {

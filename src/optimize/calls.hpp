@@ -103,7 +103,7 @@ class Calls {
   /// Null unless it is a launch, a step of transforms, or a fill or copy on the device.
   Call* of(ir::Id node, Params params = Params::unknown);
   Call* of(const ir::Step& step, Params params = Params::unknown);
-  /// Of a kernel that fusion made.
+  /// Of a kernel that fusion made, without its prologue.
   Callee& callee_of(const code::Kernel& kernel, const std::vector<bool>& are_buffers);
 
   // calls_analysis.cpp
@@ -132,7 +132,7 @@ class Calls {
 
  private:
   struct Parsed {
-    explicit Parsed(std::string_view text) : module(ptx::read(text)), symbols(module) {}
+    explicit Parsed(ptx::Module read) : module(std::move(read)), symbols(module) {}
     ptx::Module module;
     ptx::Symbols symbols;
   };
@@ -150,8 +150,7 @@ class Calls {
   Call* of_assignment(ir::Id node);
   void add_arguments(Call& call, ir::Id node, Params params) const;
   Call* intern(const code::Kernel& kernel, Call call);
-  Callee& callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments,
-                     bool is_generated = false);
+  Callee& callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments);
   const ptx::Symbols& symbols_of(const code::Code& code);
   static const ptx::Slice* slice_of(Call& call, std::optional<std::size_t> watched);
   static std::string name_of_pattern(Call& call, std::size_t argument);

@@ -4,8 +4,6 @@
 #include <numeric>
 
 #include "compile/target.hpp"
-#include "compile/weld.hpp"
-#include "core/parallel.hpp"
 #include "optimize/passes.hpp"
 #include "optimize/reshape.hpp"
 #include "optimize/welds.hpp"
@@ -19,7 +17,7 @@ constexpr std::size_t most_delay = 300;
 constexpr int most_failures = 6;
 constexpr std::uint64_t most_threads_side_by_side = 1U << 20U;
 // Of all the fused kernels of a graph. The assembler takes about two seconds for so many.
-constexpr std::size_t most_operations_assembled = 60'000;
+constexpr std::size_t most_operations_assembled = 30'000;
 
 struct LaneGroup {
   std::vector<Lane> lanes{};  // none for a step that is never fused
@@ -230,7 +228,7 @@ Plan fuse_kernels(Plan plan, Calls& calls) {
 
   Refusals refusals(recording, "fuse kernels");
   const std::vector<std::size_t> mentions = count_mentions(recording);
-  std::map<ptx::Weld, code::KernelPointer> kernels;
+  WeldKernels kernels;
   std::vector<Candidate> candidates;
   std::size_t operations = 0;
   for (Id scope = 0; scope < plan.schedules.size(); ++scope) {
@@ -242,14 +240,12 @@ Plan fuse_kernels(Plan plan, Calls& calls) {
         for (const Lane& lane : group.lanes) operations += lane.load().operations;
         if (operations > most_operations_assembled) continue;
       }
-      candidates.push_back(
-          {scope, std::move(group.steps), std::move(draft.weld), &kernels[std::move(draft.text)]});
+      candidates.push_back({scope, std::move(group.steps), std::move(draft.weld),
+                            &kernels.try_emplace(std::move(draft.text), WeldKernel{kernels.size()})
+                                 .first->second.kernel});
     }
   }
-  core::in_parallel(kernels.size(), [&](std::size_t i) {
-    auto& [text, kernel] = *std::next(kernels.begin(), static_cast<std::ptrdiff_t>(i));
-    kernel = compile::assemble_kernel(print(text), ptx::Weld::kernel_name, gpu);
-  });
+  assemble_welds(kernels, gpu);
 
   const std::size_t failed =
       std::erase_if(candidates, [](const Candidate& one) { return *one.kernel == nullptr; });

@@ -11,7 +11,7 @@
 namespace holdfast::detail::optimize {
 namespace {
 
-constexpr std::size_t most_late_kernels = 32;
+constexpr std::size_t most_late_kernels = 12;
 
 /// Of a call that is not understood, every buffer that it takes.
 void add_writes(Calls& calls, const Step& step, std::vector<ir::Access>& writes) {
@@ -61,7 +61,7 @@ std::vector<ir::Operand> arguments_of(Calls& calls, const Step& step) {
     const auto first = calls.operands(step.members[0]).begin();
     return {first, first + std::ssize(calls.of(step)->arguments)};
   }
-  std::vector<ir::Operand> arguments(1);
+  std::vector<ir::Operand> arguments(2);
   for (const ir::Slot& slot : welded->weld->slots) arguments.push_back(slot.operand);
   return arguments;
 }

@@ -31,7 +31,8 @@ struct Link {
   const ptx::KernelSummary* summary = nullptr;
   std::optional<std::uint64_t> blocks{};  // none if they can change
   bool brief = false;
-  bool is_small = false;  // enough to be launched early
+  bool has_prologue = false;  // already, and takes an argument that says whether to release
+  bool is_small = false;      // enough to be launched early
   std::size_t released_in_a_row = 0;
 };
 
@@ -71,6 +72,7 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
       [&](const Step::Welded& welded) {
         Link link = link_of(*welded.weld->kernel, welded.weld->shape.grid[0], gpu);
         link.brief = welded.weld->is_brief;
+        link.has_prologue = welded.weld->waits;
         return link;
       },
       [&](Step::Callbacks calls) {
@@ -82,7 +84,9 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
 std::string obstacle_to_waiting(const Link& link, code::Architecture gpu) {
   if (link.blocks > most_blocks_waiting)
     return core::cat("it has more than ", most_blocks_waiting, " blocks");
-  return link.kernel->code->obstacle(link.kernel->symbol, gpu, ptx::Prologue::wait);
+  return link.has_prologue
+             ? ""
+             : link.kernel->code->obstacle(link.kernel->symbol, gpu, ptx::Prologue::wait);
 }
 
 bool is_worth_releasing(const Link& first, const Link& second) {
@@ -95,8 +99,9 @@ bool is_worth_releasing(const Link& first, const Link& second) {
 
 bool can_release(const Link& first, const Link& second, code::Architecture gpu) {
   return is_worth_releasing(first, second) &&
-         first.kernel->code->obstacle(first.kernel->symbol, gpu, ptx::Prologue::release_wait)
-             .empty();
+         (first.has_prologue ||
+          first.kernel->code->obstacle(first.kernel->symbol, gpu, ptx::Prologue::release_wait)
+              .empty());
 }
 
 /// Has the rewritten modules assembled side by side.
@@ -145,7 +150,8 @@ Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity) {
     }
     if (steps[i].after.size() != 1 || successors[steps[i].after[0]] != 1) continue;
     const Link& first = links[steps[i].after[0]];
-    if (first.kernel != nullptr && links[i].kernel != nullptr && first.summary->can_lead)
+    if (first.kernel != nullptr && links[i].kernel != nullptr &&
+        (first.summary->can_lead || first.has_prologue))
       candidates.push_back(i);
   }
   assemble_all(steps, links, candidates, gpu);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compile/weld.hpp"
 #include "optimize/reshape.hpp"
 #include "optimize/slots.hpp"
 
@@ -64,7 +65,9 @@ class Drafter {
     draft_.weld.shape = {{0, 1, 1}, {gsl::narrow<unsigned>(draft_.text.block), 1, 1}};
     draft_.weld.is_brief =
         std::ranges::all_of(lanes, [](const Lane& lane) { return lane.load().cost <= 2000; });
+    draft_.weld.waits = !mentions_.empty() && calls_.gpu() >= 90;
     for (const Lane& lane : lanes) add_lane(lane);
+    draft_.text.waits = draft_.weld.waits;
     if (lanes.size() > 1 || lanes[0].is_folded())
       draft_.weld.least_threads = draft_.weld.shape.grid[0] * draft_.text.block;
     if (lanes.size() == 1 && lanes[0].parts().size() == 1) reshape(lanes[0].parts()[0]);
@@ -131,6 +134,8 @@ class Drafter {
       const Callee::Pinned& pinned = *calls_.pin(*call.callee);
       ptx::Weld::Part& written = out.parts.emplace_back(ptx::Weld::Part{
           &pinned.listing, &pinned.origins, call.grid, {}, {}, part.follows_barrier, part.stride});
+      if (!code::summary_of(*call.callee->kernel, calls_.gpu())->obstacle.empty())
+        draft_.weld.waits = false;
       assume_shape(draft_.weld, part.node, call);
       if (call.fit == Call::Fit::at_most) {
         written.limit = slots_.for_threads(part.node);
@@ -157,6 +162,20 @@ class Drafter {
 };
 
 }  // namespace
+
+void assemble_welds(WeldKernels& kernels, code::Architecture gpu) {
+  // Starting the assembler takes longer than a weld does, so they go as one module. The map's order
+  // is by address, and would not find that in the cache again.
+  const auto name_of = [](const WeldKernel& one) {
+    return core::cat("holdfast_fused_", one.number);
+  };
+  std::vector<std::string> texts(kernels.size());
+  for (const auto& [weld, one] : kernels) texts[one.number] = print(weld, name_of(one));
+  const auto all = kernels.empty() ? nullptr : compile::assemble_module(core::join(texts, ""), gpu);
+  for (auto& [weld, one] : kernels)
+    one.kernel = all ? code::own_kernel(all, name_of(one))
+                     : compile::assemble_kernel(texts[one.number], name_of(one), gpu);
+}
 
 Draft draft_weld(Calls& calls, std::span<const Lane> lanes, std::span<const std::size_t> mentions) {
   return Drafter(calls, mentions).run(lanes);

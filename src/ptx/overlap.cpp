@@ -100,6 +100,18 @@ std::string obstacle_to_waiting(const Function& function, const std::optional<Fl
              : "";
 }
 
+Module without_prologues(Module module) {
+  for (Item& item : module.items) {
+    auto* function = std::get_if<Function>(&item);
+    if (function == nullptr || !function->body) continue;
+    std::erase_if(*function->body, [](const Statement& statement) {
+      const auto* instruction = std::get_if<Instruction>(&statement);
+      return instruction != nullptr && instruction->root() == "griddepcontrol";
+    });
+  }
+  return module;
+}
+
 Module with_prologue(const Module& module, const Summary& summary, Prologue prologue) {
   const Symbols symbols(module);
   std::unordered_set<std::string_view> needed;

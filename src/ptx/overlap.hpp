@@ -22,4 +22,7 @@ std::string obstacle_to_waiting(const Function& function, const std::optional<Fl
 /// the result has no variable or function that another copy of the module could meet.
 Module with_prologue(const Module& module, const Summary& summary, Prologue prologue);
 
+/// The module with no instruction that waits for a kernel, or releases one.
+Module without_prologues(Module module);
+
 }  // namespace holdfast::detail::ptx

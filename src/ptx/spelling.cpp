@@ -64,7 +64,7 @@ const Names& Variables::of(const Listing& listing) {
     Declaration copy = *declaration;
     for (Variable& variable : copy.variables) {
       const std::string old = variable.name;
-      entry->second[old] = variable.name += core::cat("_hf", names_.size());
+      entry->second[old] = variable.name += core::cat('_', kernel_, '_', names_.size());
     }
     copy.space == ".local" ? void(locals_ += print(Statement(copy)))
                            : void(module_.items.emplace_back(std::move(copy)));

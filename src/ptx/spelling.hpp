@@ -31,6 +31,9 @@ void rename(Operand& operand, const Names& names);
 /// cannot clash. Copies of one kernel use the same.
 class Variables {
  public:
+  /// `kernel` is the name of the one that they go into.
+  explicit Variables(std::string kernel) : kernel_(std::move(kernel)) {}
+
   const Names& of(const Listing& listing);
 
   /// Their declarations.
@@ -38,6 +41,7 @@ class Variables {
   [[nodiscard]] const std::string& of_thread() const { return locals_; }
 
  private:
+  std::string kernel_;
   std::map<const Function*, Names> names_;
   Module module_;
   std::string locals_;

@@ -110,7 +110,7 @@ class Tiler {
 
   const Tiles& tiles_;
   Prelude code_;
-  Variables variables_;
+  Variables variables_{Tiles::kernel_name};
   std::vector<TileCell> cells_;  // of one thread
 };
 

@@ -14,7 +14,7 @@ using core::cat;
 
 class Welder {
  public:
-  explicit Welder(const Weld& weld) : weld_(weld) {}
+  Welder(const Weld& weld, const std::string& name) : weld_(weld), name_(name), variables_(name) {}
 
   std::string run() && {
     line(
@@ -24,11 +24,15 @@ class Welder {
     line(
         "ld.param.u32 %hf_zero32, [hf_zero]; cvt.u16.u32 %hf_zero16, %hf_zero32; mov.b64 "
         "%hf_zero64, {%hf_zero32, %hf_zero32};");
+    if (weld_.waits) {
+      line("ld.param.u32 %hf_rest, [hf_releases]; setp.ne.u32 %hf_test, %hf_rest, 0;");
+      line("@%hf_test griddepcontrol.launch_dependents; griddepcontrol.wait;");
+    }
     line("mov.u32 %hf_block, %ctaid.x; mov.u32 %hf_first, %tid.x;");
     for (const Weld::Lane& lane : weld_.lanes) add_lane(lane);
-    return cat(variables_.of_module(), ".visible .entry ", Weld::kernel_name,
-               "(.param .u32 hf_zero", slot_parameters(weld_.slots), ") .maxntid ", weld_.block,
-               ", 1, 1 {\n", variables_.of_thread(), text_, "}\n");
+    return cat(variables_.of_module(), ".visible .entry ", name_,
+               "(.param .u32 hf_zero, .param .u32 hf_releases", slot_parameters(weld_.slots),
+               ") .maxntid ", weld_.block, ", 1, 1 {\n", variables_.of_thread(), text_, "}\n");
   }
 
  private:
@@ -162,6 +166,7 @@ class Welder {
       if (is_hoisted(statement) || (directive != nullptr && directive->name != ".pragma")) continue;
       if (auto* instruction = std::get_if<Instruction>(&statement)) {
         const Operation& current = *operation++;
+        if (weld_.waits) drop_read_only_mark(*instruction);
         for (Operand& operand : instruction->operands) rename(operand, names);
         if (current.kind == Operation::Kind::ends && (!is_last || threads > available)) {
           instruction->opcode = "bra";
@@ -183,6 +188,7 @@ class Welder {
   }
 
   const Weld& weld_;
+  const std::string& name_;
   Variables variables_;
   std::string text_;
   std::size_t labels_ = 0;
@@ -198,6 +204,6 @@ std::string slot_parameters(std::span<const Slot> slots) {
   return text;
 }
 
-std::string print(const Weld& weld) { return Welder(weld).run(); }
+std::string print(const Weld& weld, const std::string& name) { return Welder(weld, name).run(); }
 
 }  // namespace holdfast::detail::ptx

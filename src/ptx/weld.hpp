@@ -54,14 +54,16 @@ struct Weld {
   /// Side by side, each in blocks of its own.
   std::vector<Lane> lanes{};
   std::uint64_t block = 0;
-  /// The kernel's parameters. A 32-bit zero comes before them.
+  /// Whether it begins by waiting for its predecessor, so that it need not be assembled again for
+  /// that.
+  bool waits = false;
+  /// The kernel's parameters. Two of 32 bits come before them: a zero, and whether a kernel that
+  /// waits first lets its successor be launched.
   std::vector<Slot> slots{};
   auto operator<=>(const Weld&) const = default;
-
-  static constexpr const char* kernel_name = "holdfast_fused";
 };
 
-/// A module without its header.
-std::string print(const Weld& weld);
+/// A module without its header. Those of different names can be joined into one.
+std::string print(const Weld& weld, const std::string& name);
 
 }  // namespace holdfast::detail::ptx

@@ -36,10 +36,10 @@ struct Pair {
 };
 
 /// Of the graph's only step, or empty if it has more.
-std::string fused_ptx(const hf::GraphBuilder& g) {
-  const auto plan = test::optimized(g.build());
+std::string fused_ptx(const hf::GraphBuilder& g, int gpu = 90) {
+  const auto plan = test::optimized(g.build(), {.gpu = gpu});
   if (plan.schedules[0].size() != 1) return {};
-  return std::get<Step::Welded>(plan.schedules[0][0].form).weld->kernel->code->binary(90).ptx;
+  return std::get<Step::Welded>(plan.schedules[0][0].form).weld->kernel->code->binary(gpu).ptx;
 }
 
 constexpr const char* own = "if (I < n) out[I] = in[I] + 1;";
@@ -180,7 +180,8 @@ TEST_CASE("a kernel on its own loses its idle threads, and gets the rest in addr
         .weld->least_threads;
   };
   CHECK(blocks("if (I < 10) out[I * n + y] = in[I * n + y];") == 2560);
-  CHECK(blocks("if (I < 10) out[I * n + y] = 1; if (I == 20) in[I * n + y] = 1;") == 21 * 256);
+  CHECK(blocks("if (I < 10) out[I * n + y] = 1; if (I == 20) in[I * n + y] = out[I * n + y];") ==
+        21 * 256);
   CHECK(blocks("if (in[I * n + y] > 0) out[I * n + y] = 1;") == 65536);
 }
 
@@ -198,9 +199,11 @@ TEST_CASE("scratch that dies inside is never stored, and a repeated round is wri
   CHECK(text.find("st.global") == text.rfind("st.global"));
 }
 
-TEST_CASE("a read-only load loses its mark just where the fused kernel writes its bytes") {
-  const std::string text =
-      fused_ptx(Pair("out[I] = __ldg(in + I);", "out[I] = 2 * __ldg(in + I);").g);
+TEST_CASE("a read-only load loses its mark where the fused kernel writes its bytes, or waits") {
+  const Pair pair("out[I] = __ldg(in + I);", "out[I] = 2 * __ldg(in + I);");
+  CHECK(
+      (contains(fused_ptx(pair.g), "griddepcontrol.wait") && !contains(fused_ptx(pair.g), ".nc")));
+  const std::string text = fused_ptx(pair.g, 80);
   REQUIRE(contains(text, ".nc"));
   CHECK(text.find(".nc") == text.rfind(".nc"));
 }
