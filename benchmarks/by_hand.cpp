@@ -135,10 +135,22 @@ void ByHand::set_argument(Node node, std::size_t index, int value, bool in_graph
 cudaGraphExec_t ByHand::exec() {
   if (!exec_) {
     cudaGraphExec_t made = nullptr;
-    check(cudaGraphInstantiate(&made, graph_.get(), 0));
+    check(cudaGraphInstantiate(&made, graph_.get(),
+                               has_priorities_ ? cudaGraphInstantiateFlagUseNodePriority : 0));
     exec_ = {made, cudaGraphExecDestroy};
   }
   return exec_.get();
+}
+
+void ByHand::set_copy(Node node, void* to, const void* from, std::size_t bytes) {
+  check(cudaGraphExecMemcpyNodeSetParams1D(exec(), node, to, from, bytes, cudaMemcpyDefault));
+}
+
+void ByHand::set_priority(Node kernel, int priority) {
+  cudaKernelNodeAttrValue value{};
+  value.priority = priority;
+  check(cudaGraphKernelNodeSetAttribute(kernel, cudaLaunchAttributePriority, &value));
+  has_priorities_ = true;
 }
 
 void ByHand::launch_graph() { check(cudaGraphLaunch(exec(), stream())); }

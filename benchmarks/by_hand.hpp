@@ -63,6 +63,11 @@ class ByHand {
   /// Changes an argument of a kernel node, for both ways of running.
   void set_argument(Node node, std::size_t index, int value, bool in_graph);
 
+  /// Changes only the graph.
+  void set_copy(Node node, void* to, const void* from, std::size_t bytes);
+  /// Before the first launch.
+  void set_priority(Node kernel, int priority);
+
   void launch_graph();
   void run_graph();
   void run_on_stream();
@@ -94,6 +99,7 @@ class ByHand {
   cudaGraphExec_t exec();
 
   bool programmatic_;
+  bool has_priorities_ = false;
   std::vector<std::shared_ptr<void>> kept_;
   std::map<Node, KernelCall> kernels_;
   std::vector<std::function<void()>> calls_;

@@ -71,6 +71,8 @@ void stencil(Report& report);
 void big_stencil(Report& report);
 void rk4(Report& report);
 void request(Report& report);
+void ragged(Report& report);
+void serving(Report& report);
 void cg(Report& report);
 void training(Report& report);
 void rows(Report& report);

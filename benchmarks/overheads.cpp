@@ -133,8 +133,11 @@ void instantiating(Report& report) {
         {{"raw CUDA", [&] { raw_chain.emplace(raw_add, total, nodes); }, is_right, try_raw},
          {"build and instantiate", [&] { exec = fresh.emplace(add, nodes).graph.instantiate(); },
           is_right, try_exec},
+         {"the same, not optimised",
+          [&] { exec = fresh.emplace(add, nodes).graph.instantiate({.optimize = false}); },
+          is_right, try_exec},
          {"a further exec", [&] { exec = known.graph.instantiate(); }, is_right, try_exec},
-         {"the same, unoptimised", [&] { exec = known.graph.instantiate({.optimize = false}); },
+         {"a further, not optimised", [&] { exec = known.graph.instantiate({.optimize = false}); },
           is_right, try_exec}});
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <holdfast/detail/handle.hpp>
+#include <holdfast/detail/integer.hpp>
 
 namespace holdfast {
 namespace detail {
@@ -22,13 +22,36 @@ class Buffer {
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
   Buffer(const Buffer<U, S>& other) : Buffer(Access::inside(other)) {}
 
-  /// The number of elements.
+  /// The number of elements; of a window, the most that it can hold.
   [[nodiscard]] std::size_t size() const noexcept { return inside_.count; }
+
+  /// The number of elements at each launch, for shapes and arguments.
+  [[nodiscard]] Derived<std::int64_t> count() const { return length_of(inside_); }
 
   /// `count` elements from `offset`. Throws `GraphError` if they do not all exist.
   [[nodiscard]] Buffer slice(std::size_t offset, std::size_t count,
                              Where where = Where::current()) const {
     return Buffer(detail::slice(inside_, offset, count, where));
+  }
+
+  /// A window: its offset or its count follows params. If its elements do not all exist, `launch`
+  /// throws `GraphError`.
+  [[nodiscard]] Buffer slice(const Integer& offset, const Integer& count,
+                             Where where = Where::current()) const {
+    return Buffer(detail::window(inside_, offset, count, where));
+  }
+
+  /// `slice(0, count)`.
+  [[nodiscard]] Buffer first(const Integer& count, Where where = Where::current()) const {
+    return slice(0, count, where);
+  }
+
+  /// The same bytes as elements of `U`. Throws `GraphError` unless they are aligned for it, and a
+  /// whole number of them.
+  template <class U>
+  [[nodiscard]] auto as(Where where = Where::current()) const {
+    using Result = Buffer<std::conditional_t<std::is_const_v<T>, const U, U>, S>;
+    return Access::make<Result>(detail::cast(inside_, type_of<U>, where));
   }
 
   /// Names the buffer for `find`, messages and pictures. Throws once its builder is gone.
@@ -73,5 +96,17 @@ using DeviceBuffer = detail::Buffer<T, detail::Space::device>;
 /// A name for pinned host memory inside a graph.
 template <class T>
 using HostBuffer = detail::Buffer<T, detail::Space::host>;
+
+/// Pinned memory as a pointer argument of a kernel, or an input of a transform. Each access crosses
+/// the bus.
+template <class T>
+[[nodiscard]] detail::Mapped mapped(const HostBuffer<T>& buffer) {
+  detail::Mapped argument{detail::region_of(buffer)};
+  argument.region.is_mapped = true;
+  return argument;
+}
+
+/// As an argument of `transform`, the element's index as a `size_t`.
+inline constexpr detail::ElementIndex element_index;
 
 }  // namespace holdfast

@@ -44,6 +44,11 @@ class Graph {
   [[nodiscard]] std::string explain(const InstantiateOptions& options = {},
                                     Where where = Where::current()) const;
 
+  /// The size of the `Arena` that an exec needs under `options`, whatever is later set, bound or
+  /// turned off.
+  [[nodiscard]] std::size_t scratch_bytes(const InstantiateOptions& options = {},
+                                          Where where = Where::current()) const;
+
  private:
   friend detail::Access;
   explicit Graph(std::shared_ptr<const detail::exec::BuiltGraph> graph)

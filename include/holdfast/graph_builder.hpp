@@ -68,6 +68,14 @@ class GraphBuilder {
     return typed<T, Space::device>(inside_.port(name, detail::type_of<T>, count, where));
   }
 
+  /// A window of `count` elements on a port of `most`. `bind` takes it, with any memory that has
+  /// `count` elements at each launch.
+  template <class T>
+  DeviceBuffer<T> port(std::string_view name, const detail::Integer& count, std::size_t most,
+                       Where where = Where::current()) {
+    return typed<T, Space::device>(inside_.port(name, detail::type_of<T>, count, most, where));
+  }
+
   /// A value that can change between launches.
   template <class T>
   Param<T> param(T initial, Where where = Where::current()) {
@@ -164,6 +172,32 @@ class GraphBuilder {
       const std::type_identity_t<detail::FunctionFor<detail::Role::capture, A...>>& function,
       const A&... arguments) {
     return inside_.capture(function, List<A...>{detail::argument_of(arguments)...});
+  }
+
+  /// Records `event` when the nodes before it have ended. Until `reads` or `writes` is called on
+  /// it, this and the next two come after all nodes before them, and before all after.
+  Node record(const Event& event, Where where = Where::current()) {
+    return inside_.meet(event, true, where);
+  }
+
+  /// Waits for what `event` had last recorded when the graph was launched.
+  Node wait_for(const Event& event, Where where = Where::current()) {
+    return inside_.meet(event, false, where);
+  }
+
+  /// A copy of a plain graph, taken now. Throws for one that CUDA cannot nest, or `CudaError`.
+  Node embed(cudaGraph_t graph, Where where = Where::current()) {
+    return inside_.embed(graph, where);
+  }
+
+  /// An empty node after these, for others to be `after`.
+  template <class... More>
+  Node join(detail::Located<Node> first, const More&... more) {
+    const Node all[] = {first.value, more...};
+    return join(all, first.where);
+  }
+  Node join(std::span<const Node> nodes = {}, Where where = Where::current()) {
+    return inside_.join(nodes, where);
   }
 
   /// Inlines `graph`. Its buffers and params are fresh for this use unless `ties` says otherwise.

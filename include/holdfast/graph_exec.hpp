@@ -33,8 +33,8 @@ class GraphExec {
   ~GraphExec() = default;
 
   /// Queues one launch, after this exec's earlier launches and writes on any stream. On a capturing
-  /// stream, adds a snapshot of the exec to the capture. Throws `GraphError` for an unbound port
-  /// or overlapping bindings.
+  /// stream, adds a snapshot of the exec to the capture. Throws `GraphError`, and runs nothing, for
+  /// an unbound port, overlapping bindings or a size that is out of range.
   Launch launch(cudaStream_t stream, Where where = Where::current());
 
   /// Blocks until all launches so far have ended, then rethrows what a host node threw.
@@ -73,15 +73,17 @@ class GraphExec {
   /// Turns a node of any kind off or on. The order of the others stays.
   void set_enabled(const Node& node, bool enabled, Where where = Where::current());
 
-  /// Waits as `wait` does, then copies a buffer out.
+  /// Waits as `wait` does, then copies a buffer out. A window has the values last set, as for
+  /// `write`.
   template <class T, detail::Space S>
   [[nodiscard]] std::vector<std::remove_cv_t<T>> read(const Buffer<T, S>& buffer,
                                                       Where where = Where::current()) {
     // std::vector<bool> has no array to copy into.
     using Stored =
         std::conditional_t<std::is_same_v<const T, const bool>, unsigned char, std::remove_cv_t<T>>;
-    std::vector<Stored> values(buffer.size());
-    read_into(values.data(), detail::region_of(buffer), where);
+    const detail::Region now = settled(detail::region_of(buffer), where);
+    std::vector<Stored> values(now.count);
+    read_into(values.data(), now, where);
     if constexpr (std::is_same_v<const Stored, const T>) {
       return values;
     } else {
@@ -113,6 +115,7 @@ class GraphExec {
   void set_value(const detail::Handle& param, detail::Value value, Where where);
   void write_contents(const detail::Region& buffer, const detail::Contents& contents, Where where);
   void bind_region(const detail::Region& buffer, const detail::Region& memory, Where where);
+  [[nodiscard]] detail::Region settled(const detail::Region& buffer, Where where) const;
   void read_into(void* values, const detail::Region& buffer, Where where);
   detail::Region share(const detail::Region& buffer, Where where);
 

@@ -1,9 +1,11 @@
 // Holdfast builds CUDA graphs that own everything they use. This header includes all of it.
 #pragma once
 
+#include <holdfast/arena.hpp>
 #include <holdfast/buffer.hpp>
 #include <holdfast/derive.hpp>
 #include <holdfast/error.hpp>
+#include <holdfast/event.hpp>
 #include <holdfast/graph.hpp>
 #include <holdfast/graph_builder.hpp>
 #include <holdfast/graph_exec.hpp>

@@ -93,6 +93,19 @@ class Memory : public Buffer<T, S> {
     return Memory(detail::slice(region_of(*this), offset, count, where));
   }
 
+  /// A window of it, which is a buffer: it has no one address.
+  [[nodiscard]] Buffer<T, S> slice(const Integer& offset, const Integer& count,
+                                   Where where = Where::current()) const {
+    return Buffer<T, S>::slice(offset, count, where);
+  }
+
+  /// The same bytes as elements of `U`. Throws as a buffer's `as` does.
+  template <class U>
+  [[nodiscard]] auto as(Where where = Where::current()) const {
+    using Result = Memory<std::conditional_t<std::is_const_v<T>, const U, U>, S>;
+    return Access::make<Result>(detail::cast(region_of(*this), type_of<U>, where));
+  }
+
   /// Memory belongs to no one graph, so it has no name. Name a port, and bind the memory to it.
   void named(std::string_view) const = delete;
 

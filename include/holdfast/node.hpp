@@ -26,6 +26,14 @@ class Node {
   /// Names the node for `find`, messages, pictures and profilers.
   Node named(std::string_view name, Where where = Where::current()) const;
 
+  /// CUDA's priority for the node's kernels, those in a capture, subgraph or body included. Lower
+  /// is sooner, and the GPU's range clamps it.
+  Node priority(int priority, Where where = Where::current()) const;
+
+  /// Promises that a capture node's function depends on its arguments alone. An exec then keeps
+  /// what it recorded for the last `most` of those, and does not call it when they return.
+  Node memoize(std::size_t most = 64, Where where = Where::current()) const;
+
   /// Keeps `owner` alive as long as any graph or launch has this node.
   template <class O>
   Node keep(O&& owner, Where where = Where::current()) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <holdfast/arena.hpp>
+
 #include <map>
 #include <string>
 #include <vector>
@@ -37,6 +39,8 @@ struct InstantiateOptions {
   /// Run host nodes on a thread that spins while a launch is in flight. Read the hazard in
   /// docs/performance.md first.
   bool poll_host_nodes = false;
+  /// An `Arena` to keep scratch in. This only refers to it; `instantiate` takes a share.
+  detail::ArenaReference scratch{};
 };
 
 /// Where a graph's edges come from.

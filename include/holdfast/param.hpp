@@ -1,12 +1,13 @@
 #pragma once
 
-#include <holdfast/detail/handle.hpp>
+#include <holdfast/detail/integer.hpp>
 
 namespace holdfast {
 
-/// A value that `GraphExec::set` can change between launches.
+/// A value that `GraphExec::set` can change between launches. With `+`, `-`, `*`, `/` or `%`,
+/// integer params give a derived `std::int64_t`.
 template <class T>
-class Param {
+class Param : public detail::Calculable {
  public:
   using value_type = T;
 

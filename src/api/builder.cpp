@@ -1,9 +1,11 @@
 #include <holdfast/graph_builder.hpp>
 
+#include "api/located.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/foreign.hpp"
 #include "exec/built_graph.hpp"
 #include "lifetime/release.hpp"
+#include "lower/embedded.hpp"
 #include "order/build.hpp"
 #include "record/operations.hpp"
 #include "record/subgraph.hpp"
@@ -68,6 +70,17 @@ Region Builder::port(std::string_view name, const Type* element, std::size_t cou
   return recorder.region(recorder.add_buffer(std::move(made)));
 }
 
+Region Builder::port(std::string_view name, const Type* element, const Integer& count,
+                     std::size_t most, Where where) const {
+  Recorder& recorder = check(where);
+  const Recorder::Transaction transaction(recorder);
+  const Region whole = port(name, element, most, where);
+  const ir::View part = recorder.view(window(whole, 0, count, where), Use::reads, where);
+  recorder.give_window(part.buffer, {element, false, where},
+                       part.window ? part.window->numbers.back() : value_of(count.bits));
+  return recorder.region(part.buffer);
+}
+
 Region Builder::upload(const Contents& contents, Where where) const {
   const Recorder::Transaction transaction(check(where));
   return mirror(buffer(Space::host, contents, where), where);
@@ -82,8 +95,11 @@ Region Builder::mirror(const Region& source, Where where) const {
                               source.element, source.count, where);
   if (uploads) made.source = from;
   const Id to = recorder.add_buffer(std::move(made));
+  if (from.window)
+    recorder.give_window(to, {from.window->steps.back().element, false, where},
+                         from.window->numbers.back());
   recorder.append(
-      record::make_mirror(recorder, recorder.recording().whole(to, Use::writes), from, where));
+      record::make_mirror(recorder, recorder.recording().as_given(to, Use::writes), from, where));
   return recorder.region(to);
 }
 
@@ -153,6 +169,28 @@ Node Builder::host(const Function& function, Arguments arguments) const {
 
 Node Builder::capture(const Function& function, Arguments arguments) const {
   return add(function.where, [&](Recorder& r) { return make_capture(r, function, arguments); });
+}
+
+Node Builder::meet(const Event& event, bool records, Where where) const {
+  return add(where, [&](Recorder& r) {
+    const ir::EventUse use{Access::inside(event), records};
+    if (!use.event) core::fail(where, "this event was moved from");
+    require_top_level(r, core::cat("this ", use.title(), " node"), where);
+    return ir::Operation{use, {}, where};
+  });
+}
+
+Node Builder::embed(cudaGraph_t graph, Where where) const {
+  return add(where, [&](Recorder& r) {
+    auto copy = api::at(where, [&] { return lower::copy_to_embed(graph, r.scope() != 0, where); });
+    return ir::Operation{ir::Embedded{std::move(copy)}, {}, where};
+  });
+}
+
+Node Builder::join(std::span<const Node> nodes, Where where) const {
+  const Recorder::Transaction transaction(check(where));
+  return add(where, [&](Recorder&) { return ir::Operation{ir::Marker{"join"}, {}, where}; })
+      .after(nodes, where);
 }
 
 Node Builder::subgraph(const Graph& graph, std::span<const Tie> ties, Where where) const {

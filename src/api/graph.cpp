@@ -47,6 +47,20 @@ std::string Graph::explain(const InstantiateOptions& options, Where where) const
   return inspect::explain(graph.written(), graph.optimized(goal)->plan, goal);
 }
 
+std::size_t Graph::scratch_bytes(const InstantiateOptions& options, Where where) const {
+  const optimize::Goal goal =
+      optimize::goal_for(options, cuda::current_architecture(), cuda::current_capacity());
+  return checked(inside_, where).optimized(goal)->plan.layout.scratch_bytes;
+}
+
+Arena::Arena(std::size_t bytes, Where where) {
+  core::checked_bytes(*type_of<std::byte>, bytes, where);
+  inside_ = api::at(
+      where, [&] { return lifetime::guarded(std::make_shared<exec::SharedScratch>(bytes)); });
+}
+
+std::size_t Arena::size() const noexcept { return inside_ ? inside_->bytes() : 0; }
+
 cudaGraph_t NativeGraph::get() const noexcept { return inside_ ? inside_->get() : nullptr; }
 
 cudaGraph_t NativeGraph::release() noexcept {

@@ -50,6 +50,10 @@ void GraphExec::set_value(const detail::Handle& param, Value value, Where where)
 
 void GraphExec::write_contents(const detail::Region& buffer, const detail::Contents& contents,
                                Where where) {
+  if (buffer.window)
+    return with(inside_, where, [&](exec::Exec& exec) {
+      exec.write(exec.settled(buffer, where), contents, where);
+    });
   // No user code runs here, and counting a reference would wait for the last write's stores.
   refuse_empty(inside_, where);
   inside_->refuse_reentry(where);
@@ -64,6 +68,12 @@ void GraphExec::bind_region(const detail::Region& buffer, const detail::Region& 
 void GraphExec::set_enabled(const Node& node, bool enabled, Where where) {
   with(inside_, where,
        [&](exec::Exec& exec) { exec.set_enabled(detail::Access::inside(node), enabled, where); });
+}
+
+detail::Region GraphExec::settled(const detail::Region& buffer, Where where) const {
+  return !buffer.window
+             ? buffer
+             : with(inside_, where, [&](exec::Exec& exec) { return exec.settled(buffer, where); });
 }
 
 void GraphExec::read_into(void* values, const detail::Region& buffer, Where where) {

@@ -12,30 +12,9 @@ using namespace detail;
 using ir::Id;
 using record::Recorder;
 
-detail::Region detail::slice(const Region& region, std::size_t offset, std::size_t count,
-                             Where where) {
-  if (offset > region.count || count > region.count - offset) {
-    std::string whole = "a buffer";
-    Recorder* const* recorder =
-        region.handle.origin ? std::get_if<Recorder*>(&region.handle.origin->is) : nullptr;
-    if (recorder != nullptr && *recorder != nullptr) {
-      const ir::Recording& recording = (*recorder)->recording();
-      whole = describe(recording, recording.find_buffer(region, where));
-    }
-    core::fail(where, "slice(", static_cast<std::ptrdiff_t>(offset), ", ",
-               static_cast<std::ptrdiff_t>(count), ") is out of range for the ",
-               core::counted(region.count, "element"), " of ",
-               ir::is_external(region) ? "this memory" : whole);
-  }
-  Region part = region;
-  part.offset += offset;
-  part.count = count;
-  return part;
-}
-
 void detail::name_buffer(const Region& region, std::string_view name, Where where) {
   Recorder& recorder = Recorder::of(region.handle, "buffer", where);
-  recorder.name_buffer(recorder.recording().find_buffer(region, where), name);
+  recorder.name_buffer(recorder.view(region, ir::Use::reads, where), name);
 }
 
 void detail::name_param(const Handle& param, std::string_view name, Where where) {
@@ -62,6 +41,18 @@ Node Node::named(std::string_view name, Where where) const {
   return *this;
 }
 
+Node Node::priority(int priority, Where where) const {
+  Recorder& recorder = Recorder::of(inside_, "node", where);
+  recorder.set_priority(recorder.changeable(inside_, where), priority);
+  return *this;
+}
+
+Node Node::memoize(std::size_t most, Where where) const {
+  Recorder& recorder = Recorder::of(inside_, "node", where);
+  recorder.memoize(recorder.changeable(inside_, where), most, where);
+  return *this;
+}
+
 Node Node::keep_owner(Owner owner, Where where) const {
   Recorder& recorder = Recorder::of(inside_, "node", where);
   recorder.keep(recorder.changeable(inside_, where), std::move(owner));
@@ -83,17 +74,12 @@ detail::Region detail::find_buffer(const ir::Recording& graph, std::string_view 
                                    const Region& like, Where where) {
   const ir::View view = ir::buffer_named(graph, name, where);
   const ir::Buffer& buffer = graph.buffers[view.buffer];
-  if (buffer.space != like.space || !core::same_type(*buffer.element, *like.element)) {
+  if (buffer.space != like.space || !core::same_type(graph.element(view), *like.element)) {
     core::fail(where, "find: expected a ", like.space == Space::device ? "device" : "host",
                " buffer of ", core::spell(*like.element), ", but ", core::in_quotes(name), " is ",
                describe(graph, view));
   }
-  return {{graph.identity, view.buffer, buffer.serial},
-          view.offset / like.element->size,
-          graph.count(view),
-          like.element,
-          like.space,
-          buffer.read_only};
+  return ir::region_for(graph, view);
 }
 
 detail::Handle detail::find_param(const ir::Recording& graph, std::string_view name,

@@ -73,7 +73,7 @@ void refuse_if_inside(const void* object, std::size_t size, const void* data, Wh
 void* address_of(const Region& memory) noexcept {
   const auto* allocation =
       memory.handle.origin ? std::get_if<ir::Allocation>(&memory.handle.origin->is) : nullptr;
-  return allocation == nullptr ? nullptr : allocation->data + memory.offset * memory.element->size;
+  return allocation == nullptr ? nullptr : allocation->data + memory.offset;
 }
 
 }  // namespace holdfast::detail

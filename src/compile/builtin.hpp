@@ -30,7 +30,7 @@ inline constexpr unsigned transfer_block = 256;
 /// so all should be under way at once.
 constexpr std::size_t blocks_for_transfer(std::size_t longest) {
   constexpr std::size_t for_each_block = std::size_t{transfer_block} * 16;
-  return std::clamp<std::size_t>((longest + for_each_block - 1) / for_each_block, 1, 256);
+  return std::clamp<std::size_t>((longest + for_each_block - 1) / for_each_block, 1, 1024);
 }
 
 /// Compiles the kernel's file on first use. The result lives as long as the process.

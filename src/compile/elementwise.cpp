@@ -93,7 +93,8 @@ Source source_for(const std::string& text, Where where) {
 
 std::string elementwise_source(const Elementwise& program) {
   const auto input = [&](const Elementwise::Input& in) {
-    if (in.is_scalar) return cat('s', in.index);
+    if (in.from == Elementwise::Input::From::index) return cat("size_t(i + lane)");
+    if (in.from == Elementwise::Input::From::scalar) return cat('s', in.index);
     return cat('a', in.index, program.arrays[in.index].broadcast ? "" : ".at[lane]");
   };
   std::map<std::string_view, std::size_t> lambdas;
@@ -111,7 +112,7 @@ std::string elementwise_source(const Elementwise& program) {
       }
       value = cat("holdfast_f", lambda->second, '(', value, ')');
     }
-    const std::string out = input({false, statement.out});
+    const std::string out = input({.index = statement.out});
     statements += cat("      if (!masked || mask", i / 64, " >> ", i % 64,
                       " & 1) holdfast::settle(", out, " = ", value, ", zero);\n");
   }

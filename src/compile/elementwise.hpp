@@ -17,7 +17,8 @@ struct Elementwise {
     [[nodiscard]] bool is_in_memory() const { return loaded || stored; }
   };
   struct Input {
-    bool is_scalar = false;
+    enum class From : std::uint8_t { array, scalar, index };
+    From from = From::array;
     std::size_t index = 0;
   };
   /// `arrays[out] = lambda(inputs...)`. With no lambda, the one input itself.

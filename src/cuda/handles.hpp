@@ -44,14 +44,20 @@ class Graph : public Owned<cudaGraph_t, cudaGraphDestroy> {
 
 class GraphExec : public Owned<cudaGraphExec_t, cudaGraphExecDestroy> {
  public:
-  GraphExec(ContextPointer context, const Graph& graph) : Owned(std::move(context)) {
-    call<cudaGraphInstantiateWithFlags>(out(), graph.get(), 0ULL);
+  GraphExec(ContextPointer context, const Graph& graph, bool uses_priorities)
+      : Owned(std::move(context)) {
+    call<cudaGraphInstantiateWithFlags>(
+        out(), graph.get(),
+        uses_priorities ? 0ULL + cudaGraphInstantiateFlagUseNodePriority : 0ULL);
   }
 };
 
 class Stream : public Owned<cudaStream_t, cudaStreamDestroy> {
  public:
   explicit Stream(ContextPointer context) : Stream(std::move(context), nullptr) {}
+  Stream(ContextPointer context, int priority) : Owned(std::move(context)) {
+    call<cudaStreamCreateWithPriority>(out(), unsigned{cudaStreamNonBlocking}, priority);
+  }
 
  protected:
   Stream(ContextPointer context, cudaStream_t spare) : Owned(std::move(context), spare) {

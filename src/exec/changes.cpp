@@ -15,6 +15,12 @@ void Changes::note_all(const std::vector<Id>& nodes) {
   for (const Id node : nodes) note(node);
 }
 
+void Changes::note_host_steps() {
+  for (Id node = 0; node < plan_.recording().nodes.size(); ++node) {
+    if (plan_.recording().operation(node).traits().work == ir::Work::calls_host) note(node);
+  }
+}
+
 void Changes::note_switch(Id node) {
   const Id last = node + plan_.recording().nodes[node].inlined.value_or(0);
   for (Id member = node; member <= last; ++member) note(member);

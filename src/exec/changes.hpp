@@ -21,7 +21,11 @@ class Changes {
   /// A node, or a subgraph with all that is in it, was turned on or off.
   void note_switch(Id node);
 
+  /// Host steps count launches from the one that they were written for.
+  void note_host_steps();
+
   [[nodiscard]] bool empty() const { return steps_.empty(); }
+  [[nodiscard]] std::size_t size() const { return steps_.size(); }
 
   /// Calls `update` with each step, once. If that throws, the step and those left stay noted.
   template <class Update>

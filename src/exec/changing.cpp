@@ -89,7 +89,7 @@ Backing Exec::backing(const detail::Region& buffer, Where where) const {
 }
 
 void Exec::write(const detail::Region& buffer, const detail::Contents& contents, Where where) {
-  const std::optional<ir::View> target = check_write(recording(), buffer, contents, where);
+  std::optional<ir::View> target = check_write(recording(), buffer, contents, where);
   const auto copy_to = [&](std::byte* to) {
     const std::size_t bytes = contents.count * contents.element->size;
     if (bytes > 0) copy_to_host(to, contents.data, bytes);
@@ -99,6 +99,14 @@ void Exec::write(const detail::Region& buffer, const detail::Contents& contents,
   std::optional<cuda::Scope> scope;
   Garbage garbage;
   const std::lock_guard lock(mutex_);
+  if (const auto* source = target ? &recording().buffers[target->buffer].source : nullptr;
+      source != nullptr && *source) {
+    const ir::View uploaded = storage_.state().now(**source);
+    if (target->offset + target->bytes > uploaded.bytes)
+      core::fail(where, "cannot write past the end of the window that is uploaded");
+    target->buffer = uploaded.buffer;
+    target->offset += uploaded.offset;
+  }
   // The common case makes no CUDA call, and counts no reference.
   if (target && !timeline_.end() && !writes_.has_any_to_host() &&
       storage_.is_own_pinned(target->buffer))
@@ -153,7 +161,20 @@ void Exec::read(void* values, const detail::Region& buffer, Where where) {
   std::memcpy(values, staging->data(), from.bytes);
 }
 
+detail::Region Exec::settled(const detail::Region& window, Where where) {
+  detail::Region plain = window;
+  const ir::View view = view_of(recording(), window, where);
+  const std::lock_guard lock(mutex_);
+  const ir::View now = storage_.state().now(view);
+  plain.offset += now.offset - view.offset;
+  plain.count = now.bytes / window.element->size;
+  plain.window = nullptr;
+  return plain;
+}
+
 detail::Region Exec::share(const detail::Region& buffer, Where where) {
+  if (buffer.window)
+    core::fail(where, "a window has no one address; ask for the memory of its buffer");
   const cuda::Scope scope(*context_);
   Garbage garbage;
   const std::lock_guard lock(mutex_);

@@ -1,12 +1,33 @@
 #include "exec/checks.hpp"
 
+#include <holdfast/memory.hpp>
+
 #include <algorithm>
+
+#include "ir/handles.hpp"
 
 namespace holdfast::detail::exec {
 
 std::string name_of(const ir::Recording& recording, const Region& buffer, Where where) {
   return ir::is_external(buffer) ? "this memory"
                                  : describe(recording, recording.find_buffer(buffer, where));
+}
+
+ir::View view_of(const ir::Recording& recording, const Region& buffer, Where where) {
+  const auto extent = [&](const Region& region, Where at) -> ir::View {
+    if (!ir::is_external(region)) return recording.find_buffer(region, at);
+    const std::size_t bytes =
+        region.window ? region.window->extent : region.count * region.element->size;
+    const auto found = std::ranges::find_if(recording.buffers, [&](const ir::Buffer& one) {
+      return one.origin == region.handle.origin && one.origin_offset == region.offset &&
+             one.bytes == bytes;
+    });
+    if (found == recording.buffers.end())
+      core::fail(at, "no node of this graph takes a window of this memory");
+    return {static_cast<Id>(found - recording.buffers.begin()), ir::Use::reads, 0, bytes,
+            region.element};
+  };
+  return ir::Conversion(recording, extent, where).view(buffer);
 }
 
 void refuse_scratch(const ir::Recording& recording, const ir::View& view, Where where) {
@@ -19,13 +40,7 @@ void refuse_scratch(const ir::Recording& recording, const ir::View& view, Where 
 std::optional<ir::View> check_write(const ir::Recording& recording, const Region& buffer,
                                     const Contents& contents, Where where) {
   std::optional<ir::View> target;
-  if (!ir::is_external(buffer)) {
-    target = recording.find_buffer(buffer, where);
-    if (const auto& source = recording.buffers[target->buffer].source) {
-      target->buffer = source->buffer;
-      target->offset += source->offset;
-    }
-  }
+  if (!ir::is_external(buffer)) target = recording.find_buffer(buffer, where);
   if (buffer.read_only)
     core::fail(where, "cannot write to ", name_of(recording, buffer, where), ": it is read-only");
   if (!core::same_type(*contents.element, *buffer.element)) {
@@ -46,16 +61,20 @@ ir::View check_bind(const IndexedPlan& indexed, const Region& buffer, const Regi
   if (ir::is_external(buffer))
     core::fail(where, "only a buffer can be bound, not memory or a module's variable");
   const ir::Recording& recording = indexed.recording();
-  const ir::View view = recording.find_buffer(buffer, where);
+  const ir::View view = view_of(recording, buffer, where);
   const auto refuse = [&](const auto&... why) {
     core::fail(where, "cannot bind ", describe(recording, view), ": ", why...);
   };
   refuse_scratch(recording, view, where);
-  if (view.bytes != recording.buffers[view.buffer].bytes || recording.buffers[view.buffer].origin) {
-    refuse("only a whole buffer of the graph's own can be bound, not a slice");
+  const bool is_varying_port =
+      view.window && recording.buffers[view.buffer].storage == ir::Storage::port;
+  if (!recording.is_as_given(view) || (view.window && !is_varying_port) ||
+      recording.buffers[view.buffer].origin) {
+    refuse("only a whole buffer of the graph's own can be bound, not a slice",
+           view.window ? " or a window" : "");
   }
   if (!ir::is_external(memory)) refuse("the memory is empty");
-  if (memory.count != recording.count(view)) {
+  if (memory.count != recording.count(view) && !is_varying_port) {
     refuse("it has ", core::counted(recording.count(view), "element"), ", and the memory has ",
            memory.count);
   }
@@ -65,7 +84,13 @@ ir::View check_bind(const IndexedPlan& indexed, const Region& buffer, const Regi
     refuse("a device buffer takes DeviceMemory, and a host buffer HostMemory");
   if (!core::same_type(*memory.element, *buffer.element))
     refuse("the memory holds ", core::spell(*memory.element));
-  return view;
+  const std::size_t alignment = std::max(indexed.usage[view.buffer].alignment,
+                                         recording.buffers[view.buffer].element->alignment);
+  if (reinterpret_cast<std::uintptr_t>(address_of(memory)) % alignment != 0 &&
+      (view.element != nullptr || indexed.usage[view.buffer].alignment > 1))
+    refuse("the graph takes it for a type that needs an alignment of ", alignment,
+           ", which the memory lacks");
+  return ir::extent_of(view);
 }
 
 void check_overlaps(const IndexedPlan& indexed, std::vector<Extent> extents, Where where) {

@@ -10,9 +10,12 @@ namespace holdfast::detail::exec {
 /// How a message names a buffer or memory.
 std::string name_of(const ir::Recording& recording, const Region& buffer, Where where);
 
+/// With its window.
+ir::View view_of(const ir::Recording& recording, const Region& buffer, Where where);
+
 void refuse_scratch(const ir::Recording& recording, const ir::View& view, Where where);
 
-/// Returns what is written: for an uploaded buffer its source, and for memory nothing.
+/// Returns what is written; for memory, nothing.
 std::optional<ir::View> check_write(const ir::Recording& recording, const Region& buffer,
                                     const Contents& contents, Where where);
 

@@ -5,6 +5,8 @@
 
 #include "exec/changes.hpp"
 #include "exec/exec_mutex.hpp"
+#include "exec/renewal.hpp"
+#include "exec/shared_scratch.hpp"
 #include "exec/timeline.hpp"
 #include "exec/writes.hpp"
 
@@ -22,7 +24,7 @@ class Exec {
                                       Where where);
   /// The same for any goal, in the current context.
   static std::shared_ptr<Exec> create(const BuiltGraph& graph, const optimize::Goal& goal,
-                                      Where where);
+                                      std::shared_ptr<SharedScratch> scratch, Where where);
 
   [[nodiscard]] const ir::Recording& recording() const { return indexed_->recording(); }
 
@@ -39,6 +41,8 @@ class Exec {
   void set_enabled(const detail::Handle& node, bool enabled, Where where);
   void write(const detail::Region& buffer, const detail::Contents& contents, Where where);
   void read(void* values, const detail::Region& buffer, Where where);
+  /// A window as the plain region that it is, by the values last set.
+  detail::Region settled(const detail::Region& window, Where where);
   detail::Region share(const detail::Region& buffer, Where where);
 
   // profiling.cpp
@@ -49,12 +53,20 @@ class Exec {
 
  private:
   Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
-       Where where);
+       std::shared_ptr<SharedScratch> scratch, Where where);
   static void retire(Exec* exec) noexcept;
 
   [[nodiscard]] Backing backing(const detail::Region& buffer, Where where) const;
   void forget_captures(const std::vector<Id>& nodes, Garbage& garbage);
   void bring_up_to_date(Garbage& garbage, Where where);
+  [[nodiscard]] lower::Request next_request() const;
+  void renew();
+  /// As `timeline_.add`, for work that uses scratch.
+  template <class Enqueue>
+  void add_work(cudaStream_t stream, cudaGraphExec_t graph, const Enqueue& enqueue) {
+    scratch_ ? scratch_->add(timeline_, stream, graph, enqueue)
+             : timeline_.add(stream, graph, enqueue);
+  }
   void flush_writes(Garbage& garbage);
   void retire_lowering(std::shared_ptr<lower::Lowering> lowering);
   void hand_over_retired(Garbage& garbage);
@@ -66,6 +78,7 @@ class Exec {
   cuda::ContextPointer context_;
   std::shared_ptr<lower::Failures> failures_ = std::make_shared<lower::Failures>(true);
   cuda::PooledStream stream_;
+  std::shared_ptr<SharedScratch> scratch_;  // null unless it has an arena
   Storage storage_;
   Writes writes_;
   Timeline timeline_;
@@ -75,6 +88,7 @@ class Exec {
   std::vector<Owner> spent_;  // lowerings that cannot go without a wait
   std::shared_ptr<lower::Lowering>
       lowering_;  // null until it can be made, and after a refused update
+  Renewal renewal_;
 
   ExecMutex mutex_;
   Changes changes_;

@@ -5,13 +5,10 @@
 
 namespace holdfast::detail::exec {
 
-/// Throws for what CUDA cannot clone. `purpose` completes "... so it cannot".
-void refuse_unclonable(const ir::Recording& recording, std::string_view purpose, Where where);
-
-/// `also` is kept with the rest.
-std::unique_ptr<cuda::Graph> freeze(const std::shared_ptr<const IndexedPlan>& indexed,
-                                    const Storage& storage, lower::Environment& environment,
-                                    Owner also = nullptr);
+/// Adds an exec as it is now to a stream's capture, after `in_flight` unless that is null.
+void add_to_capture(cudaStream_t stream, const std::shared_ptr<const IndexedPlan>& indexed,
+                    const Storage& storage, lower::Environment& environment,
+                    const cuda::EventPointer& in_flight);
 
 /// A frozen graph with buffers of its own, in the current context.
 std::unique_ptr<cuda::Graph> make_native(const BuiltGraph& graph, Where where);

@@ -31,24 +31,37 @@ std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOpt
   const core::TraceRange range("instantiate");
   [[maybe_unused]] const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
-  return create(
-      graph, optimize::goal_for(options, context->architecture(), cuda::current_capacity()), where);
+  const Arena* const arena = options.scratch.arena;
+  if (arena != nullptr && !Access::inside(*arena)) core::fail(where, "this arena was moved from");
+  return create(graph,
+                optimize::goal_for(options, context->architecture(), cuda::current_capacity()),
+                arena != nullptr ? Access::inside(*arena) : nullptr, where);
 }
 
 std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const optimize::Goal& goal,
-                                   Where where) {
+                                   std::shared_ptr<SharedScratch> scratch, Where where) {
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
   lifetime::limit_parked_execs(*context);
-  return {new Exec(graph.optimized(goal), context, where), &retire};
+  auto indexed = graph.optimized(goal);
+  if (scratch && scratch->context() != context)
+    core::fail(
+        where,
+        "this arena belongs to another context; make it with the exec's context or device current");
+  if (const std::size_t needed = indexed->plan.layout.scratch_bytes;
+      scratch && scratch->bytes() < needed)
+    core::fail(where, "the arena has ", scratch->bytes(), " bytes, and this graph's scratch needs ",
+               needed);
+  return {new Exec(std::move(indexed), context, std::move(scratch), where), &retire};
 }
 
 Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
-           Where where)
+           std::shared_ptr<SharedScratch> scratch, Where where)
     : indexed_(std::move(indexed)),
       context_(context),
       stream_(context),
-      storage_(*indexed_, context, stream_.get()),
+      scratch_(std::move(scratch)),
+      storage_(*indexed_, context, stream_.get(), scratch_ ? scratch_->block() : nullptr),
       writes_(context),
       timeline_(context),
       environment_(indexed_->plan, storage_.state(), context),
@@ -59,8 +72,12 @@ Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointe
   if (std::ranges::any_of(steps, &ir::Step::is_polled))
     poller_ = std::make_unique<lower::Poller>(context, steps);
   if (storage_.has_unbound_port()) return;
-  Garbage garbage;
-  bring_up_to_date(garbage, where);
+  try {
+    Garbage garbage;
+    bring_up_to_date(garbage, where);
+  } catch (const ir::OutOfRange&) {  // NOLINT(bugprone-empty-catch): `launch` throws it, if it
+                                     // still holds
+  }
 }
 
 void Exec::retire(Exec* exec) noexcept {
@@ -89,17 +106,40 @@ void Exec::refuse_reentry(Where where) const {
   core::fail(where, "a derive or capture function cannot use the exec that is calling it");
 }
 
+lower::Request Exec::next_request() const {
+  return {lower::Purpose::exec, failures_, launches_ + 1, poller_.get()};
+}
+
+void Exec::renew() {
+  if (auto fresh = renewal_.take(retired_)) {
+    retire_lowering(std::exchange(lowering_, std::move(fresh)));
+    timeline_.forget_graph();
+    changes_.note_host_steps();
+    ++lowerings_;
+  } else if (lowering_->updated_steps() >= Renewal::least_steps && renewal_.is_due()) {
+    renewal_.postpone();
+    if (lowering_->is_cheap_to_renew(environment_))
+      renewal_.start(context_, std::make_shared<lower::Lowering>(environment_, next_request()));
+  }
+}
+
 void Exec::bring_up_to_date(Garbage& garbage, Where where) {
   storage_.check_bindings(where);
+  lowering_&& changes_.empty() ? renew() : renewal_.note_change();
   if (lowering_ && changes_.empty()) return;
-  const lower::Request request{lower::Purpose::exec, failures_, launches_ + 1, poller_.get()};
+  if (lowering_ && launches_ == 0 && changes_.size() >= Renewal::least_steps &&
+      lowering_->is_cheap_to_renew(environment_))
+    retire_lowering(std::move(lowering_));
+  const lower::Request request = next_request();
   changes_.apply([&](lower::StepIndex step) {
     if (lowering_ && !lowering_->update(environment_, request, step, retired_))
       retire_lowering(std::move(lowering_));
   });
   hand_over_retired(garbage);
   if (lowering_) return;
-  lowering_ = std::make_shared<lower::Lowering>(environment_, request);
+  auto fresh = std::make_shared<lower::Lowering>(environment_, request);
+  fresh->instantiate(environment_);
+  lowering_ = std::move(fresh);
   timeline_.forget_graph();
   ++lowerings_;
 }
@@ -155,7 +195,7 @@ void Exec::run(Where where) {
 Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   bring_up_to_date(garbage, where);
   cudaGraphExec_t graph = lowering_->exec();
-  timeline_.add(stream, writes_.empty() ? graph : nullptr, [&] {
+  add_work(stream, writes_.empty() ? graph : nullptr, [&] {
     if (!writes_.empty()) writes_.enqueue(stream, environment_.functions);
     if (poller_) poller_->expect_launches(1);
     const cudaError_t status = cuda::attempt<cudaGraphLaunch>(graph, stream);
@@ -168,14 +208,13 @@ Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
 }
 
 Launch Exec::join_capture(cudaStream_t stream, Garbage& garbage, Where where) {
-  refuse_unclonable(recording(), "join a capture", where);
   storage_.check_bindings(where);
   flush_writes(garbage);
+  if (scratch_) add_work(stream_.get(), nullptr, [] {});
   // Replays must come after what the exec has in flight. The snapshot keeps the event from being
   // reused.
   const cuda::EventPointer in_flight = timeline_.is_idle() ? nullptr : timeline_.end();
-  const auto snapshot = freeze(indexed_, storage_, environment_, in_flight);
-  lifetime::append_to_capture(stream, snapshot->get(), in_flight ? in_flight->get() : nullptr);
+  add_to_capture(stream, indexed_, storage_, environment_, in_flight);
   storage_.share(Space::device);
   storage_.share(Space::host);
   return detail::Access::make<Launch>(nullptr, nullptr, captured_launch);

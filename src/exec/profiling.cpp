@@ -36,8 +36,9 @@ Profile Exec::profile(Where where) {
   flush_writes(garbage);
   const auto timed = std::make_shared<lower::Lowering>(
       environment_, lower::Request{lower::Purpose::profile, failures});
+  timed->instantiate(environment_);
   try {
-    timeline_.add(stream_.get(), nullptr, [&] {
+    add_work(stream_.get(), nullptr, [&] {
       cuda::call<cudaGraphUpload>(timed->exec(),
                                   stream_.get());  // or the first node would pay for it
       cuda::call<cudaGraphLaunch>(timed->exec(), stream_.get());

@@ -42,8 +42,8 @@ ir::Place place_of(const cuda::Context& context, const detail::Origin& origin, s
 Backing backing_of_external(const cuda::Context& context, const detail::Region& region,
                             Where where) {
   const std::size_t size = region.element->size;
-  return {place_of(context, *region.handle.origin, region.offset * size, region.count * size,
-                   region.space, where),
+  return {place_of(context, *region.handle.origin, region.offset, region.count * size, region.space,
+                   where),
           region.count * size,
           region.read_only,
           true,
@@ -52,17 +52,18 @@ Backing backing_of_external(const cuda::Context& context, const detail::Region& 
 }
 
 Storage::Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context,
-                 cudaStream_t stream)
-    : indexed_(indexed) {
+                 cudaStream_t stream, std::shared_ptr<const cuda::Block> scratch)
+    : indexed_(indexed), scratch_(std::move(scratch)) {
   const ir::Recording& recording = indexed.recording();
   const ir::Layout& layout = indexed.plan.layout;
-  if (layout.device_bytes > 0)
-    arena(Space::device).block = lifetime::allocate(context, Space::device, layout.device_bytes);
+  const std::size_t device_bytes = layout.device_bytes - (scratch_ ? layout.scratch_bytes : 0);
+  if (device_bytes > 0)
+    arena(Space::device).block = lifetime::allocate(context, Space::device, device_bytes);
   if (layout.host_bytes > 0)
     arena(Space::host).block = lifetime::allocate(context, Space::host, layout.host_bytes);
 
   state_ = {recording.initial_values, std::vector<ir::Place>(recording.buffers.size()),
-            std::vector<bool>(recording.nodes.size())};
+            std::vector<bool>(recording.nodes.size()), &recording};
   for (Id id = 0; id < recording.buffers.size(); ++id) {
     const Buffer& buffer = recording.buffers[id];
     state_.places[id].space = buffer.space;
@@ -72,15 +73,19 @@ Storage::Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context
       externals_.push_back(id);
     } else if (buffer.storage == ir::Storage::port) {
       if (indexed.usage[id].used) ports_.push_back(id);
+      if (indexed.usage[id].used && buffer.window) varying_ports_.push_back(id);
+    } else if (scratch_ && buffer.storage == ir::Storage::scratch &&
+               layout.offsets[id] != ir::Layout::nowhere) {
+      state_.places[id].address = scratch_->data() + (layout.offsets[id] - device_bytes);
     } else if (const auto& block = arena(buffer.space).block;
                block && layout.offsets[id] != ir::Layout::nowhere) {
       state_.places[id].address = block->data() + layout.offsets[id];
     }
   }
-  fill(stream);
+  fill(stream, device_bytes);
 }
 
-void Storage::fill(cudaStream_t stream) {
+void Storage::fill(cudaStream_t stream, std::size_t device_bytes) {
   const ir::Layout& layout = indexed_.plan.layout;
   if (layout.host_bytes > 0) std::memset(arena(Space::host).block->data(), 0, layout.host_bytes);
   // Even after a failure, the arena must be at rest before it goes back to the pool.
@@ -88,9 +93,9 @@ void Storage::fill(cudaStream_t stream) {
   const auto settle = gsl::finally([&] {
     if (std::uncaught_exceptions() > exceptions) cuda::quietly<cudaStreamSynchronize>(stream);
   });
-  if (layout.device_bytes > 0) {
+  if (device_bytes > 0) {
     cuda::call<cudaMemsetAsync>(static_cast<void*>(arena(Space::device).block->data()), 0,
-                                layout.device_bytes, stream);
+                                device_bytes, stream);
   }
   for (Id id = 0; id < state_.places.size(); ++id) {
     const Buffer& buffer = indexed_.recording().buffers[id];
@@ -103,7 +108,7 @@ void Storage::fill(cudaStream_t stream) {
                                   stream);
     }
   }
-  if (layout.device_bytes > 0) cuda::call<cudaStreamSynchronize>(stream);
+  if (device_bytes > 0) cuda::call<cudaStreamSynchronize>(stream);
 }
 
 Backing Storage::backing(const ir::View& view, Where where) const {
@@ -113,6 +118,12 @@ Backing Storage::backing(const ir::View& view, Where where) const {
                 buffer.read_only,   true,
                 buffer.origin,      buffer.storage == ir::Storage::global};
   if (const auto bound = bound_.find(view.buffer); bound != bound_.end()) {
+    if (view.offset + view.bytes > bound->second.bytes) {
+      core::fail<ir::OutOfRange>(
+          where, "the port ", describe(indexed_.recording(), view), " needs ",
+          core::counted((view.offset + view.bytes) / buffer.element->size, "element"),
+          ", and is bound to ", bound->second.bytes / buffer.element->size);
+    }
     found.read_only = bound->second.read_only;
     found.owner = bound->second.owner;
   } else if (buffer.storage == ir::Storage::port) {
@@ -145,8 +156,9 @@ bool Storage::has_unbound_port() const {
 }
 
 void Storage::check_bindings(Where where) {
+  for (const Id port : checked_ ? varying_ports_ : ports_)
+    std::ignore = backing(state_.now(indexed_.recording().as_given(port)), where);
   if (checked_) return;
-  for (const Id port : ports_) std::ignore = backing(indexed_.recording().whole(port), where);
   if (!bound_.empty()) check_overlaps(indexed_, extents(), where);
   checked_ = true;
 }
@@ -156,7 +168,8 @@ std::vector<Extent> Storage::extents() const {
   std::vector<Extent> extents;
   const auto add = [&](Id id, bool bound) {
     const auto begin = reinterpret_cast<std::uintptr_t>(state_.places[id].address);
-    const std::size_t bytes = recording.buffers[id].bytes;
+    const std::size_t bytes =
+        std::min(recording.buffers[id].bytes, bound ? bound_.at(id).bytes : ~std::size_t{0});
     if (indexed_.usage[id].used && bytes > 0) extents.push_back({begin, begin + bytes, id, bound});
   };
   for (const auto& [id, backing] : bound_) add(id, true);
@@ -171,7 +184,7 @@ std::vector<Extent> Storage::extents() const {
 }
 
 std::vector<Owner> Storage::owners() const {
-  std::vector<Owner> all{arenas_[0].block, arenas_[1].block};
+  std::vector<Owner> all{arenas_[0].block, arenas_[1].block, scratch_};
   for (const auto& [id, backing] : bound_) all.push_back(backing.owner);
   for (const Value& value : state_.params) all.push_back(value.object);
   return all;

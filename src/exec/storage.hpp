@@ -23,7 +23,9 @@ Backing backing_of_external(const cuda::Context& context, const detail::Region& 
 class Storage {
  public:
   /// Allocates, zeroes and fills on `stream`, and waits for that. The context must be current.
-  Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context, cudaStream_t stream);
+  /// Scratch goes in `scratch`, unless that is null.
+  Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context, cudaStream_t stream,
+          std::shared_ptr<const cuda::Block> scratch);
 
   [[nodiscard]] ir::State& state() { return state_; }
   [[nodiscard]] const ir::State& state() const { return state_; }
@@ -40,7 +42,8 @@ class Storage {
              Where where);
 
   [[nodiscard]] bool has_unbound_port() const;
-  /// Throws for an unbound port, and for bindings that make conflicting buffers overlap.
+  /// Throws for a port that is unbound or too long for its memory, and for bindings that make
+  /// conflicting buffers overlap.
   void check_bindings(Where where);
 
   /// All that a snapshot of this moment must keep.
@@ -56,16 +59,18 @@ class Storage {
   [[nodiscard]] const Arena& arena(Space space) const {
     return arenas_.at(static_cast<std::size_t>(space));
   }
-  void fill(cudaStream_t stream);
+  void fill(cudaStream_t stream, std::size_t device_bytes);
   /// Of the buffers that could overlap a bound one.
   [[nodiscard]] std::vector<Extent> extents() const;
 
   const IndexedPlan& indexed_;
   std::array<Arena, 2> arenas_;
+  std::shared_ptr<const cuda::Block> scratch_;
   ir::State state_;
   std::map<Id, Backing> bound_;
   std::vector<Id> externals_;
-  std::vector<Id> ports_;  // those in use
+  std::vector<Id> ports_;          // those in use
+  std::vector<Id> varying_ports_;  // likewise
   bool checked_ = false;
 };
 

@@ -32,6 +32,8 @@ std::string_view look(ir::Work work) {
       return "fillcolor=\"#e9def5\"";
     case ir::Work::steers:
       return "fillcolor=\"#f9dcdc\", shape=hexagon, style=filled";
+    case ir::Work::meets:
+      return "fillcolor=\"#eeeeee\"";
     case ir::Work::moves:
     case ir::Work::marks:
       break;
@@ -77,7 +79,7 @@ class Painter {
     const ir::Operation& operation = recording_.operation(node);
     text_ += cat(indent, name, " [label=",
                  label({operation.title(), path(recording_, recording_.nodes[node]),
-                        operation.details(recording_)}),
+                        details_of(recording_, node)}),
                  ", tooltip=", label({core::place(operation.where)}), ", ",
                  look(operation.traits().work), "];\n");
     for (const auto& [body, role, ends_by_flag] : operation.bodies) {

@@ -58,7 +58,7 @@ class Explainer {
         text += cat(indent, names[i], '\n');
       } else {
         names[i] = cat('#', numbers_[node] = ++count_);
-        const std::string facts = recording_.operation(node).details(recording_);
+        const std::string facts = details_of(recording_, node);
         text += cat(indent, names[i], ' ', describe_node(recording_, node),
                     facts.empty() ? "" : ": ", facts, '\n');
       }
@@ -94,11 +94,15 @@ std::string memory(const ir::Plan& plan) {
     if (buffer.origin) shared += buffer.bytes;
     if (buffer.storage == ir::Storage::port) {
       ports += cat("  to bind: ", describe(*plan.recording, plan.recording->whole(id)), ", ",
-                   core::byte_size(buffer.bytes), '\n');
+                   buffer.window ? "at most " : "", core::byte_size(buffer.bytes), '\n');
     }
   }
   return cat("Memory\n  each exec owns ", core::byte_size(plan.layout.device_bytes),
              " on the device and ", core::byte_size(plan.layout.host_bytes), " pinned\n",
+             plan.layout.scratch_bytes > 0
+                 ? cat("  of that, an arena can hold ", core::byte_size(plan.layout.scratch_bytes),
+                       " of scratch\n")
+                 : "",
              spare > 0 ? cat("  and ", core::byte_size(spare),
                              " more on the device for tiling, if there is room\n")
                        : "",

@@ -64,6 +64,13 @@ std::vector<ir::Schedule> essential_schedules(const ir::Plan& plan) {
   return schedules;
 }
 
+std::string details_of(const ir::Recording& recording, Id node) {
+  std::string text = recording.operation(node).details(recording);
+  if (const std::optional<int> priority = recording.nodes[node].priority)
+    text += cat(text.empty() ? "" : ", ", "priority ", *priority);
+  return text;
+}
+
 std::string step_kind(const ir::Recording& recording, const ir::Step& step) {
   if (step.members.empty()) return "join";
   const std::string title = recording.operation(step.members[0]).title();

@@ -33,4 +33,7 @@ std::vector<ir::Schedule> essential_schedules(const ir::Plan& plan);
 std::string step_kind(const ir::Recording& recording, const ir::Step& step);
 std::string step_name(const ir::Recording& recording, const ir::Step& step);
 
+/// A node's shape or size, and its priority. May be empty.
+std::string details_of(const ir::Recording& recording, ir::Id node);
+
 }  // namespace holdfast::detail::inspect

@@ -27,7 +27,9 @@ std::uint64_t base_of(const Buffer& buffer) {
 Access access_of(const Recording& recording, const View& view) {
   const Buffer& buffer = recording.buffers[view.buffer];
   const std::uint64_t begin = base_of(buffer) + view.offset;
-  Access access{view.buffer, begin, begin + view.bytes, view.buffer, view.use == Use::writes};
+  const std::size_t bytes = view.window ? view.window->extent : view.bytes;
+  Access access{view.buffer,      begin, begin + bytes, view.buffer, view.use == Use::writes,
+                view.window.get()};
   if (buffer.storage == Storage::memory) {
     access.space = real_memory;
   } else if (buffer.storage == Storage::global) {

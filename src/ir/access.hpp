@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/recording.hpp"
+#include "ir/window.hpp"
 
 namespace holdfast::detail::ir {
 
@@ -23,12 +24,16 @@ struct Access {
   std::uint64_t end = all;
   Id buffer = none;  // none for a hidden effect
   bool writes = false;
+  const Window* window = nullptr;  // the view's, which is somewhere in the range
 
   [[nodiscard]] bool overlaps(const Access& other) const {
     return space == other.space && std::max(begin, other.begin) < std::min(end, other.end);
   }
   [[nodiscard]] bool same_range(const Access& other) const {
-    return space == other.space && begin == other.begin && end == other.end;
+    return end == other.end && same_start(other);
+  }
+  [[nodiscard]] bool same_start(const Access& other) const {
+    return space == other.space && begin == other.begin && ir::same_start(window, other.window);
   }
 };
 

@@ -13,6 +13,22 @@ std::string tag(const Recording& recording, const Named& entry, Where where) {
   return cat('(', name.empty() ? "" : core::in_quotes(name) + ", ", core::place(where), ')');
 }
 
+/// `n`, `(n + 1) * 4`.
+std::string formula(const Recording& recording, const Operand& operand, bool is_inside = false) {
+  if (const auto* value = std::get_if<Value>(&operand)) return core::show(*value);
+  if (const auto* use = std::get_if<ParamUse>(&operand)) {
+    const Param& param = recording.params[use->param];
+    return param.name.empty() ? cat("param@", core::place(param.where))
+                              : core::printable(path(recording, param));
+  }
+  if (!is_simple_arithmetic(operand)) return "a derived value";
+  const Derived& derived = *std::get<DerivedPointer>(operand);
+  const std::string text =
+      cat(formula(recording, derived.operands[0], true), ' ', derived.operation, ' ',
+          formula(recording, derived.operands[1], true));
+  return is_inside ? cat('(', text, ')') : text;
+}
+
 }  // namespace
 
 std::string path(const Recording& recording, const Named& entry) {
@@ -56,7 +72,8 @@ std::string describe(const Recording& recording, const Operand& operand) {
 std::string value_text(const Recording& recording, const Operand& operand) {
   if (const auto* value = std::get_if<Value>(&operand)) return core::show(*value);
   const auto* use = std::get_if<ParamUse>(&operand);
-  if (use == nullptr) return "a derived value";
+  if (use == nullptr)
+    return is_simple_arithmetic(operand) ? formula(recording, operand) : "a derived value";
   const std::string name = core::printable(path(recording, recording.params[use->param]));
   return cat(name.empty() ? "a param" : name, " = ",
              core::show(recording.initial_values[use->param]));
@@ -69,11 +86,19 @@ std::string brief(const Recording& recording, const View& view) {
     text = cat(buffer.storage == Storage::memory ? "memory"
                : buffer.space == Space::host     ? "host buffer"
                                                  : "buffer",
-               '@', core::place(buffer.where));
+               '@', core::place(buffer.where),
+               buffer.namesakes > 0 ? cat('#', buffer.namesakes + 1) : "");
   }
-  if (view.bytes == buffer.bytes) return text;
-  const std::size_t size = buffer.element->size;
-  return cat(text, '[', view.offset / size, ':', (view.offset + view.bytes) / size, ']');
+  const std::size_t size = recording.element(view).size;
+  if (const std::size_t bytes = extent_of(view).bytes; bytes != buffer.bytes)
+    text += cat('[', view.offset / size, ':', (view.offset + bytes) / size, ']');
+  for (std::size_t i = 0; view.window && i < view.window->steps.size(); ++i) {
+    const std::string offset = formula(recording, view.window->numbers[2 * i]);
+    const std::string count = formula(recording, view.window->numbers[2 * i + 1]);
+    if (!view.window->steps[i].is_cast)
+      text += offset == "0" ? cat(".first(", count, ')') : cat(".slice(", offset, ", ", count, ')');
+  }
+  return text;
 }
 
 }  // namespace holdfast::detail::ir

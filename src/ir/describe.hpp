@@ -17,7 +17,8 @@ std::string describe(const Recording& recording, const Operand& operand);
 /// `1.5`, `rate = 1.5`, `a derived value`.
 std::string value_text(const Recording& recording, const Operand& operand);
 
-/// A buffer's name, or where it was made, with the range of a slice: `weights[0:16]`.
+/// A buffer's name, or where it was made, with the range of a slice: `weights[0:16]`, or
+/// `weights.first(n)`.
 std::string brief(const Recording& recording, const View& view);
 
 }  // namespace holdfast::detail::ir

@@ -15,15 +15,17 @@ constexpr std::size_t most_bytes_for_vectors = 64;
 std::size_t array_for(const Recording& recording, Fusion& fusion, const View& view, bool is_input) {
   const Access access = access_of(recording, view);
   const Type* element = &recording.element(view);
+  const bool broadcast =
+      is_input && !view.window && recording.count(view) == 1 && fusion.count != 1;
   auto& arrays = fusion.program.arrays;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     if (access_of(recording, fusion.arrays[i]).same_range(access) &&
-        core::same_type(*arrays[i].element, *element)) {
+        core::same_type(*arrays[i].element, *element) && arrays[i].broadcast == broadcast) {
       return i;
     }
   }
   fusion.arrays.push_back(view);
-  arrays.push_back({element, is_input, false, recording.count(view) != fusion.count});
+  arrays.push_back({element, is_input, false, broadcast});
   return arrays.size() - 1;
 }
 
@@ -45,7 +47,8 @@ std::size_t scalar_for(Fusion& fusion, Fusion::Scalar scalar, const Type& type) 
 
 Fusion fuse(const Recording& recording, gsl::span<const Operation* const> operations,
             const std::function<bool(const View&)>& is_private) {
-  Fusion fusion{.count = recording.count(operations[0]->view(0))};
+  using From = compile::Elementwise::Input::From;
+  Fusion fusion{.out = operations[0]->view(0), .count = recording.count(operations[0]->view(0))};
   auto& program = fusion.program;
   for (const Operation* operation : operations) {
     const auto formula = operation->means<Formula>();
@@ -53,10 +56,13 @@ Fusion fuse(const Recording& recording, gsl::span<const Operation* const> operat
     if (formula) statement.lambda = formula->lambda;
     for (std::size_t i = 1; i < operation->operands.size(); ++i) {
       if (const auto* view = std::get_if<View>(&operation->operands[i])) {
-        statement.inputs.push_back({false, array_for(recording, fusion, *view, true)});
+        statement.inputs.push_back({From::array, array_for(recording, fusion, *view, true)});
+      } else if (core::same_type(recording.type_of(operation->operands[i]),
+                                 *type_of<ElementIndex>)) {
+        statement.inputs.push_back({From::index});
       } else {
         const Type& type = recording.type_of(operation->operands[formula ? i : 0]);
-        statement.inputs.push_back({true, scalar_for(fusion, {operation, i}, type)});
+        statement.inputs.push_back({From::scalar, scalar_for(fusion, {operation, i}, type)});
       }
     }
     statement.out = array_for(recording, fusion, operation->view(0), false);

@@ -17,15 +17,16 @@ struct Fusion {
   };
 
   compile::Elementwise program{};
-  std::size_t count = 0;
+  View out{};                     // of the first; all are as long
+  std::size_t count = 0;          // at most
   std::vector<View> arrays{};     // as in `program`
   std::vector<Scalar> scalars{};  // likewise
   code::KernelPointer kernel{};   // null if `count` is 0
 
   static constexpr unsigned block = 256;
-  [[nodiscard]] std::size_t blocks() const {
+  [[nodiscard]] std::size_t blocks(std::size_t elements) const {
     const std::size_t for_each_block = std::size_t{block} * program.lanes;
-    return (count + for_each_block - 1) / for_each_block;
+    return (elements + for_each_block - 1) / for_each_block;
   }
 };
 

@@ -16,7 +16,11 @@ struct Operands {
   const Recording& recording;
   const std::vector<Operand>& list;
   Where where;
+  const std::vector<Operand>* stated = nullptr;  // with their windows, if `list` has them settled
 
+  [[nodiscard]] bool is_window(std::size_t i) const {
+    return std::get<View>((stated != nullptr ? *stated : list)[i]).window != nullptr;
+  }
   [[nodiscard]] const View& view(std::size_t i) const { return std::get<View>(list[i]); }
 };
 
@@ -27,7 +31,7 @@ struct Params {
   bool are_settled;
 };
 
-enum class Work : std::uint8_t { moves, computes, calls_host, replays, steers, marks };
+enum class Work : std::uint8_t { moves, computes, calls_host, replays, steers, meets, marks };
 enum class InBody : bool { refused, allowed };
 enum class Cloning : bool { refused, allowed };
 
@@ -91,7 +95,8 @@ concept NodeKind = requires(const K& kind, const Operands& operands, const Param
   { kind.title() } -> std::same_as<std::string>;
   // Its shape or size, such as "grid 4, block 256". May be empty.
   { kind.details(operands) } -> std::same_as<std::string>;
-  // These throw. They run again when a subgraph is tied, and the second when a param is set.
+  // These throw. They run again when a subgraph is tied, and the second when a param is set. The
+  // first is given no windows: it runs for each launch, on the plain views that they then are.
   kind.check_buffers(operands);
   kind.check_values(operands, params);
 };
@@ -100,6 +105,9 @@ concept NodeKind = requires(const K& kind, const Operands& operands, const Param
 
 /// "to weights, 1.5 KiB", of operand 0.
 std::string destination_text(const Operands& operands);
+
+/// Throws unless operands 0 and 1 have the same size.
+void refuse_other_size(const Operands& operands, std::string_view title);
 
 /// Throws the error for operand 0 overlapping operand `source`.
 [[noreturn]] void fail_overlap(const Operands& operands, std::string_view title,

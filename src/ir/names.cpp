@@ -100,7 +100,7 @@ struct NameIndex {
 
   void fill(const Recording& recording) {
     for (Id i = 0; i < recording.buffers.size(); ++i)
-      buffers.add(recording, recording.buffers[i], recording.whole(i));
+      buffers.add(recording, recording.buffers[i], recording.as_given(i));
     for (Id i = 0; i < recording.params.size(); ++i)
       params.add(recording, recording.params[i], {i});
     for (Id i = 0; i < recording.nodes.size(); ++i) nodes.add(recording, recording.nodes[i], {i});

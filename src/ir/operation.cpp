@@ -1,5 +1,7 @@
 #include "ir/operation.hpp"
 
+#include <gsl/util>
+
 namespace holdfast::detail::ir {
 
 Traits Operation::traits() const {
@@ -28,7 +30,25 @@ void Operation::check_values(const Recording& recording, const Params& params) c
 
 void Operation::check(const Recording& recording) const {
   check_values(recording, {recording.initial_values, true});
-  std::visit([&](const auto& one) { one.check_buffers(in(recording)); }, kind);
+  if (!has_window(operands))
+    std::visit([&](const auto& one) { one.check_buffers(in(recording)); }, kind);
+}
+
+void Operation::check_windows(const State& state, std::vector<Operand>& room) const {
+  if (!has_window(operands)) return;
+  room.clear();
+  const auto forget = gsl::finally([&] { room.clear(); });
+  for (const Operand& operand : operands) {
+    const auto* view = std::get_if<View>(&operand);
+    room.push_back(view != nullptr ? state.now(*view) : operand);
+  }
+  try {
+    std::visit(
+        [&](const auto& one) { one.check_buffers({*state.recording, room, where, &operands}); },
+        kind);
+  } catch (const GraphError& error) {
+    throw OutOfRange(error.what());
+  }
 }
 
 }  // namespace holdfast::detail::ir

@@ -5,6 +5,8 @@
 #include "ir/kinds/control.hpp"
 #include "ir/kinds/copy.hpp"
 #include "ir/kinds/copy_2d.hpp"
+#include "ir/kinds/embedded.hpp"
+#include "ir/kinds/event_use.hpp"
 #include "ir/kinds/fill.hpp"
 #include "ir/kinds/host_call.hpp"
 #include "ir/kinds/kernel_launch.hpp"
@@ -26,7 +28,9 @@ struct Body {
 
 /// Each call puts its question to the kind; ir/kind.hpp says what they mean.
 struct Operation {
-  OneOf<Capture, Control, Copy, Copy2D, Fill, HostCall, KernelLaunch, Marker, Transform> kind;
+  OneOf<Capture, Control, Copy, Copy2D, Embedded, EventUse, Fill, HostCall, KernelLaunch, Marker,
+        Transform>
+      kind;
   std::vector<Operand> operands{};
   Where where{};
   std::vector<Body> bodies{};
@@ -42,6 +46,9 @@ struct Operation {
   void check_values(const Recording& recording, const Params& params) const;
   /// Both checks, with the params' first values.
   void check(const Recording& recording) const;
+
+  /// What could not be checked of its windows before. Throws `OutOfRange`. `room` is working space.
+  void check_windows(const State& state, std::vector<Operand>& room) const;
 
   /// Its meaning, if that is an `M`.
   template <class M>

@@ -67,6 +67,7 @@ struct Layout {
   std::vector<std::size_t> offsets{};  // one for each buffer
   std::size_t device_bytes = 0;
   std::size_t host_bytes = 0;
+  std::size_t scratch_bytes = 0;  // the last of the device's
 };
 
 struct Plan {

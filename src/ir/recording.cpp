@@ -35,15 +35,23 @@ const Type& Recording::type_of(const Operand& operand) const {
 View Recording::find_buffer(const detail::Region& region, Where where) const {
   const Id id = find(*this, buffers, region.handle, "buffer", where);
   const Buffer& buffer = buffers[id];
-  if (region.space != buffer.space || !core::same_type(*region.element, *buffer.element)) {
+  const bool is_cast = !core::same_type(*region.element, *buffer.element);
+  if (region.space != buffer.space || (is_cast && !region.is_cast)) {
     core::fail(where, "this buffer's handle has another element type or space than the buffer");
   }
-  const std::size_t size = buffer.element->size;
+  const std::size_t bytes =
+      region.window ? region.window->extent : region.count * region.element->size;
   if (std::max(region.offset, region.count) > buffer.bytes ||
-      (region.offset + region.count) * size > buffer.bytes) {
+      region.offset + bytes > buffer.bytes) {
     core::fail(where, "this buffer's handle reaches past the end of the buffer");
   }
-  return {id, Use::reads, region.offset * size, region.count * size};
+  return {id, Use::reads, region.offset, bytes, is_cast ? region.element : nullptr};
+}
+
+bool Recording::is_as_given(const View& view) const {
+  const Buffer& buffer = buffers[view.buffer];
+  return view.bytes == buffer.bytes && !moves(view.window.get()) &&
+         same_size(view.window.get(), buffer.window.get());
 }
 
 Id Recording::find_param(const detail::Handle& handle, Where where) const {
@@ -58,6 +66,9 @@ std::vector<Usage> usage_of_buffers(const Recording& recording) {
   std::vector<Usage> usage(recording.buffers.size());
   const auto note = [&](const View& view) {
     usage[view.buffer].used = true;
+    if (view.element != nullptr)
+      usage[view.buffer].alignment =
+          std::max(usage[view.buffer].alignment, view.element->alignment);
     if (view.use == Use::writes) usage[view.buffer].written = true;
   };
   for (const Node& node : recording.nodes) {

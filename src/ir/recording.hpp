@@ -62,6 +62,10 @@ struct Buffer : Named {
   std::shared_ptr<detail::Origin> origin{};
   std::size_t origin_offset = 0;
   bool read_only = false;
+  /// For a port of varying size, or the upload or download of a window: what its handles are.
+  std::shared_ptr<const Window> window{};
+  /// How many like it the same line made before.
+  std::uint32_t namesakes = 0;
 };
 
 /// A name for a slice, or for what an inner graph's buffer or param was tied to.
@@ -82,6 +86,8 @@ struct Node : Named {
   /// A subgraph is a marker for its start, a marker for its end, and then its nodes. The end stands
   /// for the whole, and has here the number of nodes that follow.
   std::optional<Id> inlined{};
+  std::optional<int> priority{};  // `build` hands it down to what is inside
+  std::size_t memoized = 0;       // how many captures an exec keeps
 };
 
 /// The top of the graph, which is scope 0, or one body.
@@ -104,7 +110,7 @@ struct Recording {
 
   [[nodiscard]] const Operation& operation(Id node) const { return *nodes[node].operation; }
   [[nodiscard]] const Type& element(const View& view) const {
-    return *buffers[view.buffer].element;
+    return *(view.element != nullptr ? view.element : buffers[view.buffer].element);
   }
   [[nodiscard]] std::size_t count(const View& view) const {
     return view.bytes / element(view).size;
@@ -113,10 +119,17 @@ struct Recording {
     return {buffer, use, 0, buffers[buffer].bytes};
   }
 
+  /// The whole of it, through its own window if it has one.
+  [[nodiscard]] View as_given(Id buffer, Use use = Use::reads) const {
+    return {buffer, use, 0, buffers[buffer].bytes, nullptr, buffers[buffer].window};
+  }
+  [[nodiscard]] bool is_as_given(const View& view) const;
+
   /// The type of an operand's value, or of its elements.
   [[nodiscard]] const Type& type_of(const Operand& operand) const;
 
-  /// What a handle stands for here. Each throws if it is empty or belongs to another graph.
+  /// What a handle stands for here. Each throws if it is empty or belongs to another graph. Of a
+  /// window, the first gives the extent.
   [[nodiscard]] View find_buffer(const detail::Region& region, Where where) const;
   [[nodiscard]] Id find_param(const detail::Handle& handle, Where where) const;
   [[nodiscard]] Id find_node(const detail::Handle& handle, Where where) const;
@@ -126,6 +139,7 @@ struct Recording {
 struct Usage {
   bool used = false;
   bool written = false;
+  std::size_t alignment = 1;  // that its start needs
 };
 std::vector<Usage> usage_of_buffers(const Recording& recording);
 

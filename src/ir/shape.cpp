@@ -87,8 +87,9 @@ std::string Geometry::text() const {
 Geometry LaunchShape::now(const code::Kernel& kernel, const Operands& operands,
                           const State& state) const {
   if (!varying) return constant;
+  std::int64_t room = 0;
   return geometry_from(*this, kernel, operands, [&](const Operand& operand) {
-    return evaluate(operands.recording, state, operand);
+    return evaluate(operands.recording, state, operand, room);
   });
 }
 

@@ -1,9 +1,57 @@
 #include "ir/values.hpp"
 
+#include <gsl/assert>
 #include <gsl/util>
+
+#include <limits>
+
+#include "ir/access.hpp"
+#include "ir/describe.hpp"
 
 namespace holdfast::detail::ir {
 namespace {
+
+__extension__ using Exact = __int128;
+
+Exact exact(const Value& value) {
+  std::int64_t small = 0;
+  std::uint64_t large = 0;
+  if (core::convert(value, *type_of<std::int64_t>, &small)) return small;
+  const bool fits = core::convert(value, *type_of<std::uint64_t>, &large);
+  Ensures(fits);
+  return large;
+}
+
+std::string text_of(Exact number) {
+  return number < 0 ? core::cat(static_cast<std::int64_t>(number))
+                    : core::cat(static_cast<std::uint64_t>(number));
+}
+
+std::int64_t calculate(const Derived& derived, Exact a, Exact b) {
+  const char sign = derived.operation;
+  const auto refuse = [&](const char* why) {
+    core::fail<OutOfRange>(derived.where, text_of(a), ' ', sign, ' ', text_of(b), why);
+  };
+  if ((sign == '/' || sign == '%') && b == 0) refuse(" divides by zero");
+  Exact result = sign == '+'   ? a + b
+                 : sign == '-' ? a - b
+                 : sign == '/' ? a / b
+                 : sign == '%' ? a % b
+                               : 0;
+  if ((sign == '*' && __builtin_mul_overflow(a, b, &result)) ||
+      result < std::numeric_limits<std::int64_t>::min() ||
+      result > std::numeric_limits<std::int64_t>::max())
+    refuse(" does not fit in int64_t");
+  return static_cast<std::int64_t>(result);
+}
+
+/// Of a constant, a param or simple arithmetic.
+Exact simple_value(const Operand& operand, gsl::span<const Value> params) {
+  if (const Value* value = known_value(operand, params)) return exact(*value);
+  const Derived& derived = *std::get<DerivedPointer>(operand);
+  return calculate(derived, simple_value(derived.operands[0], params),
+                   simple_value(derived.operands[1], params));
+}
 
 using Results = std::map<const Derived*, Owner>;
 
@@ -12,7 +60,8 @@ Arguments arguments_from(const Recording& recording, const State& state,
   Arguments arguments;
   for (const Operand& operand : operands) {
     if (const auto* view = std::get_if<View>(&operand)) {
-      arguments.slots.push_back({state.address(*view), recording.count(*view)});
+      const View now = state.now(*view);
+      arguments.slots.push_back({state.address(now), recording.count(now)});
       continue;
     }
     const Value* value = known_value(operand, state.params);
@@ -28,6 +77,13 @@ Results derive_all(const Recording& recording, const State& state,
   Results results;
   for (const Derived* derived : derived_in(operands)) {
     const Arguments arguments = arguments_from(recording, state, derived->operands, results);
+    if (derived->operation != 0) {
+      const auto side = [&](std::size_t i) {
+        return exact({&recording.type_of(derived->operands[i]), arguments.values[i]});
+      };
+      results[derived] = std::make_shared<std::int64_t>(calculate(*derived, side(0), side(1)));
+      continue;
+    }
     detail::Exchange exchange;
     call(*derived->closure, arguments.slots.data(), exchange, derived->where);
     results[derived] = std::move(exchange.result);
@@ -71,6 +127,40 @@ Value evaluate(const Recording& recording, const State& state, const Operand& op
   if (const Value* value = known_value(operand, state.params)) return *value;
   const Derived* derived = std::get<DerivedPointer>(operand).get();
   return {derived->result, derive_all(recording, state, {&operand, 1}).at(derived)};
+}
+
+Value evaluate(const Recording& recording, const State& state, const Operand& operand,
+               std::int64_t& room) {
+  if (!is_simple_arithmetic(operand)) return evaluate(recording, state, operand);
+  room = static_cast<std::int64_t>(simple_value(operand, state.params));
+  return {type_of<std::int64_t>, Owner(Owner(), &room)};
+}
+
+View State::now(const View& view) const {
+  if (!view.window) return view;
+  View found{view.buffer, view.use, view.offset, view.window->extent, view.element};
+  for (std::size_t i = 0; i < view.window->steps.size(); ++i) {
+    const auto& [element, is_cast, where] = view.window->steps[i];
+    std::int64_t room = 0;
+    const Exact offset = exact(evaluate(*recording, *this, view.window->numbers[2 * i], room));
+    const Exact count = exact(evaluate(*recording, *this, view.window->numbers[2 * i + 1], room));
+    const std::size_t size = element->size;
+    if (is_cast &&
+        (found.bytes % size != 0 || access_of(*recording, found).begin % element->alignment != 0)) {
+      core::fail<OutOfRange>(where, "the ", found.bytes, " bytes from byte ", found.offset, " of ",
+                             describe(*recording, recording->whole(view.buffer)),
+                             " are not aligned elements of ", core::spell(*element));
+    }
+    if (offset < 0 || count < 0 || offset + count > found.bytes / size) {
+      core::fail<OutOfRange>(where, "slice(", text_of(offset), ", ", text_of(count),
+                             ") is out of range for the ",
+                             core::counted(found.bytes / size, size == 1 ? "byte" : "element"),
+                             " of ", describe(*recording, view));
+    }
+    found.offset += static_cast<std::size_t>(offset) * size;
+    found.bytes = static_cast<std::size_t>(count) * size;
+  }
+  return found;
 }
 
 Arguments arguments_for(const Recording& recording, const State& state,

@@ -21,17 +21,26 @@ struct Place {
   [[nodiscard]] bool is_pageable() const { return space == Space::host && !kernels_reach; }
 };
 
+/// A size or an offset is out of range, or its arithmetic fails. Other params may mend that, so
+/// `instantiate` leaves it for `launch` to throw.
+class OutOfRange : public GraphError {
+ public:
+  using GraphError::GraphError;
+};
+
 /// What may differ between execs, and between launches.
 struct State {
   std::vector<Value> params{};
   std::vector<Place> places{};   // one for each buffer
   std::vector<bool> disabled{};  // one for each node
+  const Recording* recording = nullptr;
 
-  [[nodiscard]] std::byte* address(const View& view) const {
-    return places[view.buffer].address + view.offset;
-  }
+  /// A window as the plain view that it is at this moment. Throws `OutOfRange`.
+  [[nodiscard]] View now(const View& view) const;
+
+  [[nodiscard]] std::byte* address(const View& view) const { return place(view).address; }
   [[nodiscard]] Place place(const View& view) const {
-    return places[view.buffer].advanced(view.offset);
+    return places[view.buffer].advanced(view.window ? now(view).offset : view.offset);
   }
 };
 
@@ -47,6 +56,10 @@ void call(detail::Closure& closure, const detail::Slot* slots, detail::Exchange&
 
 /// The value of an operand that is not a view. Runs the user's function for a derived one.
 Value evaluate(const Recording& recording, const State& state, const Operand& operand);
+
+/// The same, but arithmetic allocates nothing: its result refers to `room`.
+Value evaluate(const Recording& recording, const State& state, const Operand& operand,
+               std::int64_t& room);
 
 /// A closure's arguments, and the values that they point to.
 struct Arguments {

@@ -1,6 +1,7 @@
 #include "lifetime/streams.hpp"
 
 #include <atomic>
+#include <set>
 
 #include "cuda/stream_turn.hpp"
 #include "cuda/versions.hpp"
@@ -78,6 +79,39 @@ void append_to_capture(cudaStream_t stream, cudaGraph_t graph, cudaEvent_t after
       cuda::quietly<cuda::stream_update_capture_dependencies>(
           stream, &child, nullptr, std::size_t{1}, unsigned{cudaStreamSetCaptureDependencies}),
       "cudaStreamUpdateCaptureDependencies");
+}
+
+void add_loops_to_capture(
+    cudaStream_t stream, cudaEvent_t after,
+    const std::function<std::vector<cudaGraphNode_t>(cudaGraph_t, cudaGraphNode_t)>& add) {
+  const Capture capture = capture_on(stream);
+  std::set<cudaGraphNode_t> earlier(capture.last, capture.last + capture.count);
+  std::size_t count = 0;
+  cuda::call<cudaGraphGetNodes>(capture.graph, nullptr, &count);
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) cuda::call<cudaGraphGetNodes>(capture.graph, nodes.data(), &count);
+  for (cudaGraphNode_t node : nodes) {
+    cudaGraphNodeType type{};
+    // Some drivers answer for a conditional node with an error.
+    if (cuda::quietly<cudaGraphNodeGetType>(node, &type) != cudaSuccess ||
+        type == cudaGraphNodeTypeConditional)
+      earlier.insert(node);
+  }
+  nodes.assign(earlier.begin(), earlier.end());
+  cudaGraphNode_t start = nullptr;
+  after != nullptr
+      ? cuda::call<cudaGraphAddEventWaitNode>(&start, capture.graph, nodes.data(), nodes.size(),
+                                              after)
+      : cuda::call<cudaGraphAddEmptyNode>(&start, capture.graph, nodes.data(), nodes.size());
+  try {
+    nodes = add(capture.graph, start);
+    cuda::call<cuda::stream_update_capture_dependencies>(
+        stream, nodes.data(), nullptr, nodes.size(), unsigned{cudaStreamSetCaptureDependencies});
+  } catch (...) {
+    // Half a graph must never run. CUDA has no call that spoils a capture, but a query does.
+    cuda::quietly<cudaStreamQuery>(stream);
+    throw;
+  }
 }
 
 void launch_host_func(cudaStream_t stream, std::shared_ptr<detail::Closure> closure) {

@@ -3,6 +3,9 @@
 
 #include <holdfast/detail/closure.hpp>
 
+#include <functional>
+#include <vector>
+
 #include "cuda/handles.hpp"
 
 namespace holdfast::detail::lifetime {
@@ -21,5 +24,12 @@ void keep_alive(cudaStream_t stream, Owner owner);
 /// can still tell when to let go of things; gives the status of that wait then.
 [[nodiscard]] std::optional<cudaError_t> record_or_wait(const cuda::Event& event,
                                                         cudaStream_t stream) noexcept;
+
+/// The same for nodes that cannot be nested. `add(graph, start)` adds them after `start`, and
+/// returns the last. Two loops side by side can hang the GPU, so `start` is after all that the
+/// capture has.
+void add_loops_to_capture(
+    cudaStream_t stream, cudaEvent_t after,
+    const std::function<std::vector<cudaGraphNode_t>(cudaGraph_t, cudaGraphNode_t)>& add);
 
 }  // namespace holdfast::detail::lifetime

@@ -1,5 +1,8 @@
 // A capture node is recorded into a graph of its own and added as a child, which can be swapped for
 // another in an update. What CUDA cannot nest is recorded straight into the main graph.
+#include <algorithm>
+
+#include "cuda/priority.hpp"
 #include "cuda/versions.hpp"
 #include "ir/describe.hpp"
 #include "lower/nodes.hpp"
@@ -40,7 +43,7 @@ std::shared_ptr<const cuda::Graph> capture_alone(const Writer& out, Id node,
 }
 
 void capture_in_place(Writer& out, Id node, const ir::Arguments& arguments) {
-  const cuda::Stream stream(out.environment().context);
+  const cuda::Stream stream(out.environment().context, out.priority().value_or(0));
   std::vector<cudaGraphNode_t>& after = out.after();
   cuda::call<cudaStreamBeginCaptureToGraph>(stream.get(), out.graph(), after.data(), nullptr,
                                             after.size(), cudaStreamCaptureModeRelaxed);
@@ -61,12 +64,31 @@ void capture_in_place(Writer& out, Id node, const ir::Arguments& arguments) {
   cuda::check(asked, "cudaStreamGetCaptureInfo");
 }
 
-Captured capture(const Writer& out, Id node) {
+/// Equal for equal arguments. A value that cannot be compared as bytes equals only itself.
+std::string key_of(const Writer& out, const ir::Operation& operation,
+                   const ir::Arguments& arguments) {
+  std::string key;
+  for (std::size_t i = 0; i < arguments.slots.size(); ++i) {
+    const auto [data, count] = arguments.slots[i];
+    const auto* view = std::get_if<ir::View>(&operation.operands[i]);
+    const Type& type = out.recording().type_of(operation.operands[i]);
+    key += view == nullptr && type.trivial
+               ? std::string(static_cast<const char*>(data), type.size)
+               : core::cat(reinterpret_cast<std::uintptr_t>(data), ' ', count, ' ');
+  }
+  // An address can be freed and given out again.
+  ir::for_each<ir::View>(operation.operands, [&](const ir::View& view) {
+    key += core::cat(out.state().places[view.buffer].allocation, ' ');
+  });
+  return key;
+}
+
+Captured capture(const Writer& out, Id node, std::shared_ptr<const ir::Arguments> arguments) {
   const ir::Operation& operation = out.recording().operation(node);
-  auto arguments = std::make_shared<const ir::Arguments>(
-      ir::arguments_for(out.recording(), out.state(), operation.operands));
   auto graph = capture_alone(out, node, *arguments);
   const Survey found = survey(graph->get());
+  if (const std::optional<int> priority = out.priority(); priority && found.can_nest())
+    cuda::set_priority(graph->get(), *priority);
   // Later captures may well be empty, when a size has been set to 0.
   Environment& environment = out.environment();
   if (found.is_empty && !environment.ever_captured.contains(node)) {
@@ -77,6 +99,29 @@ Captured capture(const Writer& out, Id node) {
   }
   environment.ever_captured.insert(node);
   return {std::move(arguments), found.can_nest() ? std::move(graph) : nullptr, found};
+}
+
+Captured recall_or_capture(Writer& out, Id node) {
+  const ir::Operation& operation = out.recording().operation(node);
+  auto arguments = std::make_shared<const ir::Arguments>(
+      ir::arguments_for(out.recording(), out.state(), operation.operands));
+  const std::size_t most = out.recording().nodes[node].memoized;
+  if (most == 0) return capture(out, node, std::move(arguments));
+
+  std::deque<Captured>& known = out.environment().memoized[node];
+  std::string key = key_of(out, operation, *arguments);
+  if (const auto found = std::ranges::find(known, key, &Captured::key); found != known.end()) {
+    std::rotate(found, found + 1, known.end());
+    return known.back();
+  }
+  known.push_back(capture(out, node, std::move(arguments)));
+  known.back().key = std::move(key);
+  if (known.size() > most) {
+    out.keep(std::make_shared<Captured>(
+        std::move(known.front())));  // so that it dies outside the exec's lock
+    known.pop_front();
+  }
+  return known.back();
 }
 
 }  // namespace
@@ -99,8 +144,8 @@ std::string captures_unfit_for_bodies(const Environment& environment) {
 void write(Writer& out, Id node, const ir::Capture&) {
   if (!out.is_enabled(node)) return;  // CUDA cannot disable a child graph, so this lowers again
   auto& captures = out.environment().captures;
-  if (!captures.contains(node)) captures.emplace(node, capture(out, node));
-  const auto& [arguments, graph, found] = captures.at(node);
+  if (!captures.contains(node)) captures.emplace(node, recall_or_capture(out, node));
+  const auto& [arguments, graph, found, key] = captures.at(node);
   out.note_capture();
   out.keep(arguments);
   if (graph) {

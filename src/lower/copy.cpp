@@ -80,6 +80,13 @@ void write_staged(Writer& out, Id node, Place to, Place from, const Rectangle& s
   }
 }
 
+void write_by_kernel(Writer& out, Place to, Place from, std::size_t bytes, bool enabled) {
+  Transfer transfer;
+  transfer.add({to.address, from.address, bytes, 0});
+  out.arguments().put(transfer.argument()[0]);
+  out.kernel(out.environment().functions.get(transfer.kernel()), transfer.shape(), enabled);
+}
+
 void write_rectangle(Writer& out, Id node, Place to, Place from, const Rectangle& shape) {
   if (shape.width == 0 || shape.height == 0) return;  // CUDA refuses an empty copy
   if (!out.is_enabled(node)) return;
@@ -95,12 +102,8 @@ void write_rectangle(Writer& out, Id node, Place to, Place from, const Rectangle
     case Route::host_node:
       return write_host_copy(out, {to.address, from.address, shape});
     case Route::kernel:
-      break;
+      return write_by_kernel(out, to, from, shape.width, true);
   }
-  Transfer transfer;
-  transfer.add({to.address, from.address, shape.width, 0});
-  out.arguments().put(transfer.argument()[0]);
-  out.kernel(out.environment().functions.get(transfer.kernel()), transfer.shape());
 }
 
 }  // namespace
@@ -111,8 +114,14 @@ void write_bytes(Writer& out, Id node, Place to, Place from, std::size_t bytes) 
 
 void write(Writer& out, Id node, const ir::Copy&) {
   const ir::Operation& copy = out.recording().operation(node);
-  write_bytes(out, node, out.state().place(copy.view(0)), out.state().place(copy.view(1)),
-              copy.view(0).bytes);
+  const ir::View view = out.state().now(copy.view(0));
+  const Place to = out.state().place(view);
+  const Place from = out.state().place(copy.view(1));
+  // A copy node cannot become empty without instantiating again.
+  if (ir::has_window(copy.operands) && to.kernels_reach && from.kernels_reach &&
+      out.recording().buffers[view.buffer].storage != ir::Storage::global)
+    return write_by_kernel(out, to, from, view.bytes, out.is_enabled(node));
+  write_bytes(out, node, to, from, view.bytes);
 }
 
 void write(Writer& out, Id node, const ir::Copy2D& copy) {

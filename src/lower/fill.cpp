@@ -38,8 +38,10 @@ void write_repeat(Writer& out, bool enabled, std::byte* to, std::size_t bytes, c
 
 void write(Writer& out, Id node, const ir::Fill&) {
   const ir::Operation& fill = out.recording().operation(node);
-  const ir::View& view = fill.view(0);
-  if (view.bytes == 0) return;
+  const ir::View view = out.state().now(fill.view(0));
+  const bool varies =
+      fill.view(0).window && out.recording().buffers[view.buffer].storage != ir::Storage::global;
+  if (view.bytes == 0 && !varies) return;
   const Type& element = out.recording().element(view);
   Bytes value(element.size);
   ir::store(out.evaluate(fill.operands[1]), element, value.data(), fill.where, ir::Fill::title);
@@ -52,11 +54,11 @@ void write(Writer& out, Id node, const ir::Fill&) {
     out.keep(filled);
     return write_bytes(out, node, to, {filled->data(), Space::host, false}, view.bytes);
   }
-  // A value that varies must not move between the two kinds of node, or each change would lower
-  // again.
+  // A value or size that varies must not move between the two kinds of node, or each change would
+  // lower again.
   const bool stays_a_memset = element.size <= 4 || std::holds_alternative<Value>(fill.operands[1]);
   if (const std::size_t width = memset_width(value, to.address);
-      width > 0 && stays_a_memset && to.space == Space::device) {
+      width > 0 && stays_a_memset && !varies && to.space == Space::device) {
     if (out.is_enabled(node)) write_memset(out, to.address, view.bytes, value, width);
   } else {
     write_repeat(out, out.is_enabled(node), to.address, view.bytes, value);

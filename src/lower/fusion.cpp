@@ -16,6 +16,7 @@ void write_transforms(Writer& out, const ir::Fusion& fusion, std::span<const Id>
   const compile::Elementwise& program = fusion.program;
   if (fusion.count == 0) return;
 
+  const std::size_t count = out.recording().count(out.state().now(fusion.out));
   bool plain = true;
   std::array<std::uint64_t, 2> masks{};
   for (std::size_t i = 0; i < members.size(); ++i) {
@@ -32,7 +33,7 @@ void write_transforms(Writer& out, const ir::Fusion& fusion, std::span<const Id>
         reinterpret_cast<std::uintptr_t>(out.state().address(fusion.arrays[i])) % alignment == 0;
   }
 
-  ArgumentPack& arguments = out.arguments().put(fusion.count, plain, masks[0], masks[1], 0U);
+  ArgumentPack& arguments = out.arguments().put(count, plain, masks[0], masks[1], 0U);
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
     if (program.arrays[i].is_in_memory())
       arguments.put(kernel_address(out, members[0], fusion.arrays[i]));
@@ -43,8 +44,9 @@ void write_transforms(Writer& out, const ir::Fusion& fusion, std::span<const Id>
     ir::store(out.evaluate(operation->operands[index]), type, arguments.add(type.size),
               operation->where, ir::Fill::title);
   }
-  const ir::Geometry shape{{gsl::narrow<unsigned>(fusion.blocks()), 1, 1},
-                           {ir::Fusion::block, 1, 1}};
+  const ir::Geometry shape{
+      {gsl::narrow<unsigned>(std::max<std::size_t>(fusion.blocks(count), 1)), 1, 1},
+      {ir::Fusion::block, 1, 1}};
   Functions& functions = out.environment().functions;
   if (!out.step().is<ir::Step::Fused>())
     return out.kernel(functions.get(*fusion.kernel, ptx::Prologue::none), shape);

@@ -10,7 +10,9 @@ std::byte* kernel_address(const Writer& out, Id node, const ir::View& view) {
   if (place.kernels_reach) return place.address;
   core::fail(out.recording().operation(node).where, describe_node(out.recording(), node),
              " cannot reach ", describe(out.recording(), view),
-             ": that memory belongs to another GPU or context");
+             place.is_pageable()
+                 ? ": that memory is pageable; use a host buffer or HostMemory::allocate"
+                 : ": that memory belongs to another GPU or context");
 }
 
 void write(Writer& out, Id node, const ir::KernelLaunch& launch) {

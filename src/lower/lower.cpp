@@ -1,5 +1,7 @@
 #include "lower/lower.hpp"
 
+#include <algorithm>
+
 #include "core/overloaded.hpp"
 #include "core/trace_range.hpp"
 #include "ir/describe.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 void write_step(Writer& out) {
   const ir::Step& step = out.step();
+  for (const Id node : step.members) out.check_windows(node);
   try {
     core::match(
         step.form, [&](ir::Step::Single) { write_node(out, step.members[0]); },
@@ -53,7 +56,12 @@ Lowering::Lowering(Environment& environment, const Request& request)
       graph_(std::make_unique<cuda::Graph>(environment.context)) {
   const core::TraceRange range("lower");
   add_scope(environment, request, 0, graph_->get());
-  if (request.purpose != Purpose::frozen) instantiate(environment);
+}
+
+Lowering::Lowering(Environment& environment, const Request& request, cudaGraph_t graph,
+                   cudaGraphNode_t start, std::vector<cudaGraphNode_t>& ends)
+    : context_(environment.context), steps_(environment.plan.schedules.size()) {
+  ends = add_scope(environment, request, 0, graph, start);
 }
 
 Lowering::~Lowering() {
@@ -63,14 +71,28 @@ Lowering::~Lowering() {
   lifetime::park(context_, *exec_, steps);
 }
 
-void Lowering::instantiate(Environment& environment) {
+void Lowering::instantiate(const Environment& environment) try {
   if (has_conditional_) context_->note_conditional_exec();
-  try {
-    exec_ = lifetime::retrying_if_full(
-        *context_, [&] { return std::make_unique<cuda::GraphExec>(context_, *graph_); });
-  } catch (const cuda::Failure& failure) {
-    throw cuda::Failure(failure.what() + captures_unfit_for_bodies(environment), failure.code());
-  }
+  lifetime::retrying_if_full(*context_, [&] { make_exec(); });
+} catch (const cuda::Failure& failure) {
+  throw cuda::Failure(failure.what() + captures_unfit_for_bodies(environment), failure.code());
+}
+
+bool Lowering::is_cheap_to_renew(const Environment& environment) const {
+  return !has_conditional_ && std::ranges::all_of(environment.captures, [](const auto& one) {
+    return one.second.graph != nullptr;
+  });
+}
+
+bool Lowering::try_to_instantiate() noexcept try {
+  make_exec();
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
+void Lowering::make_exec() {
+  exec_ = std::make_unique<cuda::GraphExec>(context_, *graph_, has_priority_);
   for (const auto& scope : steps_) {
     for (const NativeStep& step : scope) {
       for (const NativeStep::Node& node : step.nodes) {
@@ -81,19 +103,21 @@ void Lowering::instantiate(Environment& environment) {
 }
 
 std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const Request& request,
-                                                 Id scope, cudaGraph_t graph) {
+                                                 Id scope, cudaGraph_t graph,
+                                                 cudaGraphNode_t start) {
   const ir::Recording& recording = *environment.plan.recording;
   const ir::Schedule& steps = environment.plan.schedules[scope];
   steps_[scope].resize(steps.size());
   const bool timed = request.purpose == Purpose::profile && scope == 0;
-  cudaGraphNode_t start = timed ? add_timer(environment.context, {}) : nullptr;
+  if (timed) start = add_timer(environment.context, {});
 
   std::vector<cudaGraphNode_t> ends(steps.size());
   std::vector<cudaGraphNode_t> after;
   for (Id i = 0; i < steps.size(); ++i) {
     after.clear();
     for (const Id earlier : steps[i].after) after.push_back(ends[earlier]);
-    if (timed) after = {add_timer(environment.context, after.empty() ? std::vector{start} : after)};
+    if (after.empty() && start != nullptr) after = {start};
+    if (timed) after = {add_timer(environment.context, after)};
 
     // Nsight Systems shows a range around a node's creation beside the node's runs.
     std::optional<core::TraceRange> range;
@@ -105,6 +129,7 @@ std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const
     ends[i] = out.finish_adding();
     const NativeStep& native = steps_[scope][i];
     has_conditional_ = has_conditional_ || native.has_conditional;
+    has_priority_ = has_priority_ || out.priority();
     has_capture_ = has_capture_ || native.is_capture;
     if (native.has_conditional && scope == 0) last_conditional_ = {ends[i], native.is_capture};
     if (timed) ends[i] = add_timer(environment.context, {ends[i]});
@@ -135,6 +160,7 @@ bool Lowering::update(Environment& environment, const Request& request, StepInde
   Writer out(*this, environment, request, index, nullptr, unused);
   write_step(out);
   if (!out.finish_updating()) return false;
+  if (!std::exchange(steps_[index.scope][index.step].was_updated, true)) ++updated_steps_;
   std::move(kept.begin(), kept.begin() + old, std::back_inserter(retired));
   kept.erase(kept.begin(), kept.begin() + old);
   return true;

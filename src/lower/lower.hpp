@@ -23,6 +23,7 @@ struct Captured {
   /// Null if CUDA cannot nest what was recorded; it is then captured straight into each graph.
   std::shared_ptr<const cuda::Graph> graph;
   Survey survey;
+  std::string key{};  // its arguments' values and memory, if the node is memoized
 };
 
 /// A kernel's arguments, in the form that CUDA takes them. Reused, so that updates do not allocate.
@@ -55,6 +56,7 @@ struct Environment {
   cuda::ContextPointer context;
   Functions functions;
   std::map<Id, Captured> captures{};
+  std::map<Id, std::deque<Captured>> memoized{};  // the latest last
   std::set<Id> ever_captured{};
   std::set<const ir::Rewrite*> taken_apart{};
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
@@ -62,6 +64,7 @@ struct Environment {
   /// For a tiled `repeat`, how many launches it is written out as; 0 once it is a loop.
   std::map<const ir::Rewrite*, std::uint64_t> unrolled{};
   ArgumentPack arguments{};
+  std::vector<ir::Operand> operands{};  // working space
 };
 
 enum class Purpose : std::uint8_t {
@@ -97,16 +100,28 @@ struct NativeStep {
   bool is_chained_kernel = false;
   bool has_conditional = false;
   bool is_capture = false;
+  bool was_updated = false;
 };
 
 /// One lowering. Its context must be current for all but its destruction.
 class Lowering {
  public:
-  /// Instantiates the graph too, unless it is frozen.
   Lowering(Environment& environment, const Request& request);
+  /// A frozen one in somebody else's graph, after a node of that. `ends` are its last nodes.
+  Lowering(Environment& environment, const Request& request, cudaGraph_t graph,
+           cudaGraphNode_t start, std::vector<cudaGraphNode_t>& ends);
   Lowering(const Lowering&) = delete;
   Lowering& operator=(const Lowering&) = delete;
   ~Lowering();
+
+  void instantiate(const Environment& environment);
+  /// Uses nothing but this lowering, and reclaims no memory, so the release thread may.
+  bool try_to_instantiate() noexcept;
+
+  /// Whether instantiating it again would wait for nothing, and run no capture function.
+  [[nodiscard]] bool is_cheap_to_renew(const Environment& environment) const;
+  /// How many of its steps have been updated. CUDA replays those more slowly.
+  [[nodiscard]] std::size_t updated_steps() const { return updated_steps_; }
 
   [[nodiscard]] Disposal disposal() const { return disposal_for(has_conditional_, has_capture_); }
 
@@ -119,7 +134,7 @@ class Lowering {
   [[nodiscard]] cudaGraph_t graph() const { return graph_->get(); }
   [[nodiscard]] cudaGraphExec_t exec() const { return exec_->get(); }
 
-  /// Of a frozen lowering: the graph, and all that its nodes point to.
+  /// Of a frozen lowering: the graph if it is its own, and all that its nodes point to.
   std::pair<std::unique_ptr<cuda::Graph>, std::vector<Owner>> take_apart() &&;
 
   /// Of a profile: one at the start, then one before and one after each top-level step.
@@ -130,15 +145,16 @@ class Lowering {
 
   /// Returns the nodes that nothing in the scope waits for.
   std::vector<cudaGraphNode_t> add_scope(Environment& environment, const Request& request, Id scope,
-                                         cudaGraph_t graph);
+                                         cudaGraph_t graph, cudaGraphNode_t start = nullptr);
+  void make_exec();
   cudaGraphNode_t add_timer(const cuda::ContextPointer& context,
                             const std::vector<cudaGraphNode_t>& after);
-
-  void instantiate(Environment& environment);
 
   cuda::ContextPointer context_;
   bool has_conditional_ = false;
   bool has_capture_ = false;
+  bool has_priority_ = false;
+  std::size_t updated_steps_ = 0;
   /// The end of the latest top-level step that has a conditional node.
   struct {
     cudaGraphNode_t end = nullptr;

@@ -11,6 +11,8 @@ void write(Writer& out, Id node, const ir::Capture& capture);
 void write(Writer& out, Id node, const ir::Control& control);
 void write(Writer& out, Id node, const ir::Copy& copy);
 void write(Writer& out, Id node, const ir::Copy2D& copy);
+void write(Writer& out, Id node, const ir::Embedded& embedded);
+void write(Writer& out, Id node, const ir::EventUse& use);
 void write(Writer& out, Id node, const ir::Fill& fill);
 void write(Writer& out, Id node, const ir::HostCall& call);
 void write(Writer& out, Id node, const ir::KernelLaunch& launch);

@@ -20,10 +20,12 @@ ir::Geometry shape_now(const Writer& out, Id node) {
 bool holds(const Writer& out, const ir::Rewrite& rewrite) {
   const auto is_reached = [&](const ir::Operand& operand) {
     const auto* view = std::get_if<ir::View>(&operand);
-    return view == nullptr || out.state().place(*view).kernels_reach;
+    return view == nullptr || out.state().places[view->buffer].kernels_reach;
   };
   const auto can_run = [&](const ir::Step& step) {
     return std::ranges::all_of(step.members, [&](Id node) {
+      if (out.recording().nodes[node].scope != out.recording().nodes[out.step().members[0]].scope)
+        out.check_windows(node);
       return out.is_enabled(node) &&
              std::ranges::all_of(out.recording().operation(node).operands, is_reached);
     });

@@ -41,9 +41,9 @@ void write(Writer& out, const ir::Step::Transfers&) {
   bool reachable = true;
   for (const Id node : members) {
     const ir::Operation& operation = recording.operation(node);
-    const ir::Place to = out.state().place(operation.view(0));
-    Transfer::Segment segment{to.address, nullptr,
-                              out.is_enabled(node) ? operation.view(0).bytes : 0, 0};
+    const ir::View view = out.state().now(operation.view(0));
+    const ir::Place to = out.state().place(view);
+    Transfer::Segment segment{to.address, nullptr, out.is_enabled(node) ? view.bytes : 0, 0};
     reachable = reachable && to.kernels_reach;
     if (const auto* source = std::get_if<ir::View>(&operation.operands[1])) {
       const ir::Place from = out.state().place(*source);

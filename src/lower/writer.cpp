@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "cuda/driver.hpp"
+#include "cuda/priority.hpp"
 
 namespace holdfast::detail::lower {
 namespace {
 
 dim3 as_dim3(const ir::Geometry::Triple& t) { return {t[0], t[1], t[2]}; }
 
-// Through the driver, which is quicker than the runtime and so wins back some of what the edge adds
-// to instantiating.
-void add_programmatic(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* previous,
-                      const cudaKernelNodeParams& kernel) {
+// Through the driver, which is quicker than the runtime.
+void add_kernel(cudaGraphNode_t* node, cudaGraph_t graph, std::span<const cudaGraphNode_t> after,
+                const cudaKernelNodeParams& kernel, bool programmatic) {
   CUgraphNodeParams parameters{};
   parameters.type = CU_GRAPH_NODE_TYPE_KERNEL;
   parameters.kernel = {.func = nullptr,
@@ -30,9 +30,11 @@ void add_programmatic(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphN
   CUgraphEdgeData edge{};
   edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
   edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-  cuda::check(cuda::is_due_to_fail() ? cudaErrorUnknown
-                                     : cuda::as_runtime(cuda::driver().add_node(
-                                           node, graph, previous, &edge, 1, &parameters)),
+  cuda::check(cuda::is_due_to_fail()
+                  ? cudaErrorUnknown
+                  : cuda::as_runtime(cuda::driver().add_node(node, graph, after.data(),
+                                                             programmatic ? &edge : nullptr,
+                                                             after.size(), &parameters)),
               "cuGraphAddNode");
 }
 
@@ -75,9 +77,9 @@ void Writer::write_kernel(const cuda::Function& function, const ir::Geometry& sh
       cudaGraphNodeTypeKernel, fixed_part(function, shape, programmatic),
       [&](cudaGraphNode_t* added, cudaGraph_t graph, const cudaGraphNode_t* after,
           std::size_t count) {
-        if (programmatic) return add_programmatic(added, graph, after, parameters);
-        cuda::call<cudaGraphAddKernelNode>(added, graph, after, count, &parameters);
+        add_kernel(added, graph, {after, count}, parameters, programmatic);
         set_attributes(*added, shape);
+        if (const std::optional<int> own = priority()) cuda::set_priority(*added, *own);
       },
       [&](auto... target) {
         return cuda::attempt<cudaGraphExecKernelNodeSetParams>(target..., &parameters);

@@ -32,8 +32,16 @@ class Writer {
   [[nodiscard]] bool is_enabled(Id node) const {
     return ir::is_enabled(recording(), state(), node);
   }
+  /// Valid until the next call.
   [[nodiscard]] Value evaluate(const ir::Operand& operand) const {
-    return ir::evaluate(recording(), state(), operand);
+    return ir::evaluate(recording(), state(), operand, room_);
+  }
+  /// Throws `OutOfRange` unless the node's windows are right at this moment.
+  void check_windows(Id node) const {
+    recording().operation(node).check_windows(state(), environment_.operands);
+  }
+  [[nodiscard]] std::optional<int> priority() const {
+    return step().members.empty() ? std::nullopt : recording().nodes[step().members[0]].priority;
   }
 
   /// An empty pack for the next kernel's arguments.
@@ -133,6 +141,7 @@ class Writer {
   std::vector<cudaGraphNode_t>& after_;
   std::size_t written_ = 0;
   bool refused_ = false;
+  mutable std::int64_t room_ = 0;
 };
 
 }  // namespace holdfast::detail::lower

@@ -236,7 +236,7 @@ Call* Calls::of_assignment(ir::Id node) {
   const ir::View& to = operation.view(0);
   const Type& element = recording_.element(to);
   if ((element.size != 4 && element.size != 8) || element.alignment != element.size ||
-      to.bytes == 0 || recording_.count(to) >> 31U != 0 ||
+      to.bytes == 0 || ir::has_window(operation.operands) || recording_.count(to) >> 31U != 0 ||
       !recording_.nodes[node].declared.empty() ||
       recording_.buffers[to.buffer].storage == ir::Storage::global ||
       recording_.buffers[operation.view(is_copy(operation) ? 1 : 0).buffer].space !=
@@ -261,8 +261,9 @@ Call* Calls::of(ir::Id node, Params params) {
   const ir::Operation& operation = recording_.operation(node);
   if (const auto generated = transforms_.find(node); generated != transforms_.end()) {
     const ir::Fusion& fusion = *generated->second.fusion;
-    if (!fusion.kernel) return nullptr;
-    Call own{.grid = {{gsl::narrow<unsigned>(fusion.blocks()), 1, 1}, {ir::Fusion::block, 1, 1}},
+    if (!fusion.kernel || fusion.out.window) return nullptr;
+    Call own{.grid = {{gsl::narrow<unsigned>(fusion.blocks(fusion.count)), 1, 1},
+                      {ir::Fusion::block, 1, 1}},
              .types = generated->second.types};
     add_arguments(own, node, params);
     return call = fusion.program.lanes > 1 || !recording_.nodes[node].declared.empty()

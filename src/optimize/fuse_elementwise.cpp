@@ -37,6 +37,8 @@ struct Group {
   std::size_t edges_out = 0;
   compile::Weight weight{};
   std::vector<Touch> touches{};
+  const ir::Window* window = nullptr;
+  std::optional<int> priority{};
 };
 
 /// Whether the node may reach a buffer in some other way than element by element.
@@ -67,6 +69,8 @@ Group group_of(const ir::Recording& recording, const Step& step, std::size_t suc
   // It may be __constant__, which is for a memset to write and not for a kernel.
   if (!transforms && recording.buffers[out.buffer].storage == ir::Storage::global) return {};
   Group group{true, transforms, recording.count(out), 1, 0, successors};
+  group.window = out.window.get();
+  group.priority = priority_of(recording, step);
   if (formula) {
     group.weight = formula->weight;
     group.weight.instructions -= std::min(group.weight.instructions, instructions_around);
@@ -84,7 +88,8 @@ Group group_of(const ir::Recording& recording, const Step& step, std::size_t suc
 }
 
 bool same_array(const Group::Touch& a, const Group::Touch& b) {
-  return a.access.same_range(b.access) && core::same_type(*a.element, *b.element);
+  return a.access.same_range(b.access) && same_size(a.access.window, b.access.window) &&
+         core::same_type(*a.element, *b.element);
 }
 
 std::size_t element_bytes(const Group& a, const Group& b) {
@@ -101,7 +106,8 @@ std::size_t element_bytes(const Group& a, const Group& b) {
 bool can_merge(const Group& a, const Group& b) {
   const std::size_t bytes =
       a.scalar_bytes + b.scalar_bytes + (a.touches.size() + b.touches.size()) * sizeof(void*);
-  if (!a.open || !b.open || a.count != b.count || bytes > most_argument_bytes ||
+  if (!a.open || !b.open || a.count != b.count || !same_size(a.window, b.window) ||
+      a.priority != b.priority || bytes > most_argument_bytes ||
       a.statements + b.statements > compile::Elementwise::most_statements ||
       a.weight.instructions + b.weight.instructions > most_instructions ||
       element_bytes(a, b) > most_element_bytes) {

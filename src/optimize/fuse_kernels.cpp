@@ -168,6 +168,10 @@ class Grouper {
   }
 
   bool can_share(const std::vector<Lane>& lanes, const Lane& added) {
+    const auto priority = [&](const Lane& lane) {
+      return calls_.recording().nodes[lane.parts()[0].node].priority;
+    };
+    if (priority(added) != priority(lanes[0])) return false;
     Lane::Load load = added.load();
     std::uint64_t threads = added.threads();
     for (const Lane& lane : lanes) {

@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t largest_transfer = 256U << 10U;
 constexpr std::size_t largest_merged = 512U << 10U;
 constexpr std::size_t largest_in_a_chain = 16U << 10U;
+constexpr std::size_t likely_in_a_window = 24U << 10U;
 
 class Gatherer {
  public:
@@ -48,7 +49,8 @@ class Gatherer {
   [[nodiscard]] bool is_small(const ir::Operation& operation) const {
     if (!operation.means<ir::Assignment>()) return false;
     const ir::View& to = operation.view(0);
-    if (to.bytes == 0 || to.bytes > largest_transfer) return false;
+    if (to.bytes == 0 || (to.bytes > largest_transfer && !ir::has_window(operation.operands)))
+      return false;
     // CUDA does not promise that a kernel's stores reach the cache of __constant__ variables.
     if (recording_.buffers[to.buffer].storage == ir::Storage::global) return false;
     return is_copy(operation) ? on_device(to) || on_device(operation.view(1))
@@ -59,7 +61,10 @@ class Gatherer {
 
   [[nodiscard]] std::size_t bytes(Id step) const {
     std::size_t total = 0;
-    for (const Id node : steps_[step].members) total += recording_.operation(node).view(0).bytes;
+    for (const Id node : steps_[step].members) {
+      const ir::View& to = recording_.operation(node).view(0);
+      total += to.window ? std::min(to.bytes, likely_in_a_window) : to.bytes;
+    }
     return total;
   }
 
@@ -82,12 +87,14 @@ class Gatherer {
       std::size_t segments = 0;
       std::size_t bytes = 0;
     };
-    std::map<std::vector<Id>, Batch> batches;
+    std::map<std::pair<std::vector<Id>, std::optional<int>>, Batch> batches;
     std::vector<Id> leaders(steps_.size());
     std::iota(leaders.begin(), leaders.end(), Id{0});
     for (Id i = 0; i < steps_.size(); ++i) {
       if (!is_transfer(i)) continue;
-      Batch& batch = batches.try_emplace(neighbours[i], Batch{i}).first->second;
+      Batch& batch =
+          batches.try_emplace({neighbours[i], priority_of(recording_, steps_[i])}, Batch{i})
+              .first->second;
       if (batch.segments + steps_[i].members.size() > Step::Transfers::most ||
           batch.bytes + bytes(i) > largest_merged) {
         batch = {i};

@@ -93,6 +93,9 @@ std::optional<Refusal> Lane::spread(Calls& calls, Part& part, const std::vector<
       const auto refusal = [&](const Touch& touch, std::string_view why) {
         return Refusal{why, touch.part.node, calls.view(touch.part.node, touch.argument)};
       };
+      if ((moves(earlier.access.window) || moves(later.access.window)) &&
+          !earlier.access.same_start(later.access))
+        return refusal(later, "its window moves against that of an earlier kernel");
       for (const Touch* touch : {&later, &earlier}) {
         const Pattern& pattern = calls.pattern(*touch->part.call, touch->argument);
         if (!pattern.problem.empty()) return refusal(*touch, pattern.problem);
@@ -158,6 +161,8 @@ std::optional<Refusal> Lane::add(Calls& calls, ir::Id node, Call& call) {
   bool is_folded = is_folded_;
   if (!parts_.empty()) {
     if (!load.fits()) return Refusal{"the fused kernel would be too large"};
+    if (calls.recording().nodes[node].priority != calls.recording().nodes[parts_[0].node].priority)
+      return Refusal{"their priorities differ"};
     if (block != 0 &&
         (!suits(block) || (block < 64 && own != block && call.grid.threads() > block)))
       return Refusal{"they need blocks of different sizes"};

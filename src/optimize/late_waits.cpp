@@ -5,7 +5,6 @@
 #include "compile/weld.hpp"
 #include "ir/weld.hpp"
 #include "optimize/passes.hpp"
-#include "order/accesses.hpp"
 #include "ptx/late_wait.hpp"
 
 namespace holdfast::detail::optimize {
@@ -13,32 +12,18 @@ namespace {
 
 constexpr std::size_t most_late_kernels = 12;
 
-/// Of a call that is not understood, every buffer that it takes.
 void add_writes(Calls& calls, const Step& step, std::vector<ir::Access>& writes) {
   if (const auto* welded = std::get_if<Step::Welded>(&step.form)) {
     for (const Step& part : welded->weld->steps) add_writes(calls, part, writes);
     return;
   }
-  if (const Call* call = calls.of(step); call != nullptr && call->is_understood()) {
-    for (std::size_t i = 0; i < call->arguments.size(); ++i) {
-      if (call->callee->origins.writes[i])
-        writes.push_back(calls.access(step.members[0], *call, i));
-    }
+  const Call* const call = calls.of(step);
+  if (call == nullptr || !call->is_understood()) {
+    writes.push_back({.space = ir::Access::anything});
     return;
   }
-  for (const Id node : step.members) {
-    std::vector<ir::Access> accesses;
-    order::add_accesses(calls.recording(), node, accesses);
-    for (ir::Access access : accesses) {
-      const bool is_scratch =
-          access.buffer != ir::none &&
-          calls.recording().buffers[access.buffer].storage == ir::Storage::scratch;
-      if (is_scratch) access.space = calls.access(calls.recording().whole(access.buffer)).space;
-      if (access.writes || access.space != ir::Access::anything) writes.push_back(access);
-    }
-    // Its declared buffers may stand for others.
-    if (!calls.recording().nodes[node].declared.empty())
-      writes.push_back({.space = ir::Access::anything});
+  for (std::size_t i = 0; i < call->arguments.size(); ++i) {
+    if (call->callee->origins.writes[i]) writes.push_back(calls.access(step.members[0], *call, i));
   }
 }
 

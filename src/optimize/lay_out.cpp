@@ -18,11 +18,15 @@ Plan lay_out(Plan plan) {
   }
 
   ir::Layout layout{std::vector(buffers.size(), ir::Layout::nowhere)};
-  for (Id id = 0; id < buffers.size(); ++id) {
-    if (!is_ours(id) || plan.homes[id] != id) continue;
-    std::size_t& end = buffers[id].space == Space::device ? layout.device_bytes : layout.host_bytes;
-    layout.offsets[id] = end;
-    end += core::round_up(sizes[id], alignment);
+  for (const ir::Storage storage : {ir::Storage::owned, ir::Storage::scratch}) {
+    for (Id id = 0; id < buffers.size(); ++id) {
+      if (buffers[id].storage != storage || plan.homes[id] != id) continue;
+      std::size_t& end =
+          buffers[id].space == Space::device ? layout.device_bytes : layout.host_bytes;
+      layout.offsets[id] = end;
+      end += core::round_up(sizes[id], alignment);
+      if (storage == ir::Storage::scratch) layout.scratch_bytes += end - layout.offsets[id];
+    }
   }
   for (Id id = 0; id < buffers.size(); ++id) {
     if (is_ours(id)) layout.offsets[id] = layout.offsets[plan.homes[id]];

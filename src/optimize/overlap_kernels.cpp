@@ -58,8 +58,11 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
       [](Step::Join) { return Link{}; }, [](const Step::Tiled&) { return Link{}; },
       [&](Step::Transfers) {
         std::size_t longest = 0;
-        for (const Id node : step.members)
+        for (const Id node : step.members) {
+          if (ir::has_window(recording.operation(node).operands))
+            return link_of(builtin(Builtin::transfer_120, gpu), std::nullopt, gpu);
           longest = std::max(longest, recording.operation(node).view(0).bytes);
+        }
         Link link = link_of(builtin(Builtin::transfer_120, gpu),
                             compile::blocks_for_transfer(longest) * step.members.size(), gpu);
         link.brief = true;  // its loops make one round
@@ -67,7 +70,10 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
       },
       [&](const Step::Fused& fused) {
         const ir::Fusion& fusion = *fused.fusion;
-        return fusion.kernel ? link_of(*fusion.kernel, fusion.blocks(), gpu) : Link{};
+        if (!fusion.kernel) return Link{};
+        return link_of(
+            *fusion.kernel,
+            fusion.out.window ? std::nullopt : std::optional(fusion.blocks(fusion.count)), gpu);
       },
       [&](const Step::Welded& welded) {
         Link link = link_of(*welded.weld->kernel, welded.weld->shape.grid[0], gpu);

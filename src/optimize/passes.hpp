@@ -18,6 +18,11 @@ inline bool is_copy(const ir::Operation& operation) {
          std::holds_alternative<ir::View>(operation.operands[1]);
 }
 
+/// Steps of different priorities never merge.
+inline std::optional<int> priority_of(const ir::Recording& recording, const Step& step) {
+  return step.members.empty() ? std::nullopt : recording.nodes[step.members[0]].priority;
+}
+
 /// Orders a plan again, taking a pointer that a long kernel never stores through for one that
 /// reads.
 Plan drop_false_edges(Plan plan, Calls& calls);

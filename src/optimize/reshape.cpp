@@ -22,34 +22,42 @@ ptx::Affine numbering(const ptx::Grid& grid, const ptx::DigitOrder& order) {
   return number;
 }
 
-/// How many 32-byte sectors the first warp touches, counted anew for each access.
-std::size_t sectors(const ptx::Grid& grid, const ptx::DigitOrder& order,
-                    std::span<const ptx::Affine> offsets) {
+struct Traffic {
+  ptx::Affine offset;
+  ptx::Wide threads;
+};
+
+/// About how many 32-byte sectors all warps touch, going by the first.
+ptx::Wide sectors(const ptx::Grid& grid, const ptx::DigitOrder& order,
+                  std::span<const Traffic> accesses) {
   const ptx::Affine number = numbering(grid, order);
-  std::set<std::pair<const ptx::Affine*, ptx::Wide>> touched;
-  for (std::int64_t lane = 0; lane < 32; ++lane) {
-    ptx::Digits thread{};
-    for (const std::size_t i : order)
-      thread.at(i) = lane / number.factors.at(i) % grid.radices().at(i);
-    for (const ptx::Affine& offset : offsets)
-      touched.emplace(&offset, (offset.at(thread) - offset.constant) / 32);
+  ptx::Wide total = 0;
+  for (const auto& [offset, threads] : accesses) {
+    std::set<ptx::Wide> touched;
+    for (std::int64_t lane = 0; lane < 32; ++lane) {
+      ptx::Digits thread{};
+      for (const std::size_t i : order)
+        thread.at(i) = lane / number.factors.at(i) % grid.radices().at(i);
+      touched.insert((offset.at(thread) - offset.constant) / 32);
+    }
+    total += threads * std::ssize(touched);
   }
-  return touched.size();
+  return total;
 }
 
 /// Sorts the digits by how far each moves the first store.
 ptx::DigitOrder address_order(Calls& calls, Call& call) {
-  std::vector<ptx::Affine> offsets;
+  std::vector<Traffic> accesses;
   std::optional<ptx::Affine> store;
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     if (!call.touches(i)) continue;
     const ptx::Regions& regions = calls.regions(call, i);
     if (regions.all.empty()) return ptx::usual_order;
     const auto volume = [](const ptx::Region& region) { return region.box.volume(); };
-    for (const ptx::Region::Access& access :
-         std::ranges::max_element(regions.all, {}, volume)->accesses) {
+    const ptx::Region& largest = *std::ranges::max_element(regions.all, {}, volume);
+    for (const ptx::Region::Access& access : largest.accesses) {
       if (!access.offset) return ptx::usual_order;
-      offsets.push_back(*access.offset);
+      accesses.push_back({*access.offset, volume(largest)});
       if (access.writes && !store) store = access.offset;
     }
   }
@@ -60,7 +68,7 @@ ptx::DigitOrder address_order(Calls& calls, Call& call) {
     return std::pair(factor == 0, factor < 0 ? -factor : factor);
   });
   const bool pays =
-      2 * sectors(call.grid, order, offsets) <= sectors(call.grid, ptx::usual_order, offsets);
+      2 * sectors(call.grid, order, accesses) <= sectors(call.grid, ptx::usual_order, accesses);
   return pays ? order : ptx::usual_order;
 }
 

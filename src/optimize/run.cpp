@@ -21,6 +21,8 @@ std::optional<Refusal> Run::add_fields(Calls& calls, const Part& part, Layout& l
       const auto [low, high] = role.home.over(store.threads);
       layout.homes = {std::min(layout.homes.low, low), std::max(layout.homes.high, high)};
     }
+    if (use.writes && view.bytes < use.element_bytes)
+      return Refusal{"it may store outside its slice", part.node, view};
     const ir::Access access = calls.access(view);
     if (!use.writes || std::ranges::any_of(layout.fields, [&](const Field& field) {
           return field.access.overlaps(access);
@@ -47,6 +49,8 @@ std::optional<Refusal> Run::find_fields(Calls& calls, Part& part, Layout& layout
     if (field == layout.fields.end()) continue;
     const Role::Use& use = role.use_of(calls, i);
     if (!use.problem.empty()) return Refusal{use.problem, part.node, view};
+    if (view.window)
+      return Refusal{"it takes a window of a buffer that is written", part.node, view};
     if (field->access.begin != access.begin || field->view.bytes != view.bytes)
       return Refusal{"it takes another slice of the buffer than the others", part.node, view};
     if (use.element_bytes != 0 && use.element_bytes != field->element_bytes)
@@ -74,6 +78,9 @@ bool Run::fit_lattice(Layout& layout) {
 
 std::optional<Refusal> Run::add(Calls& calls, ir::Id node, Roles& roles) {
   if (!roles.problem.empty()) return Refusal{roles.problem, node};
+  if (!parts_.empty() &&
+      calls.recording().nodes[node].priority != calls.recording().nodes[parts_[0].node].priority)
+    return Refusal{"their priorities differ"};
   Layout layout = layout_;
   std::vector<Part> parts;
   for (Role& role : roles.all) {

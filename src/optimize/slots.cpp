@@ -24,12 +24,11 @@ std::size_t Slots::for_argument(ir::Id node, const Call& call, std::size_t argum
     if (view == nullptr || other == nullptr)
       return slot.index != ir::Slot::threads && slot.type->kind == type->kind &&
              slot.type->size == type->size && same_value(slot.operand, operand);
-    const ir::Access known = calls_.access(*other);
-    return known.space == own.space && known.begin == own.begin;
+    return calls_.access(*other).same_start(own);
   });
   if (same == sources.end()) return add({node, argument, operand, type});
   // The slot's view covers all that is reached through it.
-  if (view != nullptr && view->bytes > std::get<ir::View>(same->operand).bytes)
+  if (view != nullptr && own.end > calls_.access(std::get<ir::View>(same->operand)).end)
     same->operand = *view;
   return static_cast<std::size_t>(same - sources.begin());
 }

@@ -60,6 +60,8 @@ class StencilTiler {
       if (!found || found->parts_that_reach() * std::min<std::uint64_t>(rounds, least_reaching) <
                         least_reaching)
         continue;
+      if (recording_.nodes[found->run.parts()[0].node].priority != priority_of(recording_, step))
+        continue;
       if (auto tiling = tile(*found, plan_.schedules[body], rounds, scope)) {
         step.form = Step::Tiled{std::move(tiling)};
         are_tiled_[body] = true;

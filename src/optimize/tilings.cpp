@@ -93,15 +93,30 @@ class TilingDrafter {
     return parts;
   }
 
-  /// From the last rounds: the first may differ, as they read what the run was given.
+  /// The stretch of so many rounds that reaches furthest, and then has the most operations. Of
+  /// equals it is the last: the first rounds may differ, as they read what the run was given.
+  [[nodiscard]] std::vector<Run::Part> hardest(std::size_t rounds) const {
+    const auto hardness = [&](RunParts parts) {
+      std::size_t operations = 0;
+      for (const Run::Part& part : parts)
+        operations += part.role->call->listing().operations.size();
+      return std::pair(margins_of(run_, parts).halo.volume(), operations);
+    };
+    const std::size_t length = rounds * round_;
+    RunParts best = RunParts(run_.parts()).last(length);
+    auto most = hardness(best);
+    for (std::size_t start = 0; start + length < run_.parts().size(); start += length) {
+      const RunParts parts = RunParts(run_.parts()).subspan(start, length);
+      if (const auto its = hardness(parts); its > most)
+        std::tie(best, most) = std::pair(parts, its);
+    }
+    return {best.begin(), best.end()};
+  }
+
   [[nodiscard]] Workload workload(std::size_t rounds) const {
     const std::size_t sampled =
         repeats_ ? 4 : std::min(run_.parts().size() / round_, 1 + 96 / round_);
-    const std::vector<Run::Part> sample =
-        repeats_ ? repeated(sampled)
-                 : std::vector(run_.parts().end() -
-                                   std::ssize(RunParts(run_.parts()).last(sampled * round_)),
-                               run_.parts().end());
+    const std::vector<Run::Part> sample = repeats_ ? repeated(sampled) : hardest(sampled);
     const ptx::Lattice& lattice = run_.lattice();
     const double share = 1 / static_cast<double>(sampled);
     Workload work{lattice.axes, domain_, lattice.pitches.at(lattice.axes - 1),

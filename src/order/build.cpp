@@ -141,10 +141,25 @@ void run_conditionals_in_turn(const Recording& recording, Schedule& steps) {
   }
 }
 
+/// A node's own priority counts, or else that of the nearest subgraph, branch or loop around it.
+void hand_down_priorities(Recording& recording, Id scope, std::optional<int> around) {
+  for (const Id id : recording.scopes[scope].sequence) {
+    std::optional<int>& priority = recording.nodes[id].priority;
+    for (Id end = recording.nodes[id].subgraph;
+         !priority && end != none && recording.nodes[end].scope == scope;
+         end = recording.nodes[end].subgraph)
+      priority = recording.nodes[end].priority;
+    if (!priority) priority = around;
+    for (const ir::Body& body : recording.operation(id).bodies)
+      hand_down_priorities(recording, body.scope, priority);
+  }
+}
+
 }  // namespace
 
 Plan build(Recording recording, Where where) {
   const core::TraceRange range("build");
+  hand_down_priorities(recording, 0, std::nullopt);
   Plan plan;
   Orderer orderer(recording, where);
   for (Scope& scope : recording.scopes) {

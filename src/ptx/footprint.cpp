@@ -30,9 +30,11 @@ Footprint footprint_of(const Slice& slice, const Grid& grid, std::span<const Arg
     if (step.kind == Operation::Kind::accesses)
       footprint.granule = std::min(footprint.granule, step.bytes);
   }
+  // A buffer that is sized for the worst case may be far larger than what the launch touches.
   const std::size_t granules =
-      (*arguments[argument].buffer_bytes + footprint.granule - 1) / footprint.granule;
-  if (granules > most_granules || grid.threads() >> 31U != 0) return {"it is too large to follow"};
+      std::min((*arguments[argument].buffer_bytes + footprint.granule - 1) / footprint.granule,
+               most_granules);
+  if (grid.threads() >> 31U != 0) return {"it is too large to follow"};
   budget -= static_cast<std::int64_t>(granules / 4);
   if (budget < 0) return {"it does too much to follow"};
   footprint.granules.resize(granules);
@@ -43,6 +45,7 @@ Footprint footprint_of(const Slice& slice, const Grid& grid, std::span<const Arg
     if (!walk.problem.empty()) return {walk.problem};
     footprint.most_accesses = std::max(footprint.most_accesses, walk.accesses.size());
     for (const auto& [offset, bytes] : walk.accesses) {
+      if (offset + bytes > granules * footprint.granule) return {"it is too large to follow"};
       for (std::size_t i = offset / footprint.granule; i * footprint.granule < offset + bytes;
            ++i) {
         auto& [first, last] = footprint.granules[i];

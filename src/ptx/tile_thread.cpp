@@ -86,7 +86,10 @@ class ThreadWriter {
              !invariants_[input.from].empty();
     };
     for (const Operation& operation : listing_.operations) {
-      if (!is_pure(listing_, operation) || operation.guard ||
+      // In a cell without a thread, a computed index could be far outside the parameter.
+      const bool is_indexed = operation.kind == Operation::Kind::loads_parameter &&
+                              listing_.is_declared(operation.inputs.at(0).from);
+      if (!is_pure(listing_, operation) || is_indexed || operation.guard ||
           !std::ranges::all_of(operation.results, is_set_once) ||
           !std::ranges::all_of(operation.inputs, is_invariant))
         continue;

@@ -47,7 +47,8 @@ Operand match_argument(Recorder& recorder, const code::Kernel& kernel, std::size
 
   View view = recorder.view(*region, Use::reads, where);
   if (parameter.type.kind != Kind::pointer) refuse(view);
-  if (region->space != Space::device) refuse(view, "; upload it first");
+  if (region->space != Space::device && !region->is_mapped)
+    refuse(view, "; upload it first, or pass it through mapped");
   if (parameter.pointee.kind != Kind::nothing &&
       !core::same_layout(parameter.pointee, *region->element)) {
     refuse(view);

@@ -67,20 +67,14 @@ Operand count_operand(Recorder& recorder, const Argument& argument, Where where)
 
 void require_top_level(const Recorder& recorder, std::string_view what, Where where) {
   if (recorder.scope() == 0) return;
-  core::fail(
-      where, what,
-      " cannot be in the body of a branch or loop: CUDA allows no host node in a conditional body");
+  core::fail(where, what,
+             " cannot be in the body of a branch or loop: CUDA allows no host node or event in a "
+             "conditional body");
 }
 
 Operation make_copy(Recorder& recorder, View to, View from, Where where) {
   const Recording& recording = recorder.recording();
   require_same_type(recording, "copy", to, from, where);
-  if (to.bytes != from.bytes) {
-    core::fail(where, "copy: the sizes differ:\n  to ",
-               core::counted(recording.count(to), "element"), " of ", describe(recording, to),
-               ",\n  from ", core::counted(recording.count(from), "element"), " of ",
-               describe(recording, from));
-  }
   return checked(recorder, {ir::Copy{}, {to, from}, where});
 }
 
@@ -103,14 +97,14 @@ Operation make_copy_2d(Recorder& recorder, View to, View from, holdfast::Copy2D 
     if (pitch == 0) pitch = width;
     if (pitch < width)
       core::fail(where, "copy_2d: ", name, " is ", pitch, ", less than the width of ", width);
-    if (width == 0 || height == 0) return view.bytes = 0;
+    if (width == 0 || height == 0) return (view = shortened(view, 0, where)).bytes;
     const std::size_t count = recording.count(view);
     if (width > count || height - 1 > (count - width) / pitch) {
       core::fail(where, "copy_2d: ", height, " rows of ", width, " with a ", name, " of ", pitch,
                  " do not fit in the ", core::counted(count, "element"), " of ",
                  describe(recording, view));
     }
-    view.bytes = ((height - 1) * pitch + width) * size;
+    view = shortened(view, ((height - 1) * pitch + width) * size, where);
     return (height == 1 ? width : pitch) * size;
   };
   const std::size_t to_pitch = fit(to, rectangle.to_pitch, "to_pitch");
@@ -158,11 +152,7 @@ Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
     bytes +=
         core::round_up(region != nullptr ? sizeof(void*) : recording.type_of(operand).size, 16);
     if (region == nullptr) continue;
-    if (region->space != Space::device) refuse("a device buffer, got ");
-    if (region->count != 1 && region->count != recording.count(out)) {
-      refuse("a buffer of one element, or of the output's ", recording.count(out), ", got ",
-             core::counted(region->count, "element"), " of ");
-    }
+    if (region->space != Space::device && !region->is_mapped) refuse("a device buffer, got ");
   }
   if (bytes > core::limits::argument_bytes) {
     core::fail(where, "transform: the arguments are larger than the limit of ",

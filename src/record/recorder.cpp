@@ -84,28 +84,35 @@ Recorder::ExternalKey Recorder::key_of(const Buffer& buffer) {
   return {buffer.origin.get(), buffer.origin_offset, buffer.bytes, buffer.read_only};
 }
 
-View Recorder::view(const detail::Region& region, Use use, Where where) {
-  View found;
-  if (ir::is_external(region)) {
-    Buffer buffer;
-    buffer.space = region.space;
-    buffer.element = region.element;
-    buffer.bytes = region.count * region.element->size;
-    buffer.origin = region.handle.origin;
-    buffer.origin_offset = region.offset * region.element->size;
-    buffer.read_only = region.read_only;
-    if (const auto* global = std::get_if<ir::Global>(&buffer.origin->is)) {
-      buffer.storage = Storage::global;
-      buffer.name = (*global)->name;
-      buffer.where = (*global)->where;
-    } else {
-      buffer.storage = Storage::memory;
-      buffer.where = std::get<ir::Allocation>(buffer.origin->is).where;
-    }
-    found = recording_.whole(add_buffer(std::move(buffer)));
+View Recorder::extent(const detail::Region& region, Where where) {
+  if (!ir::is_external(region)) return recording_.find_buffer(region, where);
+  Buffer buffer;
+  buffer.space = region.space;
+  buffer.element = region.element;
+  buffer.bytes = region.window ? region.window->extent : region.count * region.element->size;
+  buffer.origin = region.handle.origin;
+  buffer.origin_offset = region.offset;
+  buffer.read_only = region.read_only;
+  if (const auto* global = std::get_if<ir::Global>(&buffer.origin->is)) {
+    buffer.storage = Storage::global;
+    buffer.name = (*global)->name;
+    buffer.where = (*global)->where;
   } else {
-    found = recording_.find_buffer(region, where);
+    buffer.storage = Storage::memory;
+    buffer.where = std::get<ir::Allocation>(buffer.origin->is).where;
   }
+  View found = recording_.whole(add_buffer(std::move(buffer)));
+  if (!core::same_type(recording_.element(found), *region.element)) found.element = region.element;
+  return found;
+}
+
+ir::Conversion Recorder::conversion(Where where) {
+  return {recording_, [this](const detail::Region& region, Where at) { return extent(region, at); },
+          where};
+}
+
+View Recorder::view(const detail::Region& region, Use use, Where where) {
+  View found = region.window ? conversion(where).view(region) : extent(region, where);
   if (use == Use::writes && (region.read_only || recording_.buffers[found.buffer].read_only)) {
     core::fail(where, "cannot write to ", describe(recording_, found), ": it is read-only");
   }
@@ -114,52 +121,15 @@ View Recorder::view(const detail::Region& region, Use use, Where where) {
 }
 
 Operand Recorder::operand(const detail::Argument& argument, Where where) {
-  return core::match(
-      argument,
-      [&](const Value& value) -> Operand {
-        core::refuse_raw_pointer(value, where);
-        return value;
-      },
-      [&](const detail::Region& region) -> Operand {
-        return view(region, region.read_only ? Use::reads : Use::writes, where);
-      },
-      [&](const detail::ParamHandle& param) -> Operand {
-        return ParamUse{recording_.find_param(param.handle, where)};
-      },
-      [&](const std::shared_ptr<const detail::Derivation>& derivation) -> Operand {
-        Conversions done;
-        return convert(derivation.get(), 0, done, where).derived;
-      });
-}
-
-Recorder::Converted Recorder::convert(const detail::Derivation* derivation, std::size_t depth,
-                                      Conversions& done, Where where) {
-  if (derivation == nullptr) core::fail(where, "this derived argument is empty");
-  Converted& result = done[derivation];
-  if (depth + std::max<std::size_t>(result.height, 1) > core::limits::derive_nesting) {
-    core::fail(where, "derived arguments nest deeper than the limit of ",
-               core::limits::derive_nesting);
-  }
-  if (result.derived) return result;
-  ir::Derived derived{derivation->result, derivation->closure, {}, where};
-  std::size_t below = 0;
-  for (const detail::Argument& argument : derivation->arguments) {
-    if (const auto* inner = std::get_if<std::shared_ptr<const detail::Derivation>>(&argument)) {
-      const Converted converted = convert(inner->get(), depth + 1, done, where);
-      below = std::max(below, converted.height);
-      derived.operands.emplace_back(converted.derived);
-    } else {
-      derived.operands.push_back(operand(argument, where));
-    }
-  }
-  return result = {std::make_shared<const ir::Derived>(std::move(derived)), below + 1};
+  if (const auto* region = std::get_if<detail::Region>(&argument))
+    return view(*region, region->read_only ? Use::reads : Use::writes, where);
+  return conversion(where).operand(argument);
 }
 
 detail::Handle Recorder::handle(Id index) const { return {recording_.identity, index, serial_}; }
 
 detail::Region Recorder::region(Id buffer) const {
-  const Buffer& found = recording_.buffers[buffer];
-  return {handle(buffer), 0, found.bytes / found.element->size, found.element, found.space};
+  return region_for(recording_, recording_.as_given(buffer));
 }
 
 Id Recorder::add_buffer(Buffer buffer) {
@@ -168,7 +138,14 @@ Id Recorder::add_buffer(Buffer buffer) {
         externals_.try_emplace(key_of(buffer), gsl::narrow<Id>(recording_.buffers.size()));
     if (!fresh) return known->second;
   }
+  buffer.namesakes = buffers_made_[{buffer.where.file_name(), buffer.where.line(), buffer.space}]++;
   return push(recording_.buffers, std::move(buffer), serial_);
+}
+
+void Recorder::give_window(Id buffer, const Narrowing& step, Operand count) {
+  Buffer& made = recording_.buffers[buffer];
+  made.window = std::make_shared<const ir::Window>(
+      ir::Window{made.bytes, {step}, {value_of(0), std::move(count)}});
 }
 
 void Recorder::add_alias(Alias alias) { push(recording_.aliases, std::move(alias), serial_); }
@@ -220,7 +197,7 @@ Id Recorder::append(Operation operation) {
 
 void Recorder::name_buffer(const View& view, std::string_view name) {
   Buffer& buffer = recording_.buffers[view.buffer];
-  if (view.bytes == buffer.bytes) {
+  if (recording_.is_as_given(view) && view.element == nullptr) {
     buffer.name = name;
   } else if (!name.empty()) {
     add_alias({{std::string(name)}, view});
@@ -239,6 +216,13 @@ Id Recorder::changeable(const detail::Handle& node, Where where) const {
 }
 
 void Recorder::name_node(Id node, std::string_view name) { recording_.nodes[node].name = name; }
+
+void Recorder::memoize(Id node, std::size_t most, Where where) {
+  if (!std::holds_alternative<ir::Capture>(recording_.operation(node).kind))
+    core::fail(where, "only a capture node can be memoized, and not ",
+               describe_node(recording_, node));
+  recording_.nodes[node].memoized = most;
+}
 
 void Recorder::keep(Id node, Owner owner) {
   recording_.nodes[node].kept.push_back(std::move(owner));
@@ -261,7 +245,7 @@ void Recorder::order_after(Id node, gsl::span<const Id> earlier, Where where) {
 
 void Recorder::declare(Id id, gsl::span<const View> views) {
   Node& node = recording_.nodes[id];
-  node.declared.insert(node.declared.end(), views.begin(), views.end());
+  std::ranges::transform(views, std::back_inserter(node.declared), ir::extent_of);
   if (node.inlined) declare(id - 1, views);
   // What the library's own nodes touch is known, not inferred, so a declaration only adds to it.
   if (!node.operation->runs_users_code()) return;

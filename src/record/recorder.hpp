@@ -4,6 +4,7 @@
 
 #include <exception>
 
+#include "ir/handles.hpp"
 #include "record/vocabulary.hpp"
 
 namespace holdfast::detail::record {
@@ -62,6 +63,8 @@ class Recorder {
   [[nodiscard]] detail::Handle handle(Id index) const;
 
   Id add_buffer(Buffer buffer);
+  /// Makes the first `count` elements all that handles of a new buffer give.
+  void give_window(Id buffer, const Narrowing& step, Operand count);
   void add_alias(Alias alias);
   Id add_param(Param param, Value initial);
   Id add_scope(Scope scope, Where where);
@@ -79,6 +82,8 @@ class Recorder {
   /// A node that may be changed now. Throws for one outside the open body.
   Id changeable(const detail::Handle& node, Where where) const;
   void name_node(Id node, std::string_view name);
+  void set_priority(Id node, int priority) { recording_.nodes[node].priority = priority; }
+  void memoize(Id node, std::size_t most, Where where);
   void keep(Id node, Owner owner);
   void order_after(Id node, gsl::span<const Id> earlier, Where where);
   void declare(Id node, gsl::span<const View> views);
@@ -87,16 +92,12 @@ class Recorder {
   using ExternalKey = std::tuple<const detail::Origin*, std::size_t, std::size_t, bool>;
   static ExternalKey key_of(const Buffer& buffer);
 
-  struct Converted {
-    ir::DerivedPointer derived;
-    std::size_t height = 0;  // how deep derived arguments nest in it, itself included
-  };
-  using Conversions = std::map<const detail::Derivation*, Converted>;
-  Converted convert(const detail::Derivation* derivation, std::size_t depth, Conversions& done,
-                    Where where);
+  ir::Conversion conversion(Where where);
+  View extent(const detail::Region& region, Where where);
 
   Recording recording_;
   std::map<ExternalKey, Id> externals_;
+  std::map<std::tuple<const char*, unsigned, Space>, std::uint32_t> buffers_made_;  // by each line
   Id scope_ = 0;
   std::uint32_t body_ = 0;
   std::uint32_t bodies_ = 0;

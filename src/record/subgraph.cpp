@@ -29,7 +29,11 @@ class Inliner {
     if (const auto* param = std::get_if<detail::ParamHandle>(&inner)) {
       tie_param(inner_.find_param(param->handle, where_), outer);
     } else if (name == nullptr) {
-      tie_buffer(inner_.find_buffer(std::get<detail::Region>(inner), where_), outer);
+      const auto extent = [&](const detail::Region& region, Where at) {
+        return inner_.find_buffer(region, at);
+      };
+      tie_buffer(ir::Conversion(inner_, extent, where_).view(std::get<detail::Region>(inner)),
+                 outer);
     } else if (std::holds_alternative<detail::Region>(outer)) {
       tie_buffer(buffer_named(inner_, *name, where_), outer);
     } else {
@@ -38,8 +42,9 @@ class Inliner {
   }
 
   Id finish() {
+    copy_params();
     copy_buffers();
-    copy_params_and_aliases();
+    copy_aliases();
     for (std::size_t i = 1; i < inner_.scopes.size(); ++i) {
       Scope scope{Order::inferred, inner_.scopes[i].sequence,
                   inner_.scopes[i].depth + outer_.scopes[recorder_.scope()].depth};
@@ -71,10 +76,10 @@ class Inliner {
     };
     if (region == nullptr) return refuse("a buffer is tied to a buffer or to memory");
     if (buffers_[view.buffer].buffer != none) refuse("it is tied twice");
-    if (view.bytes != buffer.bytes || buffer.origin) refuse("only a whole buffer can be tied");
+    if (!inner_.is_as_given(view) || buffer.origin) refuse("only a whole buffer can be tied");
     if (region->space != buffer.space) refuse("one is on the host and one on the device");
     if (!core::same_type(*region->element, *buffer.element)) refuse("the element types differ");
-    if (region->count != inner_.count(view)) {
+    if (region->count != inner_.count(view) && !view.window) {
       refuse("the sizes differ (", inner_.count(view), " and ", region->count, " elements)");
     }
     if (region->read_only && usage_[view.buffer].written)
@@ -106,30 +111,50 @@ class Inliner {
     return item;
   }
 
-  [[nodiscard]] View moved(View view) const {
-    view.offset += buffers_[view.buffer].offset;
-    view.buffer = buffers_[view.buffer].buffer;
-    return view;
+  /// Of a view whose window has the outer graph's params already.
+  [[nodiscard]] View placed(const View& view) const {
+    View result =
+        ir::placed(view, inner_.buffers[view.buffer].bytes, buffers_[view.buffer], where_);
+    if (view.element != nullptr && !view.window && !result.window &&
+        access_of(outer_, result).begin % view.element->alignment != 0)
+      core::fail(where_, "subgraph: with these ties, ", brief(outer_, result),
+                 " is not aligned for ", core::spell(*view.element));
+    return result;
+  }
+
+  [[nodiscard]] std::vector<Operand> moved(std::vector<Operand> operands) const {
+    return ir::rewritten(std::move(operands),
+                         core::Overloaded{[&](const View& view) { return placed(view); },
+                                          [&](ParamUse use) { return replacement(use); }});
+  }
+  [[nodiscard]] View moved(const View& view) const {
+    return std::get<View>(moved(std::vector<Operand>{view})[0]);
   }
 
   void copy_buffers() {
     for (Id id = 0; id < inner_.buffers.size(); ++id) {
       const Buffer& buffer = inner_.buffers[id];
       if (buffers_[id].buffer != none) {
-        if (!buffer.name.empty()) recorder_.add_alias({adopted<Named>(buffer), buffers_[id]});
+        if (!buffer.name.empty())
+          recorder_.add_alias({adopted<Named>(buffer), moved(inner_.as_given(id))});
         continue;
       }
       Buffer copy = buffer.origin ? buffer : adopted(buffer);
       if (copy.source) copy.source = moved(*copy.source);
+      if (copy.window) {
+        copy.window = std::make_shared<const ir::Window>(
+            ir::Window{copy.bytes, copy.window->steps, moved(copy.window->numbers)});
+      }
       buffers_[id] = outer_.whole(recorder_.add_buffer(std::move(copy)));
     }
   }
 
-  void copy_params_and_aliases() {
-    const auto add_alias = [&](const Named& entry, const Operand& target) {
-      const auto* use = std::get_if<ParamUse>(&target);
-      if (use != nullptr && !entry.name.empty()) recorder_.add_alias({adopted(entry), *use});
-    };
+  void add_alias(const Named& entry, const Operand& target) {
+    const auto* use = std::get_if<ParamUse>(&target);
+    if (use != nullptr && !entry.name.empty()) recorder_.add_alias({adopted(entry), *use});
+  }
+
+  void copy_params() {
     for (Id id = 0; id < inner_.params.size(); ++id) {
       if (const auto& tied = params_[id]) {
         add_alias(inner_.params[id], *tied);
@@ -138,6 +163,9 @@ class Inliner {
             ParamUse{recorder_.add_param(adopted(inner_.params[id]), inner_.initial_values[id])};
       }
     }
+  }
+
+  void copy_aliases() {
     for (const Alias& alias : inner_.aliases) {
       core::match(
           alias.target,
@@ -153,10 +181,7 @@ class Inliner {
     Operation operation = *node.operation;
     if (operation.traits().in_body == ir::InBody::refused)
       require_top_level(recorder_, describe_node(inner_, id), where_);
-    operation.operands =
-        ir::rewritten(std::move(operation.operands),
-                      core::Overloaded{[&](const View& view) { return moved(view); },
-                                       [&](ParamUse use) { return replacement(use); }});
+    operation.operands = moved(std::move(operation.operands));
     for (ir::Body& body : operation.bodies) body.scope = scope_id(body.scope);
     try {
       operation.check(outer_);
@@ -166,7 +191,7 @@ class Inliner {
     node.operation = std::make_shared<const Operation>(std::move(operation));
     node.scope = scope_id(node.scope);
     for (Id& earlier : node.after) earlier = node_id(earlier);
-    for (View& view : node.declared) view = moved(view);
+    for (View& view : node.declared) view = ir::extent_of(moved(view));
     recorder_.add_node(std::move(node));
   }
 

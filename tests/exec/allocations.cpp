@@ -18,6 +18,29 @@ thread_local std::size_t allocations = 0;
   std::free(memory);
 }
 
+GPU_TEST("a launch with new lengths allocates nothing, and instantiates nothing") {
+  hf::GraphBuilder g;
+  const auto n = g.param(1);
+  const auto data = g.upload(g.host_buffer<int>(1U << 20U).first(2 * n));
+  for (int i = 0; i < 2; ++i)
+    g.kernel(test::kernel("add"), hf::cover(data.count()), data, 1, data.count());
+  g.transform(data, "[](int x) { return x + 1; }", data);
+  const auto out = g.download(data.slice(n, n));
+  for (const hf::InstantiateOptions& options : test::both_ways) {
+    hf::GraphExec exec = g.instantiate(options);
+    std::size_t made = 0;
+    for (const int length : {2, 3, 0, 30'000, 5, 0, 77}) {
+      exec.set(n, length);
+      const std::size_t before = allocations;
+      exec.run();
+      made += length > 3 || length == 0 ? allocations - before : 0;  // the first two make room
+      CHECK(exec.read(out) == Ints(static_cast<std::size_t>(length), 3));
+    }
+    CHECK(made == 0);
+    CHECK(test::lowerings(exec) == 1);
+  }
+}
+
 GPU_TEST("a steady-state launch allocates nothing") {
   hf::GraphBuilder g;
   const auto data = g.upload({1});

@@ -98,7 +98,7 @@ TEST_CASE("a binding or a write that does not fit is refused") {
     };
   };
   const auto source = write(uploaded, {ints.data(), 2, type_of<int>})();
-  CHECK(plan.recording().buffers[source->buffer].space == Space::host);
+  CHECK(plan.recording().buffers[source->buffer].source.has_value());
   refuses(write(buffer, {ints.data(), 3, type_of<int>}), {"cannot write 3 elements"});
   refuses(write(buffer, {floats.data(), 2, type_of<float>}), {"elements of float"});
   refuses(write(hf::HostBuffer<const int>(buffer), {ints.data(), 2, type_of<int>}), {"read-only"});

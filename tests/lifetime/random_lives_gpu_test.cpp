@@ -55,8 +55,12 @@ struct Subject {
     expected = g.param(Expectation{});
     const auto out = g.device_buffer(guarded(0));
     const auto inside = [](const auto& buffer) { return buffer.slice(1, length - 2); };
-    g.transform(inside(out), "[](int a, int b) { return a + 1000 * b; }", inside(input),
-                inside(bound));
+    const auto work = g.scratch<int>(length - 2);
+    g.transform(work, "[](int a, int b) { return a + 1000 * b; }", inside(input), inside(bound));
+    const auto cut = step % (work.size() + 1);
+    g.copy(inside(out).first(cut), work.first(cut));
+    g.record(hf::Event()).reads(out);
+    g.copy(inside(out).slice(cut, work.size() - cut), work.slice(cut, work.size() - cut));
     g.kernel(test::kernel("add"), hf::cover(length), inside(out), step, length - 2);
     g.host(
         [&ledger, owner = ledger.issue()](std::span<const int> got, std::span<const int> in,
@@ -99,6 +103,7 @@ struct Life {
   std::shared_ptr<const Subject> subject;
   hf::GraphExec exec;
   Expectation expectation;
+  bool has_arena = false;
 };
 
 struct Slot {
@@ -158,15 +163,20 @@ class Actor {
   void instantiate(Life& life) {
     if (!subject_ || pick(2) == 0) subject_ = std::make_shared<const Subject>(ledger_);
     const bool optimize = pick(4) > 0;
+    if (pick(8) == 0) arena_ = hf::Arena(1024);
+    const bool has_arena = pick(2) == 0;
+    hf::InstantiateOptions options{.optimize = optimize};
+    if (has_arena) options.scratch = arena_;
     life = {subject_,
-            subject_->graph.instantiate({.optimize = optimize}),
-            {.maker = optimize ? "optimised" : "unoptimised"}};
+            subject_->graph.instantiate(options),
+            {.maker = optimize ? "optimised" : "unoptimised"},
+            has_arena};
   }
 
   /// Launches a raw graph, and destroys it and all that it came from while it is in flight.
   void export_and_run(Life& life) {
     cudaGraph_t graph = nullptr;
-    if (pick(2) == 0) {
+    if (pick(2) == 0 || life.has_arena) {  // a capture's replays take no turn in an arena
       graph = life.subject->graph.to_native().release();
     } else {
       life.expectation.captured = true;
@@ -187,6 +197,7 @@ class Actor {
   hf::Stream own_stream_;
   hf::GraphExec delay_ = make_delay();
   std::shared_ptr<const Subject> subject_;
+  hf::Arena arena_{1024};
   Life pocket_;
 };
 

@@ -176,13 +176,52 @@ GPU_TEST("a replay comes after the writes and launches that were in flight at it
   CHECK(exec.read(log) == Ints{2, 1, 2});
 }
 
-GPU_TEST("a graph that CUDA cannot nest throws before the capture is touched") {
+GPU_TEST("graphs with loops join a capture one after another, and outlive their execs") {
+  const std::array<hf::Stream, 2> streams;
+  const std::array totals{hf::DeviceMemory<int>::allocate(1), hf::DeviceMemory<int>::allocate(1)};
+  const test::Lifetime kept;
+  std::vector<hf::GraphExec> execs;
+  for (const auto& total : totals) {
+    hf::GraphBuilder g;
+    const auto flag = g.upload({1});
+    g.repeat(g.param(3), [&](hf::GraphBuilder& body) {
+       body.branch(flag,
+                   [&](hf::GraphBuilder& then) { then.kernel(kernel("add"), {}, total, 2, 1); });
+     }).keep(kept.token());
+    execs.push_back(g.instantiate());
+  }
+  execs[0].launch(streams[0]);
+  const std::array<hf::Event, 2> events;
+  cudaGraph_t graph = test::capture(streams[0], [&] {
+    CUDA_OK(cudaEventRecord(events[0], streams[0]));
+    CUDA_OK(cudaStreamWaitEvent(streams[1], events[0]));
+    for (const std::size_t i : {0U, 1U, 0U}) execs[i].launch(streams.at(i));
+    CUDA_OK(cudaEventRecord(events[1], streams[1]));
+    CUDA_OK(cudaStreamWaitEvent(streams[0], events[1]));
+  });
+  std::size_t roots = 0;
+  CUDA_OK(cudaGraphGetRootNodes(graph, nullptr, &roots));
+  REQUIRE(roots == 1);  // the streams fork at the start, but the second loop waits for the first
+  execs.clear();
+  {
+    const test::RawExec captured(graph);
+    hf::drain();
+    CHECK(kept.releases() == 0);
+    captured.run(streams[0], 2);
+  }
+  CHECK(test::to_host(totals[0]) == Ints{30});
+  CHECK(test::to_host(totals[1]) == Ints{12});
+  CHECK(kept.is_released_soon(2));
+}
+
+GPU_TEST("a graph that cannot run throws before the capture is touched") {
   const hf::Stream stream;
   hf::GraphBuilder g;
-  g.repeat(2, [](hf::GraphBuilder& body) { body.kernel(kernel("nothing"), {}); }).named("loop");
+  const auto too_long = g.device_buffer<int>(1).first(g.param(2));
+  g.repeat(2, [&](hf::GraphBuilder& body) { body.fill(too_long, 0); });
   hf::GraphExec exec = g.instantiate();
-  cudaGraph_t graph = test::capture(
-      stream, [&] { refuses([&] { exec.launch(stream); }, {"\"loop\"", "join a capture"}); });
+  cudaGraph_t graph =
+      test::capture(stream, [&] { refuses([&] { exec.launch(stream); }, {"slice(0, 2)"}); });
   std::size_t nodes = 1;
   CUDA_OK(cudaGraphGetNodes(graph, nullptr, &nodes));
   CHECK(nodes == 0);

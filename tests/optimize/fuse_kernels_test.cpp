@@ -174,14 +174,13 @@ TEST_CASE("a kernel on its own loses its idle threads, and gets the rest in addr
   const auto blocks = [](const char* body) {
     hf::GraphBuilder g;
     g.kernel(kernel(std::string("const int y = blockIdx.y * blockDim.y + threadIdx.y;") + body),
-             {.grid = {64, 64}, .block = {4, 4}}, g.device_buffer<float>(65536),
+             {.grid = {32, 128}, .block = {8, 2}}, g.device_buffer<float>(65536),
              g.device_buffer<float>(65536), 256);
     return std::get<Step::Welded>(test::optimized(g.build()).schedules[0][0].form)
         .weld->least_threads;
   };
   CHECK(blocks("if (I < 10) out[I * n + y] = in[I * n + y];") == 2560);
-  CHECK(blocks("if (I < 10) out[I * n + y] = 1; if (I == 20) in[I * n + y] = out[I * n + y];") ==
-        21 * 256);
+  CHECK(blocks("if (I < 10) out[I * n + y] += 1; if (I == 20) in[I * n + y] = 1;") == 21 * 256);
   CHECK(blocks("if (in[I * n + y] > 0) out[I * n + y] = 1;") == 65536);
 }
 

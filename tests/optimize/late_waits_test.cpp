@@ -96,3 +96,10 @@ TEST_CASE("what was written before a kernel that waits and does not release has 
   chain.add(product, chain.b, chain.c, chain.w);
   CHECK_FALSE(chain.last().empty());
 }
+
+TEST_CASE("nothing loads early beside a kernel whose stores cannot be traced") {
+  Chain chain;
+  chain.add("out[I] = 1; (*(float* const*)in)[I] = 2;", chain.b, chain.a, chain.a);
+  chain.add(product, chain.c, chain.b, chain.w);
+  CHECK(chain.last().empty());
+}

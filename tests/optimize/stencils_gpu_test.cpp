@@ -40,7 +40,7 @@ GPU_TEST("random stencils keep their bits through set, bind and set_enabled") {
     stencil.goal.gpu = hf::detail::cuda::current_architecture();
     const auto& built = *Access::inside(stencil.graph);
     const bool same = stencil.history(Access::make<hf::GraphExec>(
-                          hf::detail::exec::Exec::create(built, stencil.goal, {}))) ==
+                          hf::detail::exec::Exec::create(built, stencil.goal, nullptr, {}))) ==
                       stencil.history(stencil.graph.instantiate({.optimize = false}));
     CHECK_MESSAGE(same, "seed ", seed);
     tiled += built.optimized(stencil.goal)->plan.spares.empty() ? 0U : 1U;

@@ -172,6 +172,47 @@ TEST_CASE("tiles fit the GPU, and heavy arithmetic on a large grid is not recomp
   CHECK(test::optimized(heavy.g.build(), {.capacity = {1}}).spares.empty());
 }
 
+TEST_CASE("an output that is switched off with an empty slice is no field") {
+  Steps steps("if (inside) out[i] = in[i - n]; if (inside && in[i] < 0) table[i - n - 2] = 1;", 0);
+  steps.table = steps.table.slice(0, 0);
+  for (int i = 0; i < 8; ++i) steps.add(steps.step, side);
+  CHECK_MESSAGE(contains(steps.explained(), "outside its slice"), steps.explained());
+}
+
+TEST_CASE("heavy steps are not judged by the light ones that follow them") {
+  Steps steps(
+      "if (inside) { float v = in[i - 1] + in[i + n];\n#pragma unroll\n"
+      "for (int k = 0; k < 400; ++k) v = fmaf(v, v, 0.25f); out[i] = v; }",
+      200);
+  const hf::Kernel light = kernel(jacobi);
+  for (int i = 0; i < 101; ++i) steps.add(light, side);
+  const Plan plan = test::optimized(steps.g.build());
+  for (const Step& step : plan.schedules[0]) {
+    if (const auto* tiled = std::get_if<Step::Tiled>(&step.form))
+      CHECK(tiled->tiling->launches[0].kernel->code->binary(90).ptx.size() < 1U << 20U);
+  }
+}
+
+TEST_CASE("a load from a parameter at a computed index stays under its guard") {
+  const hf::Module module = hf::compile(R"(
+    struct Rows { float weights[200]; };
+    __global__ void k(float* out, const float* in, Rows rows) {
+      const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y, i = y * 200 + x;
+      if (x < 200 && y > 0) out[i] = __fmul_rn(rows.weights[y], in[i - 200]);
+    })");
+  Steps steps(jacobi, 0);
+  for (int i = 0; i < 16; ++i) {
+    steps.g.kernel(module.kernel("k"), {.grid = {1, side}, .block = 256}, steps.b, steps.a,
+                   std::array<float, side>{});
+    std::swap(steps.a, steps.b);
+  }
+  const Plan plan = test::optimized(steps.g.build());
+  const auto& launch = std::get<Step::Tiled>(plan.schedules[0][0].form).tiling->launches[0];
+  const std::string& text = launch.kernel->code->binary(90).ptx;
+  CHECK(contains(text, "ld.param.f32 %hf_r"));
+  CHECK_FALSE(contains(text, "ld.param.f32 %hf_v"));
+}
+
 TEST_CASE("random stencils are tiled, and their kernels assemble") {
   const std::size_t count = test::setting("HOLDFAST_TEST_STENCILS", 8);
   std::size_t tiled = 0;

@@ -15,14 +15,6 @@ struct Value {
   Owner object{};
 };
 
-struct Derivation;
-
-/// What `derive` returns.
-template <class T>
-struct Derived {
-  std::shared_ptr<const Derivation> derivation;
-};
-
 using Argument = std::variant<Value, Region, ParamHandle, std::shared_ptr<const Derivation>>;
 
 /// The type of value that a plain argument, a param or a derived argument stands for.
@@ -67,6 +59,8 @@ Argument argument_of(const A& argument) {
     return value_of(argument);
   }
 }
+
+inline Argument device_argument_of(const Mapped& argument) { return argument.region; }
 
 /// An argument that travels to the GPU as bytes.
 template <class A>

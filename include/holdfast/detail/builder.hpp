@@ -3,6 +3,7 @@
 
 #include <holdfast/detail/body.hpp>
 #include <holdfast/detail/closure.hpp>
+#include <holdfast/event.hpp>
 #include <holdfast/graph.hpp>
 #include <holdfast/shape.hpp>
 #include <holdfast/tie.hpp>
@@ -24,6 +25,8 @@ class Builder {
   Region buffer(Space space, const Contents& contents, Where where) const;
   Region scratch(const Type* element, std::size_t count, Where where) const;
   Region port(std::string_view name, const Type* element, std::size_t count, Where where) const;
+  Region port(std::string_view name, const Type* element, const Integer& count, std::size_t most,
+              Where where) const;
   Region upload(const Contents& contents, Where where) const;
   /// An upload or a download.
   Region mirror(const Region& source, Where where) const;
@@ -37,6 +40,10 @@ class Builder {
                  Where where) const;
   Node host(const Function& function, Arguments arguments) const;
   Node capture(const Function& function, Arguments arguments) const;
+  /// Records an event, or waits for it.
+  Node meet(const Event& event, bool records, Where where) const;
+  Node embed(cudaGraph_t graph, Where where) const;
+  Node join(std::span<const Node> nodes, Where where) const;
   Node subgraph(const Graph& graph, std::span<const Tie> ties, Where where) const;
 
   Node branch(const Region& flag, const Body& then, const Body& otherwise, Where where) const;

@@ -48,6 +48,21 @@ struct Derivation {
   const Type* result = nullptr;
   std::shared_ptr<Closure> closure;
   std::vector<Argument> arguments;
+  char operation = 0;  // such as '+', in place of a closure
+  Where where{};       // of that operator
+};
+
+/// One slice or change of type on the way from a region's extent to its window.
+struct Narrowing {
+  const Type* element = nullptr;  // that its offset and count are in
+  bool is_cast = false;
+  Where where{};
+};
+
+struct Windowing {
+  std::size_t extent = 0;  // the bytes that it might cover
+  std::vector<Narrowing> steps{};
+  std::vector<Argument> numbers{};  // the offset and the count of each
 };
 
 enum class Role : unsigned char { host, capture, derive };

@@ -42,15 +42,25 @@ struct Handle {
 
 enum class Space : unsigned char { device, host };
 
+struct Windowing;
+
 /// A run of elements in a buffer or in memory.
 struct Region {
   Handle handle;
-  std::size_t offset = 0;  // in elements
-  std::size_t count = 0;
+  std::size_t offset = 0;  // in bytes
+  std::size_t count = 0;   // of a window, the most
   const Type* element = nullptr;
   Space space = Space::device;
   bool read_only = false;
+  bool is_cast = false;
+  bool is_mapped = false;
+  std::shared_ptr<const Windowing> window{};
 };
+
+struct Mapped {
+  Region region;
+};
+struct ElementIndex {};
 
 struct ParamHandle {
   Handle handle;
@@ -78,6 +88,7 @@ struct Access {
 };
 
 Region slice(const Region& region, std::size_t offset, std::size_t count, Where where);
+Region cast(const Region& region, const Type* element, Where where);
 void name_buffer(const Region& region, std::string_view name, Where where);
 void name_param(const Handle& param, std::string_view name, Where where);
 

@@ -24,7 +24,10 @@ struct Control {
                                 : "tests " + brief(operands.recording, operands.view(0));
   }
 
-  static void check_buffers(const Operands&) {}
+  void check_buffers(const Operands& operands) const {
+    if (operands.view(0).bytes == 0)
+      core::fail(operands.where, title(), ": the window that it tests is empty");
+  }
   void check_values(const Operands& operands, const Params& params) const {
     const Value* count =
         form == Form::repeat ? known_value(operands.list[1], params.values) : nullptr;

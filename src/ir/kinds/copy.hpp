@@ -15,6 +15,7 @@ struct Copy {
   static std::string details(const Operands& operands) { return destination_text(operands); }
 
   void check_buffers(const Operands& operands) const {
+    refuse_other_size(operands, name);
     const Access to = access_of(operands.recording, operands.view(0));
     if (to.overlaps(access_of(operands.recording, operands.view(1))))
       fail_overlap(operands, name, 1);

@@ -20,6 +20,14 @@ struct Transform {
     for (std::size_t i = 1; i < operands.list.size(); ++i) {
       const auto* view = std::get_if<View>(&operands.list[i]);
       if (view == nullptr) continue;
+      const std::size_t count = operands.recording.count(*view);
+      const std::size_t wanted = operands.recording.count(operands.view(0));
+      if (count != wanted && (count != 1 || operands.is_window(i))) {
+        core::fail(operands.where, "transform, argument ", i,
+                   ":\n  expected a buffer of one element, or of the output's ", wanted, ", got ",
+                   operands.is_window(i) ? "a window of " : "", core::counted(count, "element"),
+                   " of ", describe(operands.recording, *view));
+      }
       const Access in = access_of(operands.recording, *view);
       if (in.overlaps(out) && !in.same_range(out)) fail_overlap(operands, title(), i);
     }
