@@ -125,14 +125,15 @@ bool convert(const Value& value, const Type& to, void* out) {
   });
 }
 
-Value converted(Value value, const Type& to, std::string_view what, Where where) {
+Value converted(Value value, const Type& to, const std::function<std::string()>& what,
+                Where where) {
   if (same_type(*value.type, to)) return value;
   if (!is_number(to) || !convertible(*value.type, to)) {
-    fail(where, what, ": expected ", spell(to), ", got ", spell(*value.type));
+    fail(where, what(), ": expected ", spell(to), ", got ", spell(*value.type));
   }
   return with_number_type(to, [&](auto result) {
     if (!convert(value, to, &result)) {
-      fail(where, what, ": ", show(value), " does not fit in ", spell(to));
+      fail(where, what(), ": ", show(value), " does not fit in ", spell(to));
     }
     return Value{&to, std::make_shared<decltype(result)>(result)};
   });

@@ -4,6 +4,7 @@
 #include <holdfast/detail/argument.hpp>
 #include <holdfast/detail/contents.hpp>
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -46,7 +47,7 @@ bool convertible(const Type& from, const Type& to);
 [[nodiscard]] bool convert(const Value& value, const Type& to, void* out);
 
 /// `value` as an object of the host type `to`. Throws if it cannot be one.
-Value converted(Value value, const Type& to, std::string_view what, Where where);
+Value converted(Value value, const Type& to, const std::function<std::string()>& what, Where where);
 
 /// Throws if `value` is a pointer other than null.
 void refuse_raw_pointer(const Value& value, Where where);

@@ -42,7 +42,7 @@ void Exec::set(const detail::Handle& param, Value value, Where where) {
   const auto context = [&] { return "cannot set " + describe(recording(), ir::ParamUse{id}); };
   core::refuse_raw_pointer(value, where);
   if (!core::same_type(*value.type, type))
-    value = core::converted(std::move(value), type, context(), where);
+    value = core::converted(std::move(value), type, context, where);
 
   Garbage garbage;
   const std::lock_guard lock(mutex_);

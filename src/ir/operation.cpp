@@ -2,6 +2,8 @@
 
 #include <gsl/util>
 
+#include <algorithm>
+
 namespace holdfast::detail::ir {
 
 Traits Operation::traits() const {
@@ -38,10 +40,12 @@ void Operation::check_windows(const State& state, std::vector<Operand>& room) co
   if (!has_window(operands)) return;
   room.clear();
   const auto forget = gsl::finally([&] { room.clear(); });
-  for (const Operand& operand : operands) {
-    const auto* view = std::get_if<View>(&operand);
-    room.push_back(view != nullptr ? state.now(*view) : operand);
+  // Sources first: the target of an upload or a download is not a window that the user wrote.
+  for (auto operand = operands.rbegin(); operand != operands.rend(); ++operand) {
+    const auto* view = std::get_if<View>(&*operand);
+    room.push_back(view != nullptr ? state.now(*view) : *operand);
   }
+  std::ranges::reverse(room);
   try {
     std::visit(
         [&](const auto& one) { one.check_buffers({*state.recording, room, where, &operands}); },

@@ -17,6 +17,10 @@ void add_writes(Calls& calls, const Step& step, std::vector<ir::Access>& writes)
     for (const Step& part : welded->weld->steps) add_writes(calls, part, writes);
     return;
   }
+  if (step.is<Step::Transfers>()) {
+    for (const Id node : step.members) writes.push_back(calls.access(calls.view(node, 0)));
+    return;
+  }
   const Call* const call = calls.of(step);
   if (call == nullptr || !call->is_understood()) {
     writes.push_back({.space = ir::Access::anything});

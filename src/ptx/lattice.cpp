@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
+#include <vector>
 
 namespace holdfast::detail::ptx {
 namespace {

@@ -93,7 +93,7 @@ class Inliner {
     if (params_[param]) core::fail(where_, what, ": it is tied twice");
     Operand other = recorder_.operand(argument, where_);
     if (const auto* value = std::get_if<Value>(&other))
-      other = core::converted(*value, type, what, where_);
+      other = core::converted(*value, type, [&] { return what; }, where_);
     if (std::holds_alternative<View>(other) || !core::same_type(outer_.type_of(other), type)) {
       core::fail(where_, what, "\n  to ", describe(outer_, other), ": the types differ");
     }

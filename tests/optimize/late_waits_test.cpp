@@ -103,3 +103,13 @@ TEST_CASE("nothing loads early beside a kernel whose stores cannot be traced") {
   chain.add(product, chain.c, chain.b, chain.w);
   CHECK(chain.last().empty());
 }
+
+TEST_CASE("an upload in flight holds back only the loads of what it writes") {
+  for (const bool is_of_weights : {false, true}) {
+    Chain chain;
+    chain.g.copy(is_of_weights ? chain.w : chain.a, chain.g.host_buffer<float>(1024));
+    chain.add(product, chain.b, chain.a, chain.w);
+    chain.add(product, chain.c, chain.b, chain.w);
+    CHECK(chain.last().empty() == is_of_weights);
+  }
+}

@@ -173,10 +173,10 @@ TEST_CASE("tiles fit the GPU, and heavy arithmetic on a large grid is not recomp
 }
 
 TEST_CASE("an output that is switched off with an empty slice is no field") {
-  Steps steps("if (inside) out[i] = in[i - n]; if (inside && in[i] < 0) table[i - n - 2] = 1;", 0);
+  Steps steps(jacobi, 8);
   steps.table = steps.table.slice(0, 0);
-  for (int i = 0; i < 8; ++i) steps.add(steps.step, side);
-  CHECK_MESSAGE(contains(steps.explained(), "outside its slice"), steps.explained());
+  steps.add(kernel("if (x < n && y < n && in[i] < 0) table[i - 1] = 1;"), side);
+  CHECK(contains(steps.explained(), "it may store outside its slice"));
 }
 
 TEST_CASE("heavy steps are not judged by the light ones that follow them") {
