@@ -88,7 +88,7 @@ Region slice(const Region& region, std::size_t offset, std::size_t count, Where 
 Region window(const Region& region, const Integer& offset, const Integer& count, Where where) {
   // What is constant is checked now, and narrows what the window might cover.
   const std::size_t start = offset.varies ? 0 : offset.bits;
-  const Region most =
+  Region most =
       slice(region, start, count.varies ? region.count - std::min(start, region.count) : count.bits,
             where);
   if (!offset.varies && !count.varies) return most;

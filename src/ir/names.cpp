@@ -60,7 +60,7 @@ class Directory {
   void add(const Recording& recording, const Named& entry, View target) {
     if (entry.name.empty()) return;
     by_tail_.emplace(reversed(path(recording, entry)), all_.size());
-    all_.push_back({&entry, target});
+    all_.push_back({&entry, std::move(target)});
   }
 
   [[nodiscard]] View find(const Recording& recording, std::string_view noun, std::string_view name,

@@ -23,10 +23,11 @@ void collect(std::span<const Operand> operands, std::set<const Derived*>& seen,
 
 bool has_few_terms(const Operand& operand, int& left) {
   const auto* derived = std::get_if<DerivedPointer>(&operand);
-  return derived == nullptr || ((*derived)->operation != 0 && --left > 0 &&
-                                std::ranges::all_of((*derived)->operands, [&](const Operand& one) {
-                                  return has_few_terms(one, left);
-                                }));
+  if (derived == nullptr) return true;
+  if (--left <= 0) return false;
+  return (*derived)->operation != 0 &&
+         std::ranges::all_of((*derived)->operands,
+                             [&](const Operand& one) { return has_few_terms(one, left); });
 }
 
 }  // namespace

@@ -12,8 +12,8 @@ struct Weld : Rewrite {
   std::uint64_t least_threads = 0;
   std::vector<Slot> slots{};    // after the two parameters that every weld has
   std::size_t local_bytes = 0;  // that its parts declare
-  bool is_brief = false;
-  bool waits = false;  // by itself, whatever its step's prologue
+  std::size_t cost = 0;         // of its busiest thread
+  bool waits = false;           // by itself, whatever its step's prologue
 };
 
 }  // namespace holdfast::detail::ir

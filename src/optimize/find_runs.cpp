@@ -49,7 +49,7 @@ bool RunFinder::reads_a_neighbour(Call* call) {
     return false;
   const auto [entry, fresh] = reads_a_neighbour_.try_emplace(call);
   if (!fresh) return entry->second;
-  return entry->second = calls_.remembered("reads a neighbour ", *call, [&] {
+  const std::string& answer = calls_.remembered("reads a neighbour ", *call, [&] {
     for (Role& role : roles(*call).all) {
       for (std::size_t i = 0; i < call->arguments.size(); ++i) {
         if (role.touches(i)) role.use_of(calls_, i);
@@ -59,7 +59,8 @@ bool RunFinder::reads_a_neighbour(Call* call) {
       }
     }
     return "n";
-  }) == "y";
+  });
+  return entry->second = answer == "y";
 }
 
 bool RunFinder::can_start(const ir::Step& step) {

@@ -22,6 +22,9 @@ constexpr std::uint64_t most_blocks_waiting = 1024;
 // Blocks that are launched early settle wherever there is room, not evenly, and hold it while they
 // wait. So they must be few, and what they wait for must be brief.
 constexpr std::uint64_t most_early_on_a_multiprocessor = 2;
+// Where two blocks settle on one multiprocessor, they take twice as long. In threads times cost.
+constexpr std::uint64_t most_work_of_an_early_block = 1U << 16U;
+constexpr std::uint64_t most_early_of_any_work = 16;
 constexpr std::size_t most_instructions_brief = 2000;
 constexpr std::size_t most_released_in_a_row = 64;
 
@@ -77,13 +80,25 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
       },
       [&](const Step::Welded& welded) {
         Link link = link_of(*welded.weld->kernel, welded.weld->shape.grid[0], gpu);
-        link.brief = welded.weld->is_brief;
+        link.brief = welded.weld->cost <= most_instructions_brief;
         link.has_prologue = welded.weld->waits;
         return link;
       },
       [&](Step::Callbacks calls) {
         return calls.polled ? link_of(builtin(Builtin::call_host, gpu), 1, gpu) : Link{};
       });
+}
+
+bool is_small(Calls& calls, const Step& step, const Link& link, code::Capacity capacity) {
+  if (!link.blocks || *link.blocks > most_early_on_a_multiprocessor *
+                                         static_cast<std::uint64_t>(capacity.multiprocessors))
+    return false;
+  if (*link.blocks <= most_early_of_any_work || step.is<Step::Transfers>()) return true;
+  if (const auto* welded = std::get_if<Step::Welded>(&step.form))
+    return welded->weld->cost * welded->weld->shape.block[0] <= most_work_of_an_early_block;
+  const Call* const call = calls.of(step);
+  return call != nullptr && call->is_understood() &&
+         call->cost * call->grid.block_size() <= most_work_of_an_early_block;
 }
 
 /// Why a kernel is not made to wait for its predecessor, or empty.
@@ -148,8 +163,7 @@ Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity) {
   std::vector<Id> candidates;
   for (Id i = 0; i < steps.size(); ++i) {
     links[i] = link_of(*plan.recording, steps[i], gpu);
-    links[i].is_small = links[i].blocks <= most_early_on_a_multiprocessor *
-                                               static_cast<std::uint64_t>(capacity.multiprocessors);
+    links[i].is_small = is_small(calls, steps[i], links[i], capacity);
     if (links[i].kernel != nullptr && !links[i].brief) {  // its loops may be known to be short
       const Call* const call = calls.of(steps[i]);
       links[i].brief = call != nullptr && call->cost <= most_cost_fused;

@@ -63,8 +63,7 @@ class Drafter {
     draft_.text.block =
         fixed != 0 ? fixed : std::min<std::uint64_t>(256, core::round_up(threads, 32));
     draft_.weld.shape = {{0, 1, 1}, {gsl::narrow<unsigned>(draft_.text.block), 1, 1}};
-    draft_.weld.is_brief =
-        std::ranges::all_of(lanes, [](const Lane& lane) { return lane.load().cost <= 2000; });
+    for (const Lane& lane : lanes) draft_.weld.cost = std::max(draft_.weld.cost, lane.load().cost);
     draft_.weld.waits = !mentions_.empty() && calls_.gpu() >= 90;
     for (const Lane& lane : lanes) add_lane(lane);
     draft_.text.waits = draft_.weld.waits;

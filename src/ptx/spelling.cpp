@@ -47,12 +47,12 @@ std::vector<bool> branch_targets(const Listing& listing) {
   return are_targets;
 }
 
-void rename(Operand& operand, const Names& names) {
+void rename(Operand& operand, const NewNames& names) {
   if (const auto name = names.find(operand.text); name != names.end()) operand.text = name->second;
   for (Operand& part : operand.parts) rename(part, names);
 }
 
-const Names& Variables::of(const Listing& listing) {
+const NewNames& Variables::of(const Listing& listing) {
   const auto [entry, is_new] = names_.try_emplace(listing.kernel);
   if (!is_new) return entry->second;
   std::vector<const Declaration*> declarations = listing.variables;

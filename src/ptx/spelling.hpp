@@ -24,8 +24,8 @@ Declaration register_declaration(std::size_t bytes, std::string name);
 std::vector<bool> branch_targets(const Listing& listing);
 
 /// New names, by the old ones.
-using Names = std::map<std::string, std::string, std::less<>>;
-void rename(Operand& operand, const Names& names);
+using NewNames = std::map<std::string, std::string, std::less<>>;
+void rename(Operand& operand, const NewNames& names);
 
 /// The tables, shared memory and local memory of the kernels that go into one, under names that
 /// cannot clash. Copies of one kernel use the same.
@@ -34,7 +34,7 @@ class Variables {
   /// `kernel` is the name of the one that they go into.
   explicit Variables(std::string kernel) : kernel_(std::move(kernel)) {}
 
-  const Names& of(const Listing& listing);
+  const NewNames& of(const Listing& listing);
 
   /// Their declarations.
   [[nodiscard]] std::string of_module() const { return print(module_); }
@@ -42,7 +42,7 @@ class Variables {
 
  private:
   std::string kernel_;
-  std::map<const Function*, Names> names_;
+  std::map<const Function*, NewNames> names_;
   Module module_;
   std::string locals_;
 };

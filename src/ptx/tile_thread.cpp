@@ -12,7 +12,7 @@ class ThreadWriter {
 
  public:
   ThreadWriter(const Tiles& tiles, const Tiles::Part& part, const TileCell& cell, Prelude& code,
-               const Names& variables)
+               const NewNames& variables)
       : tiles_(tiles),
         part_(part),
         listing_(*part.threads.listing),
@@ -174,7 +174,7 @@ class ThreadWriter {
   const Origins& origins_;
   const TileCell& cell_;
   Prelude& code_;
-  const Names& variables_;
+  const NewNames& variables_;
   std::vector<std::string> invariants_;  // for each register, its name in the prelude; or empty
   std::vector<bool> has_stored_;         // for each field
 };
@@ -182,7 +182,7 @@ class ThreadWriter {
 }  // namespace
 
 void write_thread(const Tiles& tiles, const Tiles::Part& part, const TileCell& cell, Prelude& code,
-                  const Names& variables) {
+                  const NewNames& variables) {
   ThreadWriter(tiles, part, cell, code, variables).write();
 }
 

@@ -7,6 +7,6 @@ namespace holdfast::detail::ptx {
 
 /// Writes what the thread of a part does whose cell this is, with the fields in shared memory.
 void write_thread(const Tiles& tiles, const Tiles::Part& part, const TileCell& cell, Prelude& code,
-                  const Names& variables);
+                  const NewNames& variables);
 
 }  // namespace holdfast::detail::ptx

@@ -92,8 +92,8 @@ class Welder {
     }
   }
 
-  Names names_for(const Weld::Part& part) {
-    Names names = variables_.of(*part.listing);
+  NewNames names_for(const Weld::Part& part) {
+    NewNames names = variables_.of(*part.listing);
     for (std::size_t i = 0; i < part.slots.size(); ++i)
       names[parameters_of(*part.listing->kernel)[i].variables[0].name] =
           cat("hf_slot", part.slots[i]);
@@ -159,7 +159,7 @@ class Welder {
            "; setp.ne.u32 %hf_test, %hf_rest, 0; @%hf_test bra ", after, ';');
     line(start, ": {");
     add_shape(part);
-    const Names names = names_for(part);
+    const NewNames names = names_for(part);
     auto operation = part.listing->operations.begin();
     for (Statement statement : *part.listing->kernel->body) {
       const auto* directive = std::get_if<Directive>(&statement);

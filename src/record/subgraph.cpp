@@ -89,13 +89,15 @@ class Inliner {
 
   void tie_param(Id param, const detail::Argument& argument) {
     const Type& type = *inner_.initial_values[param].type;
-    const std::string what = core::cat("subgraph: cannot tie ", describe(inner_, ParamUse{param}));
-    if (params_[param]) core::fail(where_, what, ": it is tied twice");
+    const auto what = [&] {
+      return core::cat("subgraph: cannot tie ", describe(inner_, ParamUse{param}));
+    };
+    if (params_[param]) core::fail(where_, what(), ": it is tied twice");
     Operand other = recorder_.operand(argument, where_);
     if (const auto* value = std::get_if<Value>(&other))
-      other = core::converted(*value, type, [&] { return what; }, where_);
+      other = core::converted(*value, type, what, where_);
     if (std::holds_alternative<View>(other) || !core::same_type(outer_.type_of(other), type)) {
-      core::fail(where_, what, "\n  to ", describe(outer_, other), ": the types differ");
+      core::fail(where_, what(), "\n  to ", describe(outer_, other), ": the types differ");
     }
     params_[param] = std::move(other);
   }

@@ -54,6 +54,15 @@ TEST_CASE("no block waits on the GPU behind a kernel that may run long, or in a 
   CHECK(releases(g.build()) == 0);
 }
 
+TEST_CASE("many blocks are launched early only if each has little to do") {
+  const hf::Kernel busy =
+      k("__global__ void k(int* p) { int x = *p;\n#pragma unroll\n"
+        "for (int i = 0; i < 200; ++i) x = x * x + i; *p = x; }");
+  CHECK(releases(chain(busy, {.grid = 128, .block = 64})) == 1);
+  CHECK(releases(chain(busy, {.grid = 128, .block = 1024})) == 0);
+  CHECK(releases(chain(busy, {.grid = 16, .block = 1024})) == 1);
+}
+
 TEST_CASE("nothing overlaps where CUDA promises nothing") {
   CHECK(overlaps(chain(kernel("touch"), {.cooperative = true})) == 0);
   CHECK(overlaps(chain(kernel("touch"), {.grid = 2, .cluster = 2})) == 0);

@@ -84,6 +84,21 @@ void derived(hf::GraphBuilder& g, const hf::Kernel& kernel, const hf::DeviceBuff
   g.kernel(kernel, hf::cover(64), row);
 }
 
+void serving(hf::GraphBuilder& g, const hf::Kernel& append, const hf::DeviceBuffer<float>& cache,
+             const hf::Param<int>& position, const hf::Graph& small, const hf::Graph& large) {
+  const auto n = g.param(0);
+  const auto tokens = g.upload(g.host_buffer<float>(4096).first(n));
+  const auto row = cache.slice(position * 4096, n);
+  g.kernel(append, hf::cover(n), row, tokens, n);
+
+  const hf::Event sent;
+  g.record(sent).reads(g.download(row));
+
+  const hf::Arena arena(std::max(small.scratch_bytes(), large.scratch_bytes()));
+  hf::GraphExec first = small.instantiate({.scratch = arena});
+  hf::GraphExec second = large.instantiate({.scratch = arena});
+}
+
 void texture(hf::GraphBuilder& g, const hf::Kernel& sample, const hf::DeviceBuffer<float>& out,
              const hf::DeviceMemory<float>& texels, cudaTextureObject_t texture) {
   std::shared_ptr<void> owner(nullptr, [texture](void*) { cudaDestroyTextureObject(texture); });
