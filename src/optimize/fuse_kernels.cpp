@@ -101,7 +101,7 @@ class Grouper {
     LaneGroup& main = groups_[earlier[0]];
     std::size_t added = call.cost;
     std::size_t edges_out = main.edges_out;
-    const Refusal holds_up{"other nodes would have to wait longer"};
+    Refusal holds_up{"other nodes would have to wait longer"};
     for (const Id other : std::span(earlier).subspan(1)) {
       added += cost(other);
       edges_out += groups_[other].edges_out;

@@ -109,7 +109,8 @@ std::optional<TileChoice> choose_tile(const Workload& work, const TileLimits& li
   for (const TileChoice& block : blocks_to_try(work.axes)) {
     for (std::int64_t cells = 1; cells <= limits.cells_in_a_thread; ++cells) {
       TileChoice choice = block;
-      if ((choice.tile.at(work.axes - 1) *= cells) * work.last_pitch >> 28U != 0) break;
+      choice.tile.at(work.axes - 1) *= cells;
+      if (choice.tile.at(work.axes - 1) * work.last_pitch >> 28U != 0) break;
       for (choice.depth = 1; static_cast<double>(2 * choice.depth) <= work.rounds + 1;
            choice.depth += 1 + choice.depth / 12) {
         const double time = model.tiled_time(choice);

@@ -1,4 +1,5 @@
 // Events, embedded graphs, priorities, arenas, memoized captures and renewal.
+#include <optional>
 #include <thread>
 
 #include "support/gpu.hpp"

@@ -184,6 +184,23 @@ TEST_CASE("a kernel on its own loses its idle threads, and gets the rest in addr
   CHECK(blocks("if (in[I * n + y] > 0) out[I * n + y] = 1;") == 65536);
 }
 
+TEST_CASE("threads that work with their warp or their block keep their places") {
+  for (const char* body : {"out[I] = __shfl_xor_sync(0xffff, in[I], 1);",
+                           "in[I] = 1; __syncthreads(); out[I] = in[I ^ 1];"}) {
+    hf::GraphBuilder g;
+    g.kernel(kernel(body), {.grid = 4096, .block = 16}, g.device_buffer<float>(65536),
+             g.device_buffer<float>(65536), 0);
+    CHECK_MESSAGE(test::count_steps<Step::Welded>(test::optimized(g.build())) == 0, body);
+  }
+}
+
+TEST_CASE("a kernel whose read-only loads pass its stores keeps them") {
+  const Pair pair(
+      "if (I < n / 16) out[16 * I] = 1;",
+      "if (I < n / 16) for (int j = 0; j < 16; ++j) out[16 * I + j] = __ldg(in + 16 * I + j);");
+  CHECK(contains(pair.g.build().explain(), "could no longer pass its stores"));
+}
+
 TEST_CASE("scratch that dies inside is never stored, and a repeated round is written once") {
   hf::GraphBuilder g;
   const auto x = g.device_buffer<float>(n);

@@ -3,7 +3,6 @@
 #include "ir/weld.hpp"
 #include "support/plans.hpp"
 
-using hf::detail::ir::Step;
 using test::contains;
 using test::kernel;
 using test::refuses;
