@@ -27,6 +27,13 @@ class GraphError : public Error {
   using Error::Error;
 };
 
+/// Under `check_bounds`, a kernel tried an access that it may not make. The access was left out,
+/// and the exec can launch again.
+class AccessError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A CUDA call failed.
 class CudaError : public Error {
  public:

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <holdfast/finding.hpp>
 #include <holdfast/graph_exec.hpp>
 #include <holdfast/native_graph.hpp>
 #include <holdfast/options.hpp>
 
 #include <string>
+#include <vector>
 
 namespace holdfast {
 namespace detail::exec {
@@ -36,11 +38,15 @@ class Graph {
     return detail::find<Handle>(recording(where), name, where);
   }
 
+  /// The mistakes inside kernels that can be proved for the params' first values, such as an access
+  /// outside a slice. Calls the `derive` functions that take no buffer, and may run the compiler.
+  [[nodiscard]] std::vector<Finding> check(Where where = Where::current()) const;
+
   /// The graph as written, in Graphviz's DOT language.
   [[nodiscard]] std::string to_dot(Where where = Where::current()) const;
 
-  /// Why each edge exists, what the optimiser does under `options`, and what memory an exec owns.
-  /// The text is for people; its layout may change.
+  /// Why each edge exists, what the optimiser does under `options`, what cannot be checked, and
+  /// what memory an exec owns. The text is for people; its layout may change.
   [[nodiscard]] std::string explain(const InstantiateOptions& options = {},
                                     Where where = Where::current()) const;
 

@@ -6,6 +6,7 @@
 #include <holdfast/derive.hpp>
 #include <holdfast/error.hpp>
 #include <holdfast/event.hpp>
+#include <holdfast/finding.hpp>
 #include <holdfast/graph.hpp>
 #include <holdfast/graph_builder.hpp>
 #include <holdfast/graph_exec.hpp>

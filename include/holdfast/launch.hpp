@@ -20,7 +20,8 @@ class Launch {
   /// Whether the launch has ended. Never blocks. Throws `CudaError` after a device fault.
   [[nodiscard]] bool done(detail::Where where = detail::Where::current()) const;
 
-  /// Blocks until the launch has ended, then rethrows what one of its host nodes threw, once.
+  /// Blocks until the launch has ended, then rethrows what one of its host nodes threw, or its
+  /// `AccessError`, once.
   void wait(detail::Where where = detail::Where::current()) const;
 
  private:

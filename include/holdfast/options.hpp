@@ -41,6 +41,9 @@ struct InstantiateOptions {
   bool poll_host_nodes = false;
   /// An `Arena` to keep scratch in. This only refers to it; `instantiate` takes a share.
   detail::ArenaReference scratch{};
+  /// Check kernels' accesses to global memory as they run; `wait` throws `AccessError` for the
+  /// first bad one. `HOLDFAST_CHECK_BOUNDS=1` turns this on for every exec.
+  bool check_bounds = false;
 };
 
 /// Where a graph's edges come from.

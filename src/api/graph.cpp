@@ -1,6 +1,7 @@
 #include <holdfast/graph.hpp>
 
 #include "api/located.hpp"
+#include "check/check.hpp"
 #include "exec/exec.hpp"
 #include "exec/freeze.hpp"
 #include "inspect/inspect.hpp"
@@ -23,9 +24,11 @@ const ir::Recording& Graph::recording(Where where) const {
 }
 
 GraphExec Graph::instantiate(const InstantiateOptions& options, Where where) const {
+  InstantiateOptions in_force = options;
+  in_force.check_bounds = optimize::checks_all_bounds(where) || options.check_bounds;
   return api::at(where, [&] {
     return detail::Access::make<GraphExec>(
-        exec::Exec::create(checked(inside_, where), options, where));
+        exec::Exec::create(checked(inside_, where), in_force, where));
   });
 }
 
@@ -36,6 +39,10 @@ NativeGraph Graph::to_native(Where where) const {
   });
 }
 
+std::vector<Finding> Graph::check(Where where) const {
+  return check::findings(checked(inside_, where).written(), cuda::current_architecture());
+}
+
 std::string Graph::to_dot(Where where) const {
   return inspect::to_dot(checked(inside_, where).written());
 }
@@ -44,7 +51,10 @@ std::string Graph::explain(const InstantiateOptions& options, Where where) const
   const exec::BuiltGraph& graph = checked(inside_, where);
   const optimize::Goal goal =
       optimize::goal_for(options, cuda::current_architecture(), cuda::current_capacity());
-  return inspect::explain(graph.written(), graph.optimized(goal)->plan, goal);
+  const ir::Plan& plan = graph.optimized(goal)->plan;
+  const bool adds_guards = optimize::checks_all_bounds(where) && !plan.guards;
+  return inspect::explain(graph.written(), adds_guards ? check::with_guards(plan, goal.gpu) : plan,
+                          goal);
 }
 
 std::size_t Graph::scratch_bytes(const InstantiateOptions& options, Where where) const {

@@ -51,6 +51,11 @@ std::vector<VariableUse> Code::variables_of(const ptx::KernelSummary& kernel) co
   return uses;
 }
 
+std::string Code::ptx_with_lines(Architecture gpu) const {
+  const std::string marked = supplier_.ptx_with_lines ? supplier_.ptx_with_lines(gpu) : "";
+  return marked.empty() ? binary(gpu).ptx : marked;
+}
+
 std::string Code::obstacle(const std::string& symbol, Architecture gpu,
                            ptx::Prologue prologue) const {
   const ptx::KernelSummary* kernel = summary(symbol, gpu);

@@ -49,6 +49,8 @@ struct Supplier {
   /// What `make` returns; or what it once did, for this `key`.
   std::function<Cubin(const std::string& key, const std::function<Cubin()>& make)> remembered =
       [](const std::string&, const auto& make) { return make(); };
+  /// The PTX with its source's lines, if the source is at hand. Empty if that fails.
+  std::function<std::string(Architecture)> ptx_with_lines{};
 };
 
 /// The kernels and variables that are loaded together, for any GPU. Safe to share between threads.
@@ -76,6 +78,18 @@ class Code {
     return supplier_.assemble(module, binary(gpu).target);
   }
 
+  /// Its own PTX if there is no better. May run the compiler.
+  [[nodiscard]] std::string ptx_with_lines(Architecture gpu) const;
+
+  /// What `make` returns, which must not own this code; or what it once did, for this `key`.
+  template <class Make>
+  [[nodiscard]] auto derived(const std::string& key, const Make& make) const {
+    const std::lock_guard lock(deriving_);
+    std::shared_ptr<const void>& kept = derived_[key];
+    if (!kept) kept = make();
+    return std::static_pointer_cast<typename decltype(make())::element_type>(kept);
+  }
+
   /// Why a kernel cannot have a prologue on this GPU, or empty. May run the compiler.
   [[nodiscard]] std::string obstacle(const std::string& symbol, Architecture gpu,
                                      ptx::Prologue prologue) const;
@@ -99,6 +113,8 @@ class Code {
   Supplier supplier_;
   mutable std::mutex mutex_;
   mutable std::map<Architecture, Build> builds_;
+  mutable std::mutex deriving_;
+  mutable std::map<std::string, std::shared_ptr<const void>> derived_;
   const ptx::Summary* summary_;
   std::set<std::string> writable_variables_;
   std::map<std::string_view, std::size_t> numbers_;

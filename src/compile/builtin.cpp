@@ -10,9 +10,10 @@
 namespace holdfast::detail::compile {
 namespace {
 
-constexpr std::array builtin_names{
-    "transfer_1", "transfer_16", "transfer_120", "repeat", "nothing", "call_host", "test",
-    "choose",     "start_count", "count_down",   "fill_4", "fill_8",  "copy_4",    "copy_8"};
+constexpr std::array builtin_names{"transfer_1",  "transfer_16", "transfer_120", "repeat",
+                                   "nothing",     "call_host",   "test",         "choose",
+                                   "start_count", "count_down",  "fill_4",       "fill_8",
+                                   "copy_4",      "copy_8",      "collect"};
 
 struct Builtins {
   std::mutex mutex;
@@ -29,9 +30,10 @@ const code::Kernel& builtin(Builtin which, Architecture gpu) {
   code::KernelPointer& kernel = all.kernels.at(index);
   if (kernel) return *kernel;
 
-  const std::string_view file = which < Builtin::test     ? "transfer.cu"
-                                : which < Builtin::fill_4 ? "control.cu"
-                                                          : "assign.cu";
+  const std::string_view file = which < Builtin::test      ? "transfer.cu"
+                                : which < Builtin::fill_4  ? "control.cu"
+                                : which < Builtin::collect ? "assign.cu"
+                                                           : "check.cu";
   auto& compiled = all.files[file];
   if (!compiled) {
     const auto text = std::ranges::find(embedded_files(), file, &EmbeddedFile::name)->text;

@@ -6,7 +6,7 @@
 
 namespace holdfast::detail::compile {
 
-/// The kernels of transfer.cu, control.cu and assign.cu, under kernels/.
+/// The kernels of transfer.cu, control.cu, assign.cu and check.cu, under kernels/.
 enum class Builtin : std::uint8_t {
   transfer_1,
   transfer_16,
@@ -22,6 +22,7 @@ enum class Builtin : std::uint8_t {
   fill_8,
   copy_4,
   copy_8,
+  collect,
 };
 
 inline constexpr unsigned transfer_block = 256;

@@ -72,10 +72,10 @@ code::Binary binary_from(Output output, const Source& source, const Target& targ
   return binary;
 }
 
-std::shared_ptr<const code::Code> make_code(const SourcePointer& source, Architecture gpu,
-                                            code::Binary made,
-                                            std::function<code::Binary(Architecture)> binary,
-                                            const std::shared_ptr<Answers>& answers) {
+std::shared_ptr<const code::Code> make_code(
+    const SourcePointer& source, Architecture gpu, code::Binary made,
+    std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
+    std::function<std::string(Architecture)> ptx_with_lines) {
   const auto assemble_for = [=](const ptx::Module& module, const std::string& target) {
     Output output = assemble(module, *source, parse_target(target, source->where));
     return output.succeeded ? shared(std::move(output.cubin)) : nullptr;
@@ -95,8 +95,8 @@ std::shared_ptr<const code::Code> make_code(const SourcePointer& source, Archite
   return std::make_shared<const code::Code>(
       gpu, std::move(made),
       code::Supplier{std::move(binary), assemble_for,
-                     [=](const auto& symbols) { return are_const(*answers, symbols); },
-                     remembered});
+                     [=](const auto& symbols) { return are_const(*answers, symbols); }, remembered,
+                     std::move(ptx_with_lines)});
 }
 
 Compiled compile_code(const SourcePointer& source, const Target& target,
@@ -110,11 +110,21 @@ Compiled compile_code(const SourcePointer& source, const Target& target,
     for (auto& [symbol, variable] : binary.summary.variables)
       variable.may_be_written = variable.may_escape = true;
   }
+  const auto with_lines = [=](Architecture gpu) {
+    if (std::ranges::any_of(std::array{"lineinfo", "generate-line-info", "G", "device-debug"},
+                            [&](const char* flag) { return has_flag(*source, flag); }))
+      return std::string();
+    Source marked = *source;
+    marked.flags.emplace_back("-lineinfo");
+    const Target own =
+        gpu == first.number ? first : target_for(gpu, first.suffix, toolkit().architectures);
+    return run_compiler(marked, {own.name(), templates}).ptx;
+  };
   const auto for_other_gpu = [=, templates = std::move(templates)](Architecture gpu) {
     const Target other = target_for(gpu, first.suffix, toolkit().architectures);
     return binary_from(output_for(*source, other, templates, source->where), *source, other);
   };
-  return {make_code(source, first.number, std::move(binary), for_other_gpu, answers),
+  return {make_code(source, first.number, std::move(binary), for_other_gpu, answers, with_lines),
           std::move(log)};
 }
 

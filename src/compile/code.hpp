@@ -17,10 +17,10 @@ std::shared_ptr<Answers> answers_about(const SourcePointer& source, const Target
 code::Binary binary_from(Output output, const Source& source, const Target& target);
 
 /// Code that gets its binaries from `binary`, and whose PTX is assembled as that of `source`.
-std::shared_ptr<const code::Code> make_code(const SourcePointer& source, Architecture gpu,
-                                            code::Binary made,
-                                            std::function<code::Binary(Architecture)> binary,
-                                            const std::shared_ptr<Answers>& answers);
+std::shared_ptr<const code::Code> make_code(
+    const SourcePointer& source, Architecture gpu, code::Binary made,
+    std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
+    std::function<std::string(Architecture)> ptx_with_lines = {});
 
 struct Compiled {
   std::shared_ptr<const code::Code> code;

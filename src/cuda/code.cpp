@@ -84,14 +84,15 @@ Function load_function(const Context& context, const code::Kernel& kernel, ptx::
   return function;
 }
 
-std::byte* variable_address(const Context& context, const code::Variable& variable) {
-  const code::Cubin cubin = variable.code->cubin(context.architecture(), ptx::Prologue::none);
+std::byte* variable_address(const Context& context, const code::Code& code,
+                            const std::string& variable) {
+  const code::Cubin cubin = code.cubin(context.architecture(), ptx::Prologue::none);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
   void* address = nullptr;
   cudaLibrary_t library = library_for(all, cubin).handle;
-  const char* const symbol = variable.symbol.c_str();
-  variable.code->summary().variables.at(symbol).is_managed
+  const char* const symbol = variable.c_str();
+  code.binary(context.architecture()).summary.variables.at(symbol).is_managed
       ? call<cudaLibraryGetManaged>(&address, nullptr, library, symbol)
       : call<cudaLibraryGetGlobal>(&address, nullptr, library, symbol);
   return static_cast<std::byte*>(address);

@@ -2,6 +2,8 @@
 
 #include <gsl/narrow>
 
+#include "check/check.hpp"
+
 namespace holdfast::detail::exec {
 
 IndexedPlan::IndexedPlan(ir::Plan optimized)
@@ -18,6 +20,9 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
     const auto& operands = recording().operation(node).operands;
     ir::for_each<ir::View>(operands,
                            [&](const ir::View& view) { add_to(nodes_of_buffer[view.buffer]); });
+    for (const ir::View& view : recording().nodes[node].declared) {
+      if (plan.guards && plan.guards->contains(node)) add_to(nodes_of_buffer[view.buffer]);
+    }
     ir::for_each<ir::ParamUse>(operands,
                                [&](ir::ParamUse use) { add_to(nodes_of_param[use.param]); });
   }
@@ -38,8 +43,10 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
 std::shared_ptr<const IndexedPlan> BuiltGraph::optimized(const optimize::Goal& goal) const {
   const std::lock_guard lock(mutex_);
   auto& indexed = optimized_[goal];
-  if (!indexed) indexed = std::make_shared<const IndexedPlan>(optimize::optimize(written_, goal));
-  return indexed;
+  if (indexed) return indexed;
+  ir::Plan plan = optimize::optimize(written_, goal);
+  if (goal.checks_bounds) plan = check::with_guards(std::move(plan), goal.gpu);
+  return indexed = std::make_shared<const IndexedPlan>(std::move(plan));
 }
 
 }  // namespace holdfast::detail::exec

@@ -67,6 +67,7 @@ Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointe
       environment_(indexed_->plan, storage_.state(), context),
       changes_(*indexed_) {
   lifetime::retrying_if_full(*context, [&] { environment_.functions.load_all(indexed_->plan); });
+  environment_.monitor = lower::Monitor::create(indexed_->plan, context, stream_.get(), failures_);
   if (indexed_->plan.schedules.size() > 1) context->reserve_streams();
   const ir::Schedule& steps = indexed_->plan.schedules[0];
   if (std::ranges::any_of(steps, &ir::Step::is_polled))
@@ -194,6 +195,7 @@ void Exec::run(Where where) {
 
 Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   bring_up_to_date(garbage, where);
+  if (environment_.monitor) failures_->collect();  // makes room for this launch's fault
   cudaGraphExec_t graph = lowering_->exec();
   add_work(stream, writes_.empty() ? graph : nullptr, [&] {
     if (!writes_.empty()) writes_.enqueue(stream, environment_.functions);
@@ -235,7 +237,7 @@ void Exec::wait() {
     timeline_.note_ended(end);
     lock.unlock();
   }
-  failures_->rethrow(1, launches);
+  failures_->rethrow(0, launches);
 }
 
 }  // namespace holdfast::detail::exec

@@ -53,6 +53,7 @@ Profile Exec::profile(Where where) {
     throw;
   }
   failures->rethrow(1, 1);
+  failures_->rethrow(0, 0);
 
   const auto& timers = timed->timers();
   const auto microseconds = [&](std::size_t from, std::size_t to) {

@@ -16,7 +16,7 @@ using ir::Buffer;
 ir::Place place_of(const cuda::Context& context, const detail::Origin& origin, std::size_t offset,
                    std::size_t bytes, Space space, Where where) {
   if (const auto* global = std::get_if<ir::Global>(&origin.is))
-    return {cuda::variable_address(context, **global) + offset};
+    return {cuda::variable_address(context, *(*global)->code, (*global)->symbol) + offset};
   const auto& allocation = std::get<ir::Allocation>(origin.is);
   ir::Place place{allocation.data + offset, space};
   if (bytes == 0) return place;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "check/check.hpp"
 #include "inspect/facts.hpp"
 #include "inspect/inspect.hpp"
 #include "ir/describe.hpp"
@@ -46,7 +47,34 @@ class Explainer {
                core::counted(order::count_edges(optimized.schedules), "edge"), '\n');
   }
 
+  [[nodiscard]] std::string checks(const ir::Plan& written, const ir::Plan& optimized,
+                                   const optimize::Goal& goal) const {
+    const check::Outlook outlook = check::outlook(written, goal.gpu);
+    std::string text = outlook.mistakes > 0 ? "Mistakes can be proved: check() names them\n" : "";
+    if (!outlook.gaps.empty()) text += "Not fully checked by check()\n" + gaps(outlook.gaps);
+    if (!optimized.guards) return text;
+    const check::Gaps unguarded = check::gaps_in_guards(optimized);
+    return cat(text, "Bounds are checked as it runs",
+               goal.checks_bounds ? "" : " (HOLDFAST_CHECK_BOUNDS=1)",
+               ", so kernels are not fused, tiled or overlapped\n",
+               unguarded.empty() ? "" : "Not fully checked as it runs\n", gaps(unguarded));
+  }
+
  private:
+  /// A line for each kernel and reason.
+  [[nodiscard]] std::string gaps(const check::Gaps& all) const {
+    std::map<std::pair<std::string, std::string_view>, std::size_t> counts;
+    for (const auto& [node, why] : all) ++counts[{recording_.operation(node).title(), why}];
+    std::string text;
+    for (const auto& [node, why] : all) {
+      const std::size_t count = std::exchange(counts[{recording_.operation(node).title(), why}], 0);
+      if (count == 0) continue;
+      text += cat("  #", numbers_[node], ' ', describe_node(recording_, node),
+                  count > 1 ? cat(" and ", count - 1, " more like it") : "", ": ", why, '\n');
+    }
+    return text;
+  }
+
   std::string scope(Id id, const std::string& indent) {
     const ir::Schedule& steps = schedules_[id];
     std::vector<std::string> names(steps.size());
@@ -120,7 +148,8 @@ std::string explain(const ir::Plan& written, const ir::Plan& optimized,
   const std::string nodes = explainer.nodes();  // numbers them for the passes
   const std::string doubts = core::join(
       warnings(written), "", [](const std::string& line) { return cat("Warning: ", line, '\n'); });
-  return nodes + explainer.passes(optimized, goal) + memory(optimized) + doubts;
+  return nodes + explainer.passes(optimized, goal) + explainer.checks(written, optimized, goal) +
+         memory(optimized) + doubts;
 }
 
 }  // namespace holdfast::detail::inspect

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/warning.hpp"
+#include "ir/guard.hpp"
 #include "ir/operation.hpp"
 
 namespace holdfast::detail::ir {
@@ -78,6 +79,8 @@ struct Plan {
   Layout layout{};
   /// The sizes of the device memory that tilings work in. An exec does without if there is no room.
   std::vector<std::size_t> spares{};
+  /// Under `check_bounds`, one for each kernel node; else null.
+  std::shared_ptr<const Guards> guards{};
   /// What each pass did, for `explain`.
   std::vector<std::string> notes{};
   std::shared_ptr<core::WarningLog> warnings = std::make_shared<core::WarningLog>();

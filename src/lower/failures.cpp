@@ -11,16 +11,32 @@ Failures::~Failures() {
 }
 
 void Failures::add(std::uint64_t launch, const std::exception_ptr& error) noexcept {
-  constexpr std::size_t most_kept = 1024;  // for a program that launches for ever and never waits
-  std::unique_lock lock(mutex_);
   latest_ = launch;
+  keep(launch, error);
+}
+
+void Failures::keep(std::uint64_t launch, const std::exception_ptr& error) noexcept {
+  std::unique_lock lock(mutex_);
+  may_have_any_ = true;
   if (kept_ && unclaimed_.size() < most_kept) return unclaimed_.push_back({launch, error});
   lock.unlock();
   core::report(error);
 }
 
+void Failures::set_source(std::function<void()> source) {
+  const std::lock_guard lock(source_mutex_);
+  may_have_any_ = true;
+  source_ = std::move(source);
+}
+
+void Failures::collect() {
+  const std::lock_guard lock(source_mutex_);
+  if (source_) source_();
+}
+
 void Failures::rethrow(std::uint64_t first, std::uint64_t last) {
-  if (latest_ == 0) return;
+  if (!may_have_any_) return;
+  collect();
   std::vector<std::exception_ptr> claimed;
   {
     const std::lock_guard lock(mutex_);

@@ -120,6 +120,11 @@ void Functions::load_all(const ir::Plan& plan) {
     }
   }
   for (const ptx::Prologue prologue : prologues) load_transfers(prologue);
+  if (!plan.guards) return;
+  get(Builtin::collect);
+  for (const auto& [node, guard] : *plan.guards) {
+    if (guard.code->kernel) get(*guard.code->kernel, ptx::Prologue::none);
+  }
 }
 
 }  // namespace holdfast::detail::lower

@@ -50,6 +50,13 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
     const auto blocks = gsl::narrow<std::size_t>(std::max(1, function.required_cluster.at(axis)));
     shape.grid.at(axis) = gsl::narrow<unsigned>(core::round_up(shape.grid.at(axis), blocks));
   }
+  const Monitor* const monitor = out.environment().monitor.get();
+  if (const ir::Guard* guard = monitor != nullptr ? monitor->guard_of(node) : nullptr) {
+    monitor->put_table(arguments, node, out.state());
+    return out.kernel(
+        functions.get(*guard->code->kernel, ptx::Prologue::none, shape, operation.where), shape,
+        enabled);
+  }
   chained ? out.chained_kernel(out.late_or(function, shape), shape)
           : out.kernel(function, shape, enabled);
 }

@@ -55,13 +55,13 @@ Lowering::Lowering(Environment& environment, const Request& request)
       steps_(environment.plan.schedules.size()),
       graph_(std::make_unique<cuda::Graph>(environment.context)) {
   const core::TraceRange range("lower");
-  add_scope(environment, request, 0, graph_->get());
+  add_all(environment, request, graph_->get(), nullptr);
 }
 
 Lowering::Lowering(Environment& environment, const Request& request, cudaGraph_t graph,
                    cudaGraphNode_t start, std::vector<cudaGraphNode_t>& ends)
     : context_(environment.context), steps_(environment.plan.schedules.size()) {
-  ends = add_scope(environment, request, 0, graph, start);
+  ends = add_all(environment, request, graph, start);
 }
 
 Lowering::~Lowering() {
@@ -143,6 +143,17 @@ std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const
   return last;
 }
 
+std::vector<cudaGraphNode_t> Lowering::add_all(Environment& environment, const Request& request,
+                                               cudaGraph_t graph, cudaGraphNode_t start) {
+  std::vector<cudaGraphNode_t> ends = add_scope(environment, request, 0, graph, start);
+  monitor_ = environment.monitor;
+  if (!monitor_) return ends;
+  environment.arguments.clear();
+  monitor_->put_collection(environment.arguments, request.purpose == Purpose::exec);
+  return {add_lone_thread(graph, ends, environment.functions.get(compile::Builtin::collect),
+                          environment.arguments)};
+}
+
 cudaGraphNode_t Lowering::add_timer(const cuda::ContextPointer& context,
                                     const std::vector<cudaGraphNode_t>& after) {
   cudaGraphNode_t node = nullptr;
@@ -171,6 +182,7 @@ std::pair<std::unique_ptr<cuda::Graph>, std::vector<Owner>> Lowering::take_apart
   for (auto& scope : steps_) {
     for (NativeStep& step : scope) std::ranges::move(step.kept, std::back_inserter(kept));
   }
+  if (monitor_) kept.push_back(std::move(monitor_));
   return {std::move(graph_), std::move(kept)};
 }
 

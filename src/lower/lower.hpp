@@ -9,6 +9,7 @@
 #include "lower/choices.hpp"
 #include "lower/failures.hpp"
 #include "lower/functions.hpp"
+#include "lower/monitor.hpp"
 #include "lower/poller.hpp"
 #include "lower/survey.hpp"
 
@@ -55,6 +56,7 @@ struct Environment {
   const ir::State& state;
   cuda::ContextPointer context;
   Functions functions;
+  std::shared_ptr<Monitor> monitor{};  // null unless kernels have guards
   std::map<Id, Captured> captures{};
   std::map<Id, std::deque<Captured>> memoized{};  // the latest last
   std::set<Id> ever_captured{};
@@ -146,6 +148,9 @@ class Lowering {
   /// Returns the nodes that nothing in the scope waits for.
   std::vector<cudaGraphNode_t> add_scope(Environment& environment, const Request& request, Id scope,
                                          cudaGraph_t graph, cudaGraphNode_t start = nullptr);
+  /// The top scope and then, if kernels have guards, the node that collects their fault.
+  std::vector<cudaGraphNode_t> add_all(Environment& environment, const Request& request,
+                                       cudaGraph_t graph, cudaGraphNode_t start);
   void make_exec();
   cudaGraphNode_t add_timer(const cuda::ContextPointer& context,
                             const std::vector<cudaGraphNode_t>& after);
@@ -162,6 +167,7 @@ class Lowering {
   } last_conditional_;
 
   // In this order, so that the handles go before what their nodes point to.
+  std::shared_ptr<Monitor> monitor_;
   std::vector<std::vector<NativeStep>> steps_;
   std::deque<cuda::Timer> timers_;
   std::unique_ptr<cuda::Graph> graph_;

@@ -52,6 +52,14 @@ void set_attributes(cudaGraphNode_t node, const ir::Geometry& shape) {
 
 }  // namespace
 
+cudaGraphNode_t add_lone_thread(cudaGraph_t graph, std::span<const cudaGraphNode_t> after,
+                                const cuda::Function& function, ArgumentPack& arguments) {
+  cudaGraphNode_t node = nullptr;
+  add_kernel(&node, graph, after,
+             {function.handle, dim3(1), dim3(1), 0, arguments.pointers(), nullptr}, false);
+  return node;
+}
+
 ArgumentPack& Writer::arguments() const {
   environment_.arguments.clear();
   return environment_.arguments;

@@ -144,4 +144,8 @@ class Writer {
   mutable std::int64_t room_ = 0;
 };
 
+/// A kernel of one thread that belongs to no step.
+cudaGraphNode_t add_lone_thread(cudaGraph_t graph, std::span<const cudaGraphNode_t> after,
+                                const cuda::Function& function, ArgumentPack& arguments);
+
 }  // namespace holdfast::detail::lower

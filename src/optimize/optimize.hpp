@@ -19,13 +19,22 @@ struct Goal {
   // Tests turn these off: to see the other passes, and to tile what would not gain.
   bool fuses_kernels = true;
   bool weighs_tiling = true;
+  /// Leaves each of the user's kernels in a step of its own, to be given guards.
+  bool checks_bounds = false;
 
   auto operator<=>(const Goal&) const = default;
 };
 
+/// Reads `HOLDFAST_CHECK_BOUNDS`. Throws if that is neither 0 nor 1.
+bool checks_all_bounds(Where where);
+
 inline Goal goal_for(const InstantiateOptions& options, code::Architecture gpu,
                      code::Capacity capacity) {
-  return {options.optimize ? Level::full : Level::none, options.poll_host_nodes, gpu, capacity};
+  return {.level = options.optimize ? Level::full : Level::none,
+          .poll_host_nodes = options.poll_host_nodes,
+          .gpu = gpu,
+          .capacity = capacity,
+          .checks_bounds = options.check_bounds};
 }
 
 /// Makes a plan ready to lower. Needs no GPU, but may run the compiler.

@@ -55,6 +55,17 @@ bool hides_effects(const Recording& recording, const Node& node, ir::Reach reach
 
 }  // namespace
 
+bool may_hide_pointers(const Recording& recording, Id node) {
+  if (!recording.nodes[node].declared.empty()) return false;
+  bool hides = hides_effects(recording, recording.nodes[node], ir::Reach::inferred);
+  ir::for_each<View>(recording.operation(node).operands, [&](const View& view) {
+    const Type& element = recording.element(view);
+    hides = hides || could_hide_pointer(element) || element.size == 1 ||
+            (core::is_integer(element) && element.size >= sizeof(void*));
+  });
+  return hides;
+}
+
 void add_accesses(const Recording& recording, Id node, std::vector<Access>& accesses) {
   const Operation& operation = recording.operation(node);
   const std::vector<View>& declared = recording.nodes[node].declared;

@@ -13,8 +13,6 @@
 namespace holdfast::detail::ptx {
 namespace {
 
-constexpr std::size_t most_statements = 4000;
-
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
@@ -33,11 +31,28 @@ std::size_t cost_of(const Instruction& instruction) {
   return instruction.has(".f64") && !is_among(root, {"ld", "st"}) ? 8 * cost : cost;
 }
 
+/// Whether a thread that calls it might not come back.
+bool may_end_thread(const Symbol* callee, const Symbols& symbols) {
+  if (callee == nullptr || callee->function == nullptr) return true;
+  return std::ranges::any_of(symbols.reached_from(*callee->function), [&](const Symbol* reached) {
+    if (reached->function == nullptr) return false;
+    if (!reached->function->body) return !is_among(reached->name, {"vprintf", "malloc", "free"});
+    return std::ranges::any_of(*reached->function->body, [&](const Statement& statement) {
+      const auto* instruction = std::get_if<Instruction>(&statement);
+      if (instruction == nullptr) return std::holds_alternative<Opaque>(statement);
+      const Operand* inner = instruction->root() == "call" ? callee_in(*instruction) : nullptr;
+      return is_among(instruction->root(), {"exit", "trap"}) ||
+             (inner != nullptr && symbols.find(inner->text) == nullptr);
+    });
+  });
+}
+
 class Lister {
   using Kind = Operation::Kind;
 
  public:
-  Lister(const Function& kernel, const Symbols& symbols) : symbols_(symbols), body_(*kernel.body) {
+  Lister(const Function& kernel, const Symbols& symbols, Purpose purpose)
+      : symbols_(symbols), body_(*kernel.body), checks_(purpose == Purpose::checking) {
     listing_.kernel = &kernel;
     listing_.register_bytes.assign(first_parameter, 4);
     for (const Declaration& parameter : parameters_of(kernel))
@@ -45,6 +60,7 @@ class Lister {
   }
 
   Listing run() && {
+    const std::size_t most_statements = checks_ ? 20000 : 4000;
     const std::optional<Flow> flow =
         body_.size() <= most_statements ? flow_of(body_) : std::nullopt;
     if (!flow)
@@ -76,6 +92,10 @@ class Lister {
     if (listing_.problem.empty()) listing_.problem = std::move(why);
   }
 
+  void refuse_rewriting(std::string why) {
+    if (!checks_) refuse(std::move(why));
+  }
+
   Register fresh(std::size_t bytes) {
     listing_.register_bytes.push_back(bytes);
     return static_cast<Register>(listing_.register_bytes.size() - 1);
@@ -89,7 +109,7 @@ class Lister {
       listing_.uses_shared_memory = true;
       listing_.may_be_reshaped = false;
     } else if (!is_private_table(variable.name)) {
-      refuse("it uses a variable or a table of its module");
+      refuse_rewriting("it uses a variable or a table of its module");
     }
   }
 
@@ -97,9 +117,10 @@ class Lister {
     for (const Variable& variable : declaration.variables) {
       if (variable.name.starts_with("%hf")) listing_.has_reserved_names = true;
       if (declaration.space == ".param") {
-        refuse("it calls a function that is not inlined");
+        refuse_rewriting("it calls a function that is not inlined");
+        scopes_.back().names[variable.name] = on_chip_address;
       } else if (declaration.space != ".reg") {
-        if (scopes_.size() > 1) refuse("it declares memory in inline assembly");
+        if (scopes_.size() > 1) refuse_rewriting("it declares memory in inline assembly");
         note_memory(declaration, variable);
         scopes_.back().names[variable.name] = on_chip_address;
       } else if (declaration.qualifiers.size() != 1) {
@@ -133,7 +154,7 @@ class Lister {
     if (name == "%laneid" || name.starts_with("%lanemask_")) {
       listing_.may_be_reshaped = false;
     } else if (name != "_") {
-      refuse("it uses " + name);
+      refuse_rewriting("it uses " + name);
     }
     return name == "_" ? fresh(0) : other_number;
   }
@@ -156,7 +177,7 @@ class Lister {
   Kind kind_of(const Instruction& instruction) {
     const std::string_view root = instruction.root();
     if (root == "bra") return Kind::branches;
-    if (root == "ret" || root == "exit") return Kind::ends;
+    if (root == "ret" || root == "exit" || (checks_ && root == "trap")) return Kind::ends;
     if (is_among(root, {"shfl", "vote", "match", "redux"}) || instruction.opcode == "bar.warp.sync")
       return Kind::meets_warp;
     if (is_among(instruction.opcode, {"bar.sync", "barrier.sync", "barrier.sync.aligned"}) &&
@@ -164,25 +185,53 @@ class Lister {
       return Kind::meets_block;
     if (is_among(root, {"ld", "st", "atom", "red"})) {
       const bool is_atomic = root == "atom" || root == "red";
-      if (root == "atom" && listing_.has_loop) refuse("it may wait in a loop for another thread");
+      if (root == "atom" && listing_.has_loop)
+        note_turns("it may wait in a loop for another thread");
       if (has_any(instruction,
                   {".volatile", ".acquire", ".release", ".acq_rel", ".mmio", ".async", ".cv"}) ||
-          (!is_atomic && instruction.has(".relaxed")))
-        refuse("it has a volatile or synchronising access");
-      if (instruction.has(".param"))
-        return root == "ld" ? Kind::loads_parameter
-                            : (refuse("it calls a function that is not inlined"), Kind::on_chip);
+          (!is_atomic && instruction.has(".relaxed"))) {
+        refuse_rewriting("it has a volatile or synchronising access");
+        if (!instruction.has(".shared")) listing_.may_take_turns = true;
+      }
+      if (instruction.has(".param")) return root == "ld" ? Kind::loads_parameter : Kind::on_chip;
       return has_any(instruction, {".shared", ".local", ".const"}) ? Kind::on_chip : Kind::accesses;
     }
+    const std::string why = "it has the instruction " + instruction.opcode;
+    if (effect_of(root) == Effect::control) refuse(why);
+    if (may_access_global(instruction)) listing_.blind_spot = why;
+    if (is_among(root, {"fence", "membar", "mbarrier"}) || instruction.has(".cluster"))
+      note_turns(why);
     if (effect_of(root) != Effect::none || instruction.has(".param") ||
         is_among(root, {"activemask", "elect", "getctarank", "mapa", "mma", "movmatrix",
                         "createpolicy"})) {
-      refuse("it has the instruction " + instruction.opcode);
+      refuse_rewriting(why);
     }
     return Kind::computes;
   }
 
+  void note_turns(std::string why) {
+    listing_.may_take_turns = true;
+    refuse_rewriting(std::move(why));
+  }
+
+  /// What it is given is stored as its parameters, and what it returns is loaded likewise.
+  void add_call(const Instruction& call, std::size_t statement) {
+    const Operand* name = callee_in(call);
+    const Symbol* callee = name != nullptr ? symbols_.find(name->text) : nullptr;
+    if (callee == nullptr ||
+        !(is_system_call(callee->name) || callee->name.starts_with("__internal")))
+      listing_.may_take_turns = true;
+    for (const Operand& operand : call.operands) {
+      for (const Operand& part : operand.parts) {
+        if (find(part.text) != on_chip_address) refuse("it calls a function in inline assembly");
+      }
+    }
+    if (may_end_thread(callee, symbols_))
+      listing_.operations.push_back({Kind::ends, statement, {}, Input{other_number}});
+  }
+
   void add(const Instruction& instruction, std::size_t statement) {
+    if (checks_ && instruction.root() == "call") return add_call(instruction, statement);
     Operation operation{kind_of(instruction), statement, arithmetic_of(instruction.opcode)};
     listing_.cost += operation.cost = cost_of(instruction);
     if (instruction.guard) {
@@ -190,35 +239,33 @@ class Lister {
       if (!listing_.is_declared(operation.guard->from)) refuse("its guard is no register");
     }
     const std::string_view root = instruction.root();
-    const bool has_result = !is_among(root, {"st", "red", "bar", "barrier"});
+    const bool has_result =
+        !is_among(root, {"st", "red", "bar", "barrier"}) || instruction.has(".red");
     for (std::size_t i = 0; i < instruction.operands.size() && operation.kind != Kind::branches;
          ++i) {
       const Operand& operand = instruction.operands[i];
       if (operand.form != Operand::Form::address && !operand.parts.empty())
         operation.arithmetic.verb = Verb::unknown;
       add_inputs(operand, operation.inputs);
-      if (i > 0 || !has_result) continue;
+      if (i > 0 || !has_result || (checks_ && operand.form == Operand::Form::address)) continue;
       for (const Input& result : std::exchange(operation.inputs, {})) {
-        if (!listing_.is_declared(result.from)) refuse("it sets what is no register");
-        operation.results.push_back(result.from);
+        listing_.is_declared(result.from) ? operation.results.push_back(result.from)
+                                          : refuse_rewriting("it sets what is no register");
       }
     }
     if (operation.inputs.size() != inputs_of(operation.arithmetic.verb) ||
         operation.results.size() != 1)
       operation.arithmetic.verb = Verb::unknown;
     if (is_among(root, {"ld", "st", "atom", "red"})) {
-      const std::size_t lanes = instruction.has(".v2")   ? 2
-                                : instruction.has(".v4") ? 4
-                                : instruction.has(".v8") ? 8
-                                                         : 1;
-      operation.bytes =
-          lanes *
-          size_of(std::string_view(instruction.opcode)
-                      .substr(std::min(instruction.opcode.rfind('.'), instruction.opcode.size())));
+      operation.bytes = bytes_accessed(instruction);
       operation.writes = root != "ld";
       if (!std::has_single_bit(operation.bytes) || operation.inputs.empty() ||
           instruction.operands.size() < 2)
         refuse("it has the instruction " + instruction.opcode);
+      if (root != "ld" && instruction.has(".param"))
+        refuse_rewriting("it calls a function that is not inlined");
+      if (checks_ && !operation.inputs.empty() && operation.inputs[0].from == on_chip_address)
+        operation.kind = Kind::on_chip;
     }
     if (operation.kind == Kind::meets_block || operation.kind == Kind::meets_warp) {
       listing_.synchronises = true;
@@ -237,6 +284,7 @@ class Lister {
 
   const Symbols& symbols_;
   const std::vector<Statement>& body_;
+  bool checks_;
   std::vector<Scope> scopes_{1};
   Listing listing_;
 };
@@ -258,8 +306,8 @@ bool is_pure(const Listing& listing, const Operation& operation) {
   return !instruction.has(".cc") && !is_among(instruction.root(), {"addc", "subc", "madc"});
 }
 
-Listing list(const Function& kernel, const Symbols& symbols) {
-  return Lister(kernel, symbols).run();
+Listing list(const Function& kernel, const Symbols& symbols, Purpose purpose) {
+  return Lister(kernel, symbols, purpose).run();
 }
 
 }  // namespace holdfast::detail::ptx

@@ -1,5 +1,5 @@
 // A kernel as numbered operations on numbered registers. Only a kernel in which every statement is
-// understood has one.
+// understood has one that may be rewritten.
 #pragma once
 
 #include <array>
@@ -76,6 +76,10 @@ struct Listing {
   bool may_be_reshaped = true;
   /// Whether a register's name starts as those that rewrites add.
   bool has_reserved_names = false;
+  /// For checking: why it may access more than its operations show, or empty.
+  std::string blind_spot{};
+  /// For checking: whether its blocks may have a way to take turns.
+  bool may_take_turns = false;
 
   [[nodiscard]] const Instruction& instruction_of(const Operation& operation) const {
     return std::get<Instruction>((*kernel->body)[operation.statement]);
@@ -86,8 +90,14 @@ struct Listing {
   }
 };
 
+enum class Purpose : bool {
+  rewriting,
+  /// Calls and most instructions that are not understood are operations too, with unknown results.
+  checking,
+};
+
 /// `kernel` and `symbols` must outlive the result.
-Listing list(const Function& kernel, const Symbols& symbols);
+Listing list(const Function& kernel, const Symbols& symbols, Purpose purpose = Purpose::rewriting);
 
 /// Whether its results depend on its inputs alone, and it does nothing else.
 bool is_pure(const Listing& listing, const Operation& operation);

@@ -1,5 +1,7 @@
 #include "ptx/opcodes.hpp"
 
+#include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "ptx/tokens.hpp"
@@ -36,6 +38,30 @@ std::optional<Effect> effect_of(std::string_view root) {
   }();
   const auto found = effects.find(root);
   return found == effects.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::size_t bytes_accessed(const Instruction& instruction) {
+  const std::string_view opcode = instruction.opcode;
+  const std::size_t lanes = instruction.has(".v2")   ? 2
+                            : instruction.has(".v4") ? 4
+                            : instruction.has(".v8") ? 8
+                                                     : 1;
+  return lanes * size_of(opcode.substr(std::min(opcode.rfind('.'), opcode.size())));
+}
+
+bool may_access_global(const Instruction& instruction) {
+  constexpr std::array<std::string_view, 10> roots{
+      "ld", "ldu", "st", "atom", "red", "cp", "wmma", "multimem", "tensormap", "discard"};
+  return std::ranges::count(roots, instruction.root()) > 0 &&
+         std::ranges::count(instruction.operands, Operand::Form::address, &Operand::form) > 0 &&
+         (instruction.has(".global") ||
+          std::ranges::none_of(std::array{".shared", ".local", ".const", ".param", ".mbarrier"},
+                               [&](const char* space) { return instruction.has(space); }));
+}
+
+const Operand* callee_in(const Instruction& call) {
+  const auto found = std::ranges::find(call.operands, Operand::Form::name, &Operand::form);
+  return found == call.operands.end() ? nullptr : &*found;
 }
 
 }  // namespace holdfast::detail::ptx

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string_view>
+#include "ptx/syntax.hpp"
 
 namespace holdfast::detail::ptx {
 
@@ -18,5 +16,14 @@ enum class Effect : std::uint8_t {
 
 /// For an opcode without its modifiers. Nothing for one that we do not know.
 std::optional<Effect> effect_of(std::string_view root);
+
+/// Of a load, a store or an atomic; 0 if its type is not known.
+std::size_t bytes_accessed(const Instruction& instruction);
+
+/// Whether it may read or write global memory at an address among its operands.
+bool may_access_global(const Instruction& instruction);
+
+/// The function that a call names, or the register that holds its address.
+const Operand* callee_in(const Instruction& call);
 
 }  // namespace holdfast::detail::ptx

@@ -92,15 +92,16 @@ Origins trace_origins(const Listing& listing, const std::vector<bool>& are_buffe
   for (const Operation& operation : listing.operations) {
     if (operation.kind != Operation::Kind::accesses && operation.kind != Operation::Kind::on_chip)
       continue;
-    if (std::any_of(operation.inputs.begin() + 1, operation.inputs.end(),
+    if (origins.problem.empty() &&
+        std::any_of(operation.inputs.begin() + 1, operation.inputs.end(),
                     [&](const Input& value) { return is_traced(origins.of(value)); }))
-      return {"it stores an address"};
+      origins.problem = "it stores an address";
     if (const auto argument = origins.argument_of(operation)) {
       (operation.writes ? origins.writes : origins.reads)[*argument] = true;
       if (!operation.results.empty()) origins.reads[*argument] = true;
-    } else if (operation.kind == Operation::Kind::accesses &&
+    } else if (origins.problem.empty() && operation.kind == Operation::Kind::accesses &&
                origins.of(operation.inputs[0]).kind != From::on_chip) {
-      return {"it has an access that cannot be traced to one buffer"};
+      origins.problem = "it has an access that cannot be traced to one buffer";
     }
   }
   return origins;

@@ -13,7 +13,8 @@ struct Origin {
 };
 
 struct Origins {
-  /// Why some access cannot be traced to one buffer, or empty.
+  /// Why some access cannot be traced to one buffer, or empty. The rest still holds of the others,
+  /// unless there are no `registers`.
   std::string problem{};
   std::vector<Origin> registers{};
   std::vector<bool> reads{};  // for each argument

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "ptx/registers.hpp"
+
 namespace holdfast::detail::ptx {
 namespace {
 
@@ -12,7 +14,6 @@ constexpr std::int64_t most_steps_in_a_box = 1 << 14;
 /// joins them where they meet.
 class BoxWalker {
   using Kind = Operation::Kind;
-  using Registers = std::vector<Symbolic>;
 
  public:
   BoxWalker(const Slice& slice, std::span<const Argument> arguments, const Box& box)
@@ -20,14 +21,7 @@ class BoxWalker {
 
   /// Stops early if the box must be cut.
   void run(const Grid& grid, std::int64_t& budget) {
-    Registers& first = ways_[0] = Registers(slice_.registers);
-    for (std::size_t digit = 0; digit < Digits().size(); ++digit) {
-      Affine own;
-      own.factors[digit] = 1;
-      first[index_register(digit)] = own;
-      first[size_register(digit)] = Affine{grid.radices()[digit]};
-    }
-    std::fill_n(first.begin() + first_parameter, arguments_.size(), Affine{});
+    const Registers& first = ways_[0] = first_registers(slice_, grid);
     const std::int64_t copying = std::ssize(first) / 8;
     budget -= copying;
     for (std::int64_t steps = 0; !ways_.empty() && !cut; ++steps) {
@@ -43,14 +37,6 @@ class BoxWalker {
   [[nodiscard]] bool has_ended() const { return ways_.empty(); }
 
  private:
-  static Symbolic value_of(const Input& input, const Registers& registers) {
-    const Affine bits{static_cast<std::int64_t>(input.bits)};
-    if (input.from == Input::constant) return bits;
-    const auto* form = std::get_if<Affine>(&registers[input.from]);
-    if (form == nullptr) return registers[input.from];
-    return (input.negated ? Affine{form->constant ^ 1} : *form) + bits;
-  }
-
   void join(Symbolic& into, const Symbolic& other) const {
     const auto* a = std::get_if<Affine>(&into);
     const auto* b = std::get_if<Affine>(&other);
@@ -62,22 +48,6 @@ class BoxWalker {
   }
   void join(Registers& into, const Registers& other) const {
     for (std::size_t i = 0; i < into.size(); ++i) join(into[i], other[i]);
-  }
-
-  [[nodiscard]] Symbolic result_of(const Slice::Step& step, std::size_t element,
-                                   const Registers& registers) const {
-    if (!step.evaluates || step.results[element] == other_number) return Unknown{};
-    std::array<Symbolic, 4> inputs;
-    for (std::size_t i = 0; i < step.inputs.size(); ++i)
-      inputs.at(i) = value_of(step.inputs[i], registers);
-    if (step.kind == Kind::computes)
-      return evaluate(step.arithmetic, std::span(inputs).first(step.inputs.size()), region.box);
-    const auto* address = std::get_if<Affine>(inputs.data());
-    const auto start = address != nullptr ? address->fixed_over(region.box) : std::nullopt;
-    const auto bits =
-        start ? parameter_of(step, arguments_, static_cast<std::uint64_t>(*start), element)
-              : std::nullopt;
-    return bits ? Symbolic(Affine{static_cast<std::int64_t>(*bits)}) : Unknown{};
   }
 
   /// Returns whether the way goes on.
@@ -116,7 +86,7 @@ class BoxWalker {
       return known == nullptr;
     }
     for (std::size_t i = 0; i < step.results.size(); ++i) {
-      const Symbolic result = result_of(step, i, registers);
+      const Symbolic result = result_of(step, i, registers, arguments_, region.box);
       known != nullptr ? void(registers[step.results[i]] = result)
                        : join(registers[step.results[i]], result);
     }

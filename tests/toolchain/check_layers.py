@@ -4,7 +4,7 @@ import pathlib
 import re
 import sys
 
-LAYERS = """api exec lower lifetime cuda inspect optimize
+LAYERS = """api exec lower lifetime cuda inspect check optimize
             record order ir compile code ptx core""".split()
 
 

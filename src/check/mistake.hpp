@@ -1,0 +1,36 @@
+// A bad access, and the words for it: the same whether it was proved or met.
+#pragma once
+
+#include "ir/recording.hpp"
+#include "ptx/grid.hpp"
+
+namespace holdfast::detail::check {
+
+struct Mistake {
+  enum class Kind : std::uint8_t { outside, read_only, misaligned, unwritten, race };
+  Kind kind = Kind::outside;
+  ir::Id node = ir::none;
+
+  // What it is counted from.
+  ir::Id argument = ir::none;
+  ir::View view{};             // as stated; it has no buffer if it is a variable, or nothing
+  std::size_t view_bytes = 0;  // at that moment
+  std::string variable{};
+  bool is_traced = true;
+
+  std::int64_t offset = 0;
+  std::size_t bytes = 0;
+  bool writes = false;
+
+  // Of a kernel.
+  ptx::Grid grid{};
+  ptx::Digits thread{};
+  ptx::Digits rival{};  // in a race
+  std::size_t statement = 0;
+};
+
+/// `place` is where the access is in the kernel.
+std::string message_for(const ir::Recording& recording, const Mistake& mistake,
+                        std::string_view place);
+
+}  // namespace holdfast::detail::check

@@ -1,0 +1,90 @@
+#include "check/scratch.hpp"
+
+#include <set>
+
+#include "check/permits.hpp"
+#include "check/threads.hpp"
+#include "ir/operation.hpp"
+
+namespace holdfast::detail::check {
+
+void ScratchWatch::give_up_on(const ir::View& view) {
+  if (is_scratch(view)) written_[view.buffer].add(0, recording_.buffers[view.buffer].bytes);
+}
+
+std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const Trial& trial,
+                                                 const Verdict& verdict) {
+  std::map<std::size_t, ir::View> views;  // by argument
+  const bool is_plain =
+      trial.defendant->origins.problem.empty() && trial.defendant->listing.blind_spot.empty();
+  for (const auto& [stated, argument] : permits_of(recording_, node)) {
+    const auto view = is_plain && argument != ir::none ? docket_.first_view(stated) : std::nullopt;
+    if (!view || verdict.doubts.may_write[argument]) give_up_on(stated);
+    if (!view || !is_scratch(stated)) continue;
+    views[argument] = *view;
+    // Another thread may have come first.
+    written_[view->buffer].add(verdict.first_stores[argument], view->offset);
+  }
+
+  std::vector<Mistake> found;
+  std::set<std::size_t> blamed;
+  for (const ptx::Touch& read : verdict.reads) {
+    if (!views.contains(read.argument) || blamed.contains(read.argument)) continue;
+    const ir::View& view = views[read.argument];
+    const Spans& written = written_[view.buffer];
+    const auto is_unwritten = [&](ptx::Wide low, ptx::Wide high) {
+      low = std::max<ptx::Wide>(low, 0) + view.offset;  // what is outside is another mistake
+      high = std::min<ptx::Wide>(high, ptx::Wide{view.bytes} - read.bytes) + view.offset;
+      return low == high ? !written.meets(low, low + read.bytes)
+                         : low < high && !written.covers(low, high + 1);
+    };
+    if (const auto thread = lowest_thread(read, is_unwritten, budget_)) {
+      found.push_back(mistake_in(read, Mistake::Kind::unwritten, trial.grid, *thread));
+      blamed.insert(read.argument);
+    }
+  }
+  for (const auto& [argument, view] : views)
+    written_[view.buffer].add(verdict.stores[argument], view.offset);
+  return found;
+}
+
+std::vector<Mistake> ScratchWatch::follow_own(Id node) {
+  const ir::Operation& operation = recording_.operation(node);
+  std::vector<Mistake> found;
+  std::vector<ir::View> stored;
+  for (const auto& [stated, operand] : permits_of(recording_, node)) {
+    const auto view = operand != ir::none ? docket_.first_view(stated) : std::nullopt;
+    if (!view) give_up_on(stated);
+    if (!view || !is_scratch(stated) || view->bytes == 0) continue;
+    if (view->use != ir::Use::reads) {
+      stored.push_back(*view);
+      continue;
+    }
+    // It is usual to copy a buffer along with its padding, but not to compute with that.
+    const Spans& written = written_[view->buffer];
+    const std::size_t end = view->offset + view->bytes;
+    if (operation.means<ir::Formula>() ? written.covers(view->offset, end)
+                                       : written.meets(view->offset, end))
+      continue;
+    found.push_back(
+        {.kind = Mistake::Kind::unwritten,
+         .argument = operand,
+         .offset = static_cast<std::int64_t>(written.gap_from(view->offset) - view->offset),
+         .bytes = 1});
+  }
+  for (const ir::View& view : stored)
+    written_[view.buffer].add(view.offset, view.offset + view.bytes);
+  return found;
+}
+
+std::vector<Mistake> ScratchWatch::follow(Id node, const Docket::Case* known) {
+  const ir::Operation& operation = recording_.operation(node);
+  if (known != nullptr) return follow_kernel(node, known->first, known->second);
+  if (operation.traits().work == ir::Work::moves || operation.means<ir::Formula>())
+    return follow_own(node);
+  if (operation.is_marker()) return {};
+  for (const ir::Permit& permit : permits_of(recording_, node)) give_up_on(permit.view);
+  return {};
+}
+
+}  // namespace holdfast::detail::check

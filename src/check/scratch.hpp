@@ -1,0 +1,32 @@
+// Follows a launch node by node, to find reads of scratch that nothing has written. In any doubt,
+// bytes count as written.
+#pragma once
+
+#include "check/docket.hpp"
+
+namespace holdfast::detail::check {
+
+class ScratchWatch {
+ public:
+  ScratchWatch(const ir::Recording& recording, const Docket& docket)
+      : recording_(recording), docket_(docket) {}
+
+  /// Takes in the next node, and returns its mistakes. `known` is null unless it is a kernel that
+  /// has a verdict.
+  std::vector<Mistake> follow(Id node, const Docket::Case* known);
+
+ private:
+  [[nodiscard]] bool is_scratch(const ir::View& view) const {
+    return recording_.buffers[view.buffer].storage == ir::Storage::scratch;
+  }
+  void give_up_on(const ir::View& view);
+  std::vector<Mistake> follow_kernel(Id node, const Trial& trial, const Verdict& verdict);
+  std::vector<Mistake> follow_own(Id node);
+
+  const ir::Recording& recording_;
+  const Docket& docket_;
+  std::map<Id, Spans> written_;  // by buffer
+  std::int64_t budget_ = 1U << 18U;
+};
+
+}  // namespace holdfast::detail::check

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "ptx/affine.hpp"
+
+namespace holdfast::detail::check {
+
+/// A set of bytes. Ends are not included.
+class Spans {
+  using Wide = ptx::Wide;
+
+ public:
+  void add(Wide begin, Wide end) {
+    if (begin >= end) return;
+    auto at = begins_.lower_bound(begin);
+    for (; at != begins_.end() && at->second <= end; at = begins_.erase(at)) {
+      begin = std::min(begin, at->second);
+      end = std::max(end, at->first);
+    }
+    begins_.emplace_hint(at, end, begin);
+  }
+  void add(const Spans& other, Wide shift) {
+    for (const auto& [end, begin] : other.begins_) add(begin + shift, end + shift);
+  }
+
+  [[nodiscard]] bool covers(Wide begin, Wide end) const {
+    const auto at = begins_.lower_bound(end);
+    return at != begins_.end() && at->second <= begin;
+  }
+  [[nodiscard]] bool meets(Wide begin, Wide end) const {
+    const auto at = begins_.upper_bound(begin);
+    return at != begins_.end() && at->second < end;
+  }
+  /// The first byte from `from` on that it lacks.
+  [[nodiscard]] Wide gap_from(Wide from) const {
+    return meets(from, from + 1) ? begins_.upper_bound(from)->first : from;
+  }
+
+  auto operator<=>(const Spans&) const = default;
+
+ private:
+  std::map<Wide, Wide> begins_;  // by end
+};
+
+}  // namespace holdfast::detail::check

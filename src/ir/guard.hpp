@@ -1,0 +1,44 @@
+// A kernel node that checks its accesses as it runs.
+#pragma once
+
+#include "ir/recording.hpp"
+
+namespace holdfast::detail::ir {
+
+/// Memory that a kernel node names.
+struct Permit {
+  View view{};
+  Id argument = none;  // if it is one as it stands
+};
+
+/// A kernel that takes a `ptx::Table` after its own arguments. The table has a range for each of
+/// the node's permits, and then one for each of these variables.
+struct GuardedKernel {
+  struct Variable {
+    std::string symbol;
+    std::size_t bytes;
+  };
+  struct Site {
+    std::size_t bytes;
+    bool writes;
+    bool is_traced;
+    std::vector<std::size_t> ranges;
+    std::string place;
+  };
+  code::KernelPointer kernel{};  // null if the original runs
+  /// Why that is, or why some accesses are not judged; or empty.
+  std::string doubt{};
+  std::vector<Variable> variables{};
+  std::vector<Site> sites{};
+};
+
+struct Guard {
+  std::shared_ptr<const GuardedKernel> code{};
+  std::vector<Permit> permits{};
+
+  [[nodiscard]] std::size_t ranges() const { return permits.size() + code->variables.size(); }
+};
+
+using Guards = std::map<Id, Guard>;  // by node
+
+}  // namespace holdfast::detail::ir

@@ -1,0 +1,49 @@
+// Which of a kernel's accesses are judged as it runs, and against which ranges of memory.
+#pragma once
+
+#include "ptx/provenance.hpp"
+
+namespace holdfast::detail::ptx {
+
+/// What a launch may touch, but for the addresses and sizes, which come with each launch.
+struct Bounds {
+  enum class Right : std::uint8_t { none, read, write };
+  std::vector<Right> ranges{};
+  std::vector<Passed> arguments{};
+  /// For each argument that is a buffer, its ranges.
+  std::vector<std::vector<std::size_t>> ranges_of{};
+  /// Whether it may be given pointers to memory beside its ranges.
+  bool may_hide_pointers = false;
+};
+
+struct Site {
+  const Function* function = nullptr;
+  std::size_t statement = 0;
+  std::size_t bytes = 0;
+  bool writes = false;
+  bool is_traced = true;
+  bool may_be_on_chip = false;
+  /// It must lie in one of these that has the right.
+  std::vector<std::size_t> ranges{};
+};
+
+struct Sites {
+  /// Why the kernel cannot be guarded, or empty.
+  std::string problem{};
+  /// Why some accesses are not judged, or empty.
+  std::string blind_spot{};
+  std::vector<Site> all{};
+  /// Those of the bounds, and then one for each variable.
+  std::vector<Bounds::Right> ranges{};
+  /// A guarded kernel is in a module of its own, so it is told where the original's are.
+  std::vector<const Symbol*> variables{};
+  /// Whether `__constant__` memory is among them, and so is read as global memory.
+  bool moves_constants = false;
+  std::set<const Instruction*> branches_on_data{};
+};
+
+/// `reached` starts with the kernel.
+Sites find_sites(std::span<const Symbol* const> reached, const Symbols& symbols,
+                 const Bounds& bounds);
+
+}  // namespace holdfast::detail::ptx
