@@ -52,7 +52,7 @@ class BothWays {
   /// All run equally often, so `results` must have the same bits.
   void measure(Report& report, const std::string& name, int rounds,
                const std::vector<Array>& results, const std::vector<Way>& others = {}) {
-    hf::GraphExec exec = g_.instantiate();
+    hf::GraphExec exec = report.instantiate(g_);
     const auto agrees = [&](const Array& result) {
       const std::vector<float> got = exec.read(result.buffer);
       const std::vector<float> expected = read(result.raw, got.size());

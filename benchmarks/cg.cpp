@@ -125,7 +125,7 @@ void cg(Report& report) {
     g.kernel(module.kernel("turn"), hf::cover(n), p, r, next, old);
   }
   const auto out = g.download(x);
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
 
   auto ways = hand.ways([&] { return close({result, n}, expected, 1e-3); });
   ways.push_back({"hand-written, in one line", [&] { in_line.run_graph(); },

@@ -159,7 +159,7 @@ void decode(Report& report) {
       [&](std::size_t i) { return shared.slice(i * matrix, matrix); }, at, add);
   add("arg_max", 1, width, in, x);
   const auto out = g.download(in);
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
 
   ways.push_back({"holdfast",
                   [&] {

@@ -20,7 +20,23 @@ double Result::speedup(std::string_view way) const {
   return baseline().median_us / std::ranges::find(timings, way, &Timing::name)->median_us;
 }
 
+namespace {
+
+void refuse_mistakes(const hf::Graph& graph) {
+  if (const auto findings = graph.check(); !findings.empty())
+    throw std::runtime_error(findings[0].message);
+}
+
+}  // namespace
+
+hf::GraphExec Report::instantiate(const hf::GraphBuilder& builder) const {
+  const hf::Graph graph = builder.build();
+  refuse_mistakes(graph);
+  return graph.instantiate(options);
+}
+
 void Report::measure(const std::string& name, int rounds, const std::vector<Way>& ways) {
+  rounds = std::min(rounds, most_rounds);
   // A way runs a few times in a row, as it would in a program, and the first of those is not
   // counted.
   const int burst = rounds >= 100 ? 10 : rounds >= 10 ? 2 : 1;
@@ -99,6 +115,7 @@ void Report::write_chart(const std::string& path, const std::string& card) const
 
 void against_plain(Report& report, const std::string& name, int rounds, const hf::Graph& graph,
                    const hf::DeviceBuffer<float>& out) {
+  refuse_mistakes(graph);
   hf::GraphExec plain = graph.instantiate({.optimize = false});
   hf::GraphExec optimised = graph.instantiate();
   const auto same_bits = [&] {

@@ -44,6 +44,12 @@ struct Result {
 
 class Report {
  public:
+  hf::InstantiateOptions options{};  // for `instantiate`
+  int most_rounds = 1'000'000;
+
+  /// A workload's exec. Throws if `check()` finds a mistake.
+  [[nodiscard]] hf::GraphExec instantiate(const hf::GraphBuilder& builder) const;
+
   /// Measures and prints. Throws if a result is wrong.
   void measure(const std::string& name, int rounds, const std::vector<Way>& ways);
 
@@ -89,6 +95,7 @@ void instantiating(Report& report);
 void launching(Report& report);
 void origins(Report& report);
 void starting(Report& report);
+void checking(Report& report);
 void scaling(Report& report);
 
 }  // namespace bench

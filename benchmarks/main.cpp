@@ -1,4 +1,4 @@
-// Usage: holdfast_benchmarks [--chart FILE.svg] [NAME...]
+// Usage: holdfast_benchmarks [--chart FILE.svg] [--bounds] [--brief] [NAME...]
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -35,6 +35,7 @@ constexpr Benchmark all[] = {{"decode", bench::decode},
                              {"serving", bench::serving},
                              {"origins", bench::origins},
                              {"starting", bench::starting},
+                             {"checking", bench::checking},
                              {"scaling", bench::scaling}};
 
 void print_mean(const bench::Report& report) {
@@ -60,6 +61,26 @@ void print_least(const bench::Report& report) {
               least->name.c_str());
 }
 
+/// Runs a workload twice, with `.optimize = false` and with `.check_bounds = true`.
+void measure_bounds(const Benchmark& benchmark, bench::Report& report) {
+  const auto time_with = [&](const hf::InstantiateOptions& options) {
+    bench::Report own;
+    own.options = options;
+    own.most_rounds = report.most_rounds;
+    benchmark.run(own);
+    for (const bench::Result& result : own.results()) {
+      for (const bench::Timing& timing : result.timings) {
+        if (timing.name == "holdfast") return timing.median_us;
+      }
+    }
+    throw std::runtime_error(std::string(benchmark.name) + " is not a workload");
+  };
+  const double plain = time_with({.optimize = false});
+  const double checked = time_with({.check_bounds = true});
+  std::printf("bounds: %s takes %.2f us plain and %.2f us checked, %.2f times as long\n",
+              std::string(benchmark.name).c_str(), plain, checked, checked / plain);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -69,6 +90,9 @@ int main(int argc, char** argv) try {
     chart = names[1];
     names.erase(names.begin(), names.begin() + 2);
   }
+  const bool bounds = std::erase(names, "--bounds") > 0;
+  const bool brief = std::erase(names, "--brief") > 0;
+  if (bounds && names.empty()) names = {"decode", "stencil", "rk4", "request", "cg"};
   for (const std::string& name : names) {
     if (std::ranges::count(all, name, &Benchmark::name) > 0) continue;
     std::string message = "there is no benchmark \"" + name + "\"; choose from:";
@@ -80,11 +104,13 @@ int main(int argc, char** argv) try {
   std::printf(
       "%s\nmedian, half the distance between the quartiles, and the baseline's time over this "
       "row's\n",
-      has_gpu ? gpu.name : "No GPU: only \"scaling\" can run.");
+      has_gpu ? gpu.name : "No GPU: only \"checking\" and \"scaling\" can run.");
   bench::Report report;
+  if (brief) report.most_rounds = 5;  // for a run under a sanitizer
   for (const Benchmark& benchmark : all) {
     const bool wanted = names.empty() || std::ranges::count(names, benchmark.name) > 0;
-    if (wanted && (has_gpu || benchmark.name == "scaling")) benchmark.run(report);
+    if (wanted && (has_gpu || benchmark.name == "checking" || benchmark.name == "scaling"))
+      bounds ? measure_bounds(benchmark, report) : benchmark.run(report);
   }
   print_mean(report);
   print_least(report);

@@ -21,7 +21,7 @@ void single(Report& report) {
   hf::GraphBuilder g;
   const auto runs = g.device_buffer<int>(1);
   g.kernel(hf::compile(source).kernel("count"), {}, runs);
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
 
   int by_hand = 0;
   int by_holdfast = 0;
@@ -60,7 +60,7 @@ void bulk(Report& report) {
   const auto data = g.upload(input);
   g.kernel(hf::compile(source).kernel("twice"), hf::cover(n), data);
   const auto out = g.download(data);
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
 
   auto ways = hand.ways([&] { return is_doubled({result, n}); });
   ways.push_back({"holdfast", [&] { exec.run(); }, [&] { return is_doubled(exec.read(out)); }});

@@ -127,7 +127,7 @@ void ragged(Report& report) {
   g.kernel(module.kernel("fold"), hf::cover(4 * part), x, out[0], out[1], out[2], out[3]);
   const std::array seen{g.download(out[0]), g.download(out[1]), g.download(out[2]),
                         g.download(out[3])};
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
   std::array<const int*, 4> outputs{};
   for (std::size_t k = 0; k < 4; ++k) outputs.at(k) = exec.memory(seen.at(k)).data();
 

@@ -122,7 +122,7 @@ void serve(Report& report, const std::string& name, bool replies) {
   if (replies)
     g.host([&](Output a, Output, Output, Output z) { reply = a.front() + z.back(); }, seen[0],
            seen[1], seen[2], seen[3]);
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
   std::array<const int*, 4> outputs{};
   for (std::size_t k = 0; k < 4; ++k) outputs.at(k) = exec.memory(seen.at(k)).data();
 

@@ -40,7 +40,7 @@ void integrate(Array from, const Array& y, const Array& t, std::array<Array, 4> 
   }
 }
 
-Way with_holdfast(const std::string& name, const std::vector<float>& start,
+Way with_holdfast(const Report& report, const std::string& name, const std::vector<float>& start,
                   const std::vector<double>& expected, bool transforms) {
   const hf::Module module = hf::compile(source);
   hf::GraphBuilder g;
@@ -59,7 +59,7 @@ Way with_holdfast(const std::string& name, const std::vector<float>& start,
                       "[](float y, float a, float b, float c, float d, float s) { return y + s * "
                       "(a + 2 * b + 2 * c + d); }"));
   const auto out = g.download(y);
-  const auto exec = std::make_shared<hf::GraphExec>(g.instantiate());
+  const auto exec = std::make_shared<hf::GraphExec>(report.instantiate(g));
   return {name, [exec] { exec->run(); },
           [exec, out, &expected] { return close(exec->read(out), expected); }};
 }
@@ -105,8 +105,8 @@ void rk4(Report& report) {
   direct.kernel({}, raw["fused"], blocks_for(n), 256, direct_result, direct.device(start), h);
 
   auto ways = hand.ways([&] { return close({result, n}, expected); });
-  ways.push_back(with_holdfast("holdfast", start, expected, false));
-  ways.push_back(with_holdfast("holdfast, transform", start, expected, true));
+  ways.push_back(with_holdfast(report, "holdfast", start, expected, false));
+  ways.push_back(with_holdfast(report, "holdfast, transform", start, expected, true));
   ways.push_back({"expert: fused", [&] { fused.run_graph(); },
                   [&] { return close({fused_result, n}, expected); }});
   ways.push_back({"expert: fused, no copy", [&] { direct.run_graph(); },

@@ -58,7 +58,7 @@ void jacobi(Report& report, const std::string& name, unsigned n, std::size_t ste
     from = buffers.at(step % 2);
   }
   const auto out = g.download(from.slice(0, expected.size()));
-  hf::GraphExec exec = g.instantiate();
+  hf::GraphExec exec = report.instantiate(g);
 
   ways.push_back(
       {"holdfast", [&] { exec.run(); }, [&] { return close(exec.read(out), expected); }});
@@ -73,7 +73,7 @@ void jacobi(Report& report, const std::string& name, unsigned n, std::size_t ste
   });
   looped.kernel(kernel, hf::cover({n, n}), pair[1], pair[0], n);
   const auto looped_out = looped.download(pair[1].slice(0, expected.size()));
-  hf::GraphExec looped_exec = looped.instantiate();
+  hf::GraphExec looped_exec = report.instantiate(looped);
   ways.push_back({"holdfast, with repeat", [&] { looped_exec.run(); },
                   [&] { return close(looped_exec.read(looped_out), expected); }});
 

@@ -12,8 +12,14 @@ namespace hf = holdfast;
 
 namespace course {
 
-/// Explains the graph, and ends the program if there is no GPU to go on with. If the variable
-/// `HOLDFAST_EXAMPLE_DOT` names a file, the graph is drawn there.
+/// Ends the program with a failure unless `holds`.
+inline void expect(bool holds, const char* claim) {
+  std::printf("%s: %s\n", holds ? "ok" : "FAILED", claim);
+  if (!holds) std::exit(1);
+}
+
+/// Checks and explains the graph, and ends the program if there is no GPU to go on with. If the
+/// variable `HOLDFAST_EXAMPLE_DOT` names a file, the graph is drawn there.
 inline void show(const hf::Graph& graph) {
   if (const char* path = std::getenv("HOLDFAST_EXAMPLE_DOT")) std::ofstream(path) << graph.to_dot();
   const std::string text = graph.explain();
@@ -24,6 +30,8 @@ inline void show(const hf::Graph& graph) {
                  : text.substr(0, cut) + "\n  ..." + text.substr(text.find("\nOptimised")))
                 .c_str());
 
+  for (const hf::Finding& finding : graph.check()) expect(false, finding.message.c_str());
+
   int gpus = 0;
   if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0) return;
   const char* required = std::getenv("HOLDFAST_REQUIRE_GPU");
@@ -33,12 +41,6 @@ inline void show(const hf::Graph& graph) {
   }
   std::puts("The graph is built and checked. Running it needs a GPU, and there is none here.");
   std::exit(0);
-}
-
-/// Ends the program with a failure unless `holds`.
-inline void expect(bool holds, const char* claim) {
-  std::printf("%s: %s\n", holds ? "ok" : "FAILED", claim);
-  if (!holds) std::exit(1);
 }
 
 inline void check(cudaError_t status) {

@@ -6,7 +6,7 @@
 namespace holdfast::detail::check {
 namespace {
 
-constexpr std::int64_t steps_for_a_graph = 1U << 21U;
+constexpr std::int64_t steps_for_a_graph = 1'500'000;
 constexpr std::int64_t least_steps_for_a_launch = 1U << 9U;
 /// No access is wider, and an exec's own buffers start at multiples of it.
 constexpr std::size_t widest_access = 32;

@@ -12,11 +12,15 @@
 #include "compile/names.hpp"
 #include "core/text.hpp"
 #include "ptx/footprint.hpp"
+#include "ptx/guard.hpp"
 #include "ptx/late_wait.hpp"
+#include "ptx/lines.hpp"
 #include "ptx/overlap.hpp"
 #include "ptx/regions.hpp"
 #include "ptx/rounding.hpp"
 #include "ptx/tokens.hpp"
+#include "ptx/touches.hpp"
+#include "ptx/witness.hpp"
 
 namespace {
 
@@ -61,11 +65,42 @@ void check_analysis(const ptx::Module& module) {
   }
 }
 
+/// Touches stay in their launch, and guards keep every access.
+void check_checking(const ptx::Module& module) {
+  const ptx::Symbols symbols(module);
+  for (const ptx::Function* kernel : kernels_of(module)) {
+    const std::size_t count = parameters_of(*kernel).size();
+    Ensures(places_of_accesses(*kernel, module).size() == kernel->body->size());
+    const auto reached = symbols.reached_from(*kernel);
+    const ptx::Sites sites = find_sites(reached, symbols,
+                                        {{ptx::Bounds::Right::write},
+                                         std::vector(count, ptx::Passed::buffer),
+                                         std::vector(count, std::vector<std::size_t>{0})});
+    if (sites.problem.empty()) Ensures(!with_guards(module, reached, sites, 64).items.empty());
+
+    const ptx::Listing listing = list(*kernel, symbols, ptx::Purpose::checking);
+    if (!listing.problem.empty()) continue;
+    const std::vector<ptx::Argument> arguments(count, {256});
+    const ptx::Origins origins = trace_origins(listing, std::vector(count, true));
+    const auto part =
+        origins.registers.empty() ? std::nullopt : slice(listing, origins, arguments, std::nullopt);
+    if (!part) continue;
+    const ptx::Grid grid{{9, 1, 1}, {4, 2, 1}};
+    std::int64_t budget = 10'000;
+    for_each_touch(*part, grid, arguments, budget, [&](const ptx::Touch& touch) {
+      Ensures(touch.box.volume() > 0 && touch.box.volume() <= grid.threads());
+      stores_differ(listing, origins, grid, arguments, std::vector(count, ptx::buffer_start),
+                    {touch.box.low, touch.box.high, touch.argument, 0, touch.bytes}, budget);
+    });
+  }
+}
+
 void check_ptx(std::string_view text) {
   const ptx::Module module = ptx::read(text);
   Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
 
   check_analysis(module);
+  check_checking(module);
 
   // Whatever is rewritten is wholly known, waits first, and keeps no load that could pass the wait.
   const ptx::Module rewritten = with_prologue(module, summarise(module), ptx::Prologue::wait);

@@ -48,6 +48,11 @@ GPU_TEST("random chains of random kernels keep their bits through set, bind and 
       const test::RandomChain chain(kernels, seed);
       const bool same = history_of(chain, {}, seed) == history_of(chain, {.optimize = false}, seed);
       CHECK_MESSAGE(same, "seed ", seed);
+      if (seed % 5 == 0) {
+        const bool same_with_guards = history_of(chain, {.check_bounds = true}, seed) ==
+                                      history_of(chain, {.optimize = false}, seed);
+        CHECK_MESSAGE(same_with_guards, "seed ", seed);
+      }
       if (test::contains(chain.graph.explain(), "merged (fused)")) ++fused;
     }
   });

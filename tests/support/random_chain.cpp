@@ -6,7 +6,7 @@ namespace test {
 
 RandomKernels::RandomKernels(unsigned seed) {
   std::mt19937 random(seed);
-  std::string source = R"(
+  source = R"(
     #define I int(blockIdx.x * blockDim.x + threadIdx.x)
     __global__ void sums(float* out, const float* a, const float* __restrict__ b, int group) {
       float sum = a[I] * b[I];

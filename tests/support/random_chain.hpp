@@ -9,6 +9,7 @@ namespace test {
 struct RandomKernels {
   explicit RandomKernels(unsigned seed);
   std::vector<RandomKernel> all;
+  std::string source;
   hf::Module module;
 };
 

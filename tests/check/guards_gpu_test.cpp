@@ -1,0 +1,179 @@
+// Bad accesses, caught as they run.
+#include "check/kernels.hpp"
+#include "cuda/context.hpp"
+#include "support/gpu.hpp"
+
+namespace {
+
+constexpr hf::InstantiateOptions checked{.check_bounds = true};
+
+hf::Kernel kernel(std::string_view name) {
+  static const hf::Module module = hf::compile(R"(
+    #define I int(blockIdx.x * blockDim.x + threadIdx.x)
+    __global__ void scatter(int* out, const int* at) { out[at[I]] = I + 1; }
+    __global__ void count(int* bins, const int* at) { atomicAdd(bins + at[I], 1); }
+    __global__ void unguarded(int* out, const int* in) { out[I] = in[I] + 1; }
+    __global__ void cheat(const int* in) { const_cast<int*>(in)[I] = 1; }
+    __global__ void wide(int* out, const int* in) { const int4 v = *(const int4*)in; *out = v.x + v.y + v.z + v.w; }
+    __global__ void search(int* out, const int* in) { int i = 0; while (in[i] != 9) ++i; *out = i; }
+    struct Span { int* data; int size; };
+    __global__ void last_of(Span span) { span.data[span.size] = 1; }
+    __global__ void heavy(double* x) {
+      double v[40];
+      for (int j = 0; j < 40; ++j) v[j] = x[j * 1024 + I];
+      __syncthreads();
+      for (int j = 0; j < 40; ++j) x[j * 1024 + I] = v[39 - j] + 1;
+    })",
+                                               {.name = "bad.cu"});
+  return module.kernel(name);
+}
+
+void check_fault(hf::GraphExec& exec, std::initializer_list<std::string_view> parts,
+                 std::source_location where = std::source_location::current()) {
+  test::refuses<hf::AccessError>([&] { exec.run(); }, parts, where);
+}
+
+}  // namespace
+
+GPU_TEST("a bad store is skipped and reported, and the exec launches again") {
+  hf::GraphBuilder g;
+  const auto all = g.device_buffer<int>(8).named("all");
+  const auto at = g.device_buffer(Ints{0, 5, -1, 3});
+  g.kernel(kernel("scatter"), {.grid = 2, .block = 2}, all.slice(2, 4), at);
+  hf::GraphExec exec = g.instantiate(checked);
+  check_fault(exec, {"kernel scatter(int*, const int*), argument 1 (\"all[2:6]\", 4 ints):\n"
+                     "  thread 1 of block 0 writes element 5, at bad.cu:3"});
+  CHECK(exec.read(all) == Ints{0, 0, 1, 0, 0, 4, 0, 0});
+  exec.write(at, Ints{3, 2, 1, 0});
+  exec.run();
+  CHECK(exec.read(all) == Ints{0, 0, 4, 3, 2, 1, 0, 0});
+}
+
+GPU_TEST("a bad load gives 0, however its address came about") {
+  for (const char* flag : {"-DUSUAL", "-G"}) {
+    const hf::Module module = hf::compile(test::guarded_source, {.flags = {flag}});
+    for (const std::string name : test::guarded_kernels) {
+      if (name == "asynchronous" && hf::detail::cuda::current_architecture() < 80) continue;
+      INFO(name, ' ', std::string(flag));
+      hf::GraphBuilder g;
+      const auto out = g.device_buffer<int>(1);
+      const auto at = g.device_buffer(Ints{2});
+      g.kernel(module.kernel(name), {}, out, g.device_buffer(Ints{10, 11, 12, 13, 14}).slice(0, 4),
+               at);
+      hf::GraphExec exec = g.instantiate(checked);
+      exec.run();
+      CHECK(exec.read(out) == Ints{12});
+      if (test::contains(g.build().explain(checked), "can hide pointers")) {
+        CHECK(std::string(flag) == "-G");
+        continue;
+      }
+      exec.write(at, Ints{4});
+      check_fault(exec, {"thread 0 of block 0 reads ",
+                         name.ends_with("variable") ? "bytes 16 to 19" : "element 4"});
+      CHECK(exec.read(out) == Ints{0});
+    }
+  }
+}
+
+GPU_TEST("what was proved is met in the same words, from the lowest of many threads") {
+  hf::GraphBuilder g;
+  g.kernel(kernel("unguarded"), {.grid = 4000, .block = 256}, g.device_buffer<int>(1 << 20),
+           g.device_buffer<int>(1000));
+  g.kernel(kernel("cheat"), {}, g.device_buffer<int>(1)).after(g.host([] {}));
+  const hf::Graph graph = g.build();
+  hf::GraphExec exec = graph.instantiate(checked);
+  for (int i = 0; i < 5; ++i) check_fault(exec, {graph.check().at(0).message});
+}
+
+GPU_TEST("atomics, read-only arguments, alignment and endless searches are guarded") {
+  hf::GraphBuilder g;
+  const auto x = g.device_buffer(Ints{1, 2, 3, 4, 5, 6, 7, 8});
+  const auto out = g.device_buffer<int>(1);
+  std::string expected;
+  SUBCASE("an atomic") {
+    g.kernel(kernel("count"), {}, out, x);
+    expected = "writes element 1, at bad.cu:4";
+  }
+  SUBCASE("const") {
+    g.kernel(kernel("cheat"), {.block = 8}, x);
+    expected = "writes element 0, which the node may only read";
+  }
+  SUBCASE("alignment") {
+    g.kernel(kernel("wide"), {}, out, x.slice(1, 4));
+    expected = "reads elements 0 to 3 at an address that is not a multiple of 16";
+  }
+  SUBCASE("a search") {
+    g.kernel(kernel("search"), {}, out, x);
+    expected = "reads element 8";
+  }
+  SUBCASE("a pointer in a derived struct") {
+    struct Span {
+      int* data;
+      int size;
+    };
+    g.kernel(kernel("last_of"), {}, hf::derive([](int* all) { return Span{all, 8}; }, x));
+    expected = "nearest to a buffer that it names";
+  }
+  hf::GraphExec exec = g.instantiate(checked);
+  check_fault(exec, {expected});
+  CHECK(exec.read(x) == Ints{1, 2, 3, 4, 5, 6, 7, 8});
+}
+
+GPU_TEST("guards follow set, windows and bind") {
+  hf::GraphBuilder g;
+  const auto n = g.param(8);
+  const auto in = g.port<int>("port of 8", 8);
+  const auto out = g.device_buffer<int>(8);
+  g.kernel(kernel("unguarded"), {.block = 8}, out.first(n), in);
+  hf::GraphExec exec = g.instantiate(checked);
+  for (const int value : {1, 2}) {
+    exec.bind(in, hf::DeviceMemory<int>::copy_of(Ints(8, value)));
+    exec.run();
+    CHECK(exec.read(out) == Ints(8, value + 1));
+  }
+  exec.bind(in, hf::DeviceMemory<int>::copy_of(Ints(8, 0)));
+  exec.set(n, 6);
+  check_fault(exec, {"6 ints", "thread 6 of block 0 writes element 6"});
+  CHECK(exec.read(out) == Ints{1, 1, 1, 1, 1, 1, 3, 3});
+  exec.set(n, 8);
+  CHECK_NOTHROW(exec.run());
+}
+
+GPU_TEST("a fault belongs to its launch, in a loop too, and is never lost") {
+  test::Unwaited unwaited;
+  const hf::Stream stream;
+  hf::GraphBuilder g;
+  const auto n = g.param(4);
+  const auto x = g.device_buffer<int>(4);
+  g.repeat(
+      3, [&](hf::GraphBuilder& body) { body.kernel(test::kernel("add"), {.block = 8}, x, 1, n); });
+  {
+    hf::GraphExec exec = g.instantiate(checked);
+    std::vector<hf::Launch> launches;
+    for (const int count : {4, 5, 4}) {
+      exec.set(n, count);
+      launches.push_back(exec.launch(stream));
+    }
+    CHECK_NOTHROW(launches[2].wait());
+    CHECK_NOTHROW(launches[0].wait());
+    CHECK_THROWS_AS(launches[1].wait(), hf::AccessError);
+    CHECK(exec.read(x) == Ints(4, 9));
+
+    exec.set(n, 5);
+    CHECK_THROWS_AS(std::ignore = exec.profile(), hf::AccessError);
+    test::RawExec(test::capture(stream, [&] { exec.launch(stream); })).run(stream);
+    CHECK_THROWS_AS(exec.wait(), hf::AccessError);
+    exec.launch(stream);
+  }
+  hf::drain();
+  CHECK(test::eventually([&] { return unwaited.messages().size() == 1; }));
+}
+
+GPU_TEST("a full block still fits with guards") {
+  hf::GraphBuilder g;
+  const auto x = g.device_buffer<double>(std::size_t{40} * 1024);
+  g.kernel(kernel("heavy"), {.grid = 2, .block = 512}, x);
+  hf::GraphExec exec = g.instantiate(checked);
+  exec.run();
+  CHECK(exec.read(x) == std::vector(x.size(), 1.0));
+}

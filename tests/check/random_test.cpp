@@ -1,0 +1,75 @@
+// check() on random graphs. random_gpu_test.cpp holds it against what guards meet.
+#include "support/random_chain.hpp"
+#include "support/random_program.hpp"
+#include "support/random_stencil.hpp"
+
+namespace {
+
+void check_is_clean(const hf::Graph& graph, unsigned seed) {
+  for (const hf::Finding& finding : graph.check()) FAIL_CHECK("seed ", seed, ": ", finding.message);
+}
+
+}  // namespace
+
+TEST_CASE("nothing is found in correct random graphs") {
+  const auto rounds = static_cast<unsigned>(test::setting("HOLDFAST_TEST_CHAINS", 200) / 25);
+  for (unsigned round = 0; round < rounds; ++round) {
+    const test::RandomKernels kernels(round);
+    for (unsigned seed = 25 * round; seed < 25 * (round + 1); ++seed)
+      check_is_clean(test::RandomChain(kernels, seed).graph, seed);
+    for (unsigned seed = 3 * round; seed < 3 * (round + 1); ++seed)
+      check_is_clean(test::RandomStencil(seed).graph, seed);
+    check_is_clean(test::RandomProgram(round).graph, round);
+  }
+}
+
+TEST_CASE(
+    "a random kernel's overrun is found if and only if its generator says that there is one") {
+  std::mt19937 random(1);
+  const test::RandomKernels kernels(1);
+  for (int round = 0; round < 200; ++round) {
+    const test::RandomKernel& kernel = kernels.all[random() % kernels.all.size()];
+    const int n = 2 + static_cast<int>(random() % 3000);
+    const test::RandomShape shape(random, kernel, n);
+    const auto count = static_cast<std::size_t>(n);
+    const std::size_t argument = random() % 3;
+    // What is loaded, or stored for some data alone, cannot be proved; what is unused is not
+    // loaded.
+    if (kernel.indices.at(argument) == test::RandomKernel::Index::loaded ||
+        test::contains(kernel.source, "if (x > y)") || test::contains(kernel.source, "1.5f"))
+      continue;
+    const int block = static_cast<int>(shape.block.x * shape.block.y);
+    const int threads = block * static_cast<int>(shape.grid.x * shape.grid.y);
+    bool overruns = false;
+    for (int thread = 0; thread < threads; ++thread)
+      overruns = overruns || std::ranges::count(
+                                 kernel.elements(argument, thread, threads, block, n), n - 1) > 0;
+
+    hf::GraphBuilder g;
+    const auto buffer = [&](std::size_t i) {
+      return g.device_buffer<float>(i == argument ? count - 1 : count);
+    };
+    const auto launch = [&](const auto& size) {
+      g.kernel(kernels.module.kernel(kernel.name), {.grid = shape.grid, .block = shape.block},
+               buffer(0), buffer(1), buffer(2), g.device_buffer<int>(count), size, 1.0F);
+    };
+    kernel.takes_struct ? launch(test::RandomKernel::Size{0, n}) : launch(n);
+    const auto findings = g.build().check();
+    INFO(kernel.source, "n = ", n, ", argument ", argument);
+    CHECK(findings.empty() == !overruns);
+    for (const hf::Finding& finding : findings)
+      CHECK(test::contains(finding.message, "element " + std::to_string(n - 1) + ','));
+  }
+}
+
+TEST_CASE("every random kernel gets guards") {
+  const test::RandomKernels kernels(2);
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    for (const hf::Graph& graph :
+         {test::RandomChain(kernels, seed).graph, test::RandomStencil(seed).graph}) {
+      const std::string text = graph.explain({.check_bounds = true});
+      CHECK(test::contains(text, "Bounds are checked as it runs"));
+      CHECK_MESSAGE(!test::contains(text, "Not fully checked as it runs"), text);
+    }
+  }
+}
