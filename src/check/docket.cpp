@@ -47,7 +47,10 @@ const Defendant& Docket::defendant_for(const code::Kernel& kernel,
   std::string sorts;
   std::vector<bool> are_buffers;
   for (const ptx::Argument& argument : arguments) {
-    sorts += argument.buffer_bytes ? 'b' : argument.value.empty() ? '?' : 'v';
+    sorts += argument.buffer_bytes == 0U ? '0'
+             : argument.buffer_bytes     ? 'b'
+             : argument.value.empty()    ? '?'
+                                         : 'v';
     are_buffers.push_back(argument.buffer_bytes.has_value());
   }
   const auto [entry, fresh] = defendants_.try_emplace({kernel.code.get(), kernel.symbol, sorts});

@@ -44,12 +44,13 @@ std::string message_for_fault(const ir::Recording& recording, const ir::Guards& 
     return MetRange{fault[Fault::table + ptx::Table::start(i)],
                     fault[Fault::table + ptx::Table::bytes(i)]};
   };
-  const auto distance = [&](std::size_t i) { return range_at(i).distance_to(address, site.bytes); };
+  const std::size_t bytes = site.bytes - (address % site.bytes == 0 ? site.spare_bytes : 0);
+  const auto distance = [&](std::size_t i) { return range_at(i).distance_to(address, bytes); };
   const auto is_spoken_for = [&](std::size_t i) {
     return i < guard.permits.size() && guard.permits[i].view.use == ir::Use::declared;
   };
 
-  Mistake mistake{.node = node, .bytes = site.bytes, .writes = site.writes};
+  Mistake mistake{.node = node, .bytes = bytes, .writes = site.writes};
   take_thread(mistake, fault.subspan(Fault::shape));
   if (std::ranges::any_of(site.ranges,
                           [&](std::size_t i) { return !is_spoken_for(i) && distance(i) == 0; }))

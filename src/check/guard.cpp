@@ -123,8 +123,8 @@ class GuardMaker {
     for (const ptx::Site& site : sites.all) {
       std::vector<std::string>& own = places[site.function];
       if (own.empty()) own = modules_.places_in(kernel, *site.function);
-      made.sites.push_back(
-          {site.bytes, site.writes, site.is_traced, site.ranges, own[site.statement]});
+      made.sites.push_back({site.bytes, site.spare_bytes, site.writes, site.is_traced, site.ranges,
+                            own[site.statement]});
     }
     return made;
   }

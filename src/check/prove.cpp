@@ -91,6 +91,8 @@ class Prover {
     const auto [known, fresh] = races_.try_emplace({entry.shared, std::move(values)});
     if (fresh) known->second = races_in(trial, verdict, entry.arguments);
     for (const Mistake& race : known->second) add(node, race);
+    if (known->second.empty() && (gaps.empty() || gaps.back().first != node))
+      gaps.emplace_back(node, "two blocks store to one address, but perhaps the same value");
   }
 
   /// One for each argument at most.

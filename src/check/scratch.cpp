@@ -12,6 +12,11 @@ void ScratchWatch::give_up_on(const ir::View& view) {
   if (is_scratch(view)) written_[view.buffer].add(0, recording_.buffers[view.buffer].bytes);
 }
 
+/// As whole elements, since a struct that was written field by field is loaded with its padding.
+void ScratchWatch::note_stores(const ir::View& view, const Spans& stores) {
+  written_[view.buffer].add(stores, recording_.element(view).size, view.offset);
+}
+
 std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const Trial& trial,
                                                  const Verdict& verdict) {
   std::map<std::size_t, ir::View> views;  // by argument
@@ -22,8 +27,7 @@ std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const Trial& trial,
     if (!view || verdict.doubts.may_write[argument]) give_up_on(stated);
     if (!view || !is_scratch(stated)) continue;
     views[argument] = *view;
-    // Another thread may have come first.
-    written_[view->buffer].add(verdict.first_stores[argument], view->offset);
+    note_stores(*view, verdict.first_stores[argument]);  // another thread may have come first
   }
 
   std::vector<Mistake> found;
@@ -43,8 +47,7 @@ std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const Trial& trial,
       blamed.insert(read.argument);
     }
   }
-  for (const auto& [argument, view] : views)
-    written_[view.buffer].add(verdict.stores[argument], view.offset);
+  for (const auto& [argument, view] : views) note_stores(view, verdict.stores[argument]);
   return found;
 }
 

@@ -20,6 +20,7 @@ class ScratchWatch {
     return recording_.buffers[view.buffer].storage == ir::Storage::scratch;
   }
   void give_up_on(const ir::View& view);
+  void note_stores(const ir::View& view, const Spans& stores);
   std::vector<Mistake> follow_kernel(Id node, const Trial& trial, const Verdict& verdict);
   std::vector<Mistake> follow_own(Id node);
 

@@ -21,8 +21,11 @@ class Spans {
     }
     begins_.emplace_hint(at, end, begin);
   }
-  void add(const Spans& other, Wide shift) {
-    for (const auto& [end, begin] : other.begins_) add(begin + shift, end + shift);
+  /// Each of the other's is first widened to whole `units`.
+  void add(const Spans& other, Wide unit, Wide shift) {
+    for (const auto& [end, begin] : other.begins_)
+      add(ptx::floor_divided(begin, unit) * unit + shift,
+          ptx::floor_divided(end + unit - 1, unit) * unit + shift);
   }
 
   [[nodiscard]] bool covers(Wide begin, Wide end) const {

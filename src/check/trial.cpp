@@ -83,19 +83,25 @@ class Judge {
   void check_alignment(const Touch& touch) {
     const Rights& rights = trial_.rights[touch.argument];
     note(touch, Kind::misaligned,
-         misaligned_thread(touch, rights.residue, std::min(touch.bytes, rights.alignment)));
+         misaligned_thread(touch, rights.residue, std::min(touch.alignment, rights.alignment)));
+  }
+
+  [[nodiscard]] const ptx::Instruction& instruction_of(const Touch& touch) const {
+    return std::get<ptx::Instruction>((*trial_.defendant->listing.kernel->body)[touch.statement]);
   }
 
   void keep(const Touch& touch) {
     if (touch.writes && stores_.size() < most_stores_compared) stores_.push_back(touch);
     if (!trial_.rights[touch.argument].is_scratch) return;
-    if (!touch.writes) {
-      if (verdict_.reads.size() < most_reads_kept) verdict_.reads.push_back(touch);
-      return;
-    }
+    const ptx::Instruction& instruction = instruction_of(touch);
+    const bool reads = instruction.root() != "st" && !instruction.has(".exch");
+    if (reads && verdict_.reads.size() < most_reads_kept)
+      verdict_.reads.emplace_back(touch).writes = false;
+    if (!touch.writes) return;
     const auto [low, high] = touch.offset.over(touch.box);
     verdict_.stores[touch.argument].add(low, high + touch.bytes);
-    if (!touch.follows_read) verdict_.first_stores[touch.argument].add(low, high + touch.bytes);
+    if (!reads && !touch.follows_read)
+      verdict_.first_stores[touch.argument].add(low, high + touch.bytes);
   }
 
   /// A collision of affine stores nearly always shows at a corner of one of them.
@@ -112,9 +118,8 @@ class Judge {
   void find_collisions() {
     const ptx::Listing& listing = trial_.defendant->listing;
     if (listing.may_take_turns || trial_.grid.threads() == trial_.grid.block_size()) return;
-    std::erase_if(stores_, [&](const Touch& store) {
-      return std::get<ptx::Instruction>((*listing.kernel->body)[store.statement]).root() != "st";
-    });
+    std::erase_if(stores_,
+                  [&](const Touch& store) { return instruction_of(store).root() != "st"; });
     std::vector<ptx::Affine::Range> ranges;
     ranges.reserve(stores_.size());
     for (const Touch& store : stores_) ranges.push_back(store.offset.over(store.box));
@@ -165,7 +170,7 @@ Mistake mistake_in(const Touch& touch, Mistake::Kind kind, const ptx::Grid& grid
   return {.kind = kind,
           .argument = static_cast<ir::Id>(touch.argument),
           .offset = static_cast<std::int64_t>(touch.offset.at(thread)),
-          .bytes = touch.bytes,
+          .bytes = kind == Mistake::Kind::misaligned ? touch.alignment : touch.bytes,
           .writes = touch.writes,
           .grid = grid,
           .thread = thread,

@@ -20,6 +20,7 @@ struct GuardedKernel {
   };
   struct Site {
     std::size_t bytes;
+    std::size_t spare_bytes;
     bool writes;
     bool is_traced;
     std::vector<std::size_t> ranges;

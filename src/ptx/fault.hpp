@@ -22,8 +22,9 @@ struct Fault {
   static constexpr std::size_t lock = 2;
   static constexpr std::size_t site = 3;  // from 1
   static constexpr std::size_t address = 4;
-  static constexpr std::size_t shape = 5;  // %tid, %ntid, %ctaid and %nctaid
-  static constexpr std::size_t table = 17;
+  static constexpr std::size_t shape = 5;   // %tid, %ntid, %ctaid and %nctaid
+  static constexpr std::size_t calls = 17;  // of functions, that had a bad access
+  static constexpr std::size_t table = 18;
 };
 
 }  // namespace holdfast::detail::ptx

@@ -16,8 +16,6 @@ namespace {
 
 using core::cat;
 
-/// A search that has left its buffer would find zeros for ever.
-constexpr unsigned most_bad_accesses = 1U << 16U;
 /// With no more than this for each thread, a multiprocessor holds as many as it ever can.
 constexpr std::size_t registers_for_full_occupancy = 32;
 
@@ -64,6 +62,7 @@ class FunctionGuard {
     for (std::size_t i = 0; i < function_.body->size(); ++i) {
       const Statement& statement = (*function_.body)[i];
       if (const auto* declaration = std::get_if<Declaration>(&statement)) declare(*declaration);
+      if (const auto* label = std::get_if<Label>(&statement)) passed_labels_.insert(label->name);
       if (std::holds_alternative<ScopeStart>(statement)) sizes_.emplace_back();
       if (std::holds_alternative<ScopeEnd>(statement)) sizes_.pop_back();
       if (const auto* instruction = std::get_if<Instruction>(&statement)) {
@@ -75,7 +74,9 @@ class FunctionGuard {
     const bool returns = std::ranges::none_of(function_.attributes, [](const Statement& one) {
       return is_directive(one, {".noreturn"});
     });
-    if (!own_.empty()) line(end_of_guarded_function(Table::words(sites_.ranges.size()), returns));
+    if (!own_.empty())
+      line(end_of_guarded_function(Table::words(sites_.ranges.size()), returns,
+                                   function_.is_kernel));
     return std::move(body_);
   }
 
@@ -100,7 +101,10 @@ class FunctionGuard {
   void take_from_table(Operand& operand) {
     for (Operand& part : operand.parts) take_from_table(part);
     const auto found = std::ranges::find(sites_.variables, operand.text, &Symbol::name);
-    if (operand.form != Operand::Form::name || found == sites_.variables.end()) return;
+    if (operand.form != Operand::Form::name || found == sites_.variables.end() ||
+        std::ranges::any_of(sizes_,
+                            [&](const auto& scope) { return scope.contains(operand.text); }))
+      return;
     const auto later = static_cast<std::size_t>(sites_.variables.end() - found);
     line(load_from_table("%hf_variable", Table::start(sites_.ranges.size() - later)));
     if (!operand.parts.empty())
@@ -120,20 +124,39 @@ class FunctionGuard {
     line('}');
   }
 
+  /// Sets `result` to whether one of the ranges holds the bytes of the access from `first` up to
+  /// `end`.
+  void find_in(std::span<const std::size_t> ranges, const char* result, const std::string& first,
+               const std::string& end) {
+    line("mov.pred ", result, ", 0;");
+    for (const std::size_t range : ranges) {
+      line(load_from_table("%hf_a", Table::start(range)),
+           load_from_table("%hf_b", Table::bytes(range)),
+           "sub.s64 %hf_a, %hf_at, %hf_a; sub.s64 %hf_b, %hf_b, ", end, ";\n",
+           "add.s64 %hf_b, %hf_b, ", first, "; add.s64 %hf_a, %hf_a, ", first, ";\n",
+           "setp.ge.s64 %hf_p, %hf_a, 0; setp.le.and.s64 %hf_p, %hf_a, %hf_b, %hf_p;\n", "or.pred ",
+           result, ", ", result, ", %hf_p;");
+    }
+  }
+
   /// Sets %hf_good.
   void judge(const Site& site, const Operand& address, const std::string& bytes) {
     const Operand& base = address.parts.at(0);
     line("mov.u64 %hf_at, ", base.text, ';');
     if (!base.parts.empty()) line("add.s64 %hf_at, %hf_at, ", base.parts[0].text, ';');
-    line("mov.pred %hf_good, 0;");
-    for (const std::size_t range : site.ranges) {
-      if (sites_.ranges[range] < (site.writes ? Bounds::Right::write : Bounds::Right::read))
-        continue;
-      line(load_from_table("%hf_a", Table::start(range)),
-           load_from_table("%hf_b", Table::bytes(range)),
-           "sub.s64 %hf_a, %hf_at, %hf_a; sub.s64 %hf_b, %hf_b, ", bytes, ";\n",
-           "setp.ge.s64 %hf_p, %hf_a, 0; setp.le.and.s64 %hf_p, %hf_a, %hf_b, %hf_p;\n",
-           "or.pred %hf_good, %hf_good, %hf_p;");
+    std::vector<std::size_t> ranges = site.ranges;
+    std::erase_if(ranges, [&](std::size_t range) {
+      return sites_.ranges[range] < (site.writes ? Bounds::Right::write : Bounds::Right::read);
+    });
+    if (site.may_be_rounded_down) {  // its last byte is not before the range, nor its first after
+      find_in(ranges, "%hf_good", cat(site.bytes - 1), "1");
+    } else if (ranges.size() > 1 && site.bytes > 1) {  // two may adjoin
+      find_in(ranges, "%hf_good", "0", "1");
+      line("sub.s64 %hf_last, ", bytes, ", 1;");
+      find_in(ranges, "%hf_bad", "%hf_last", bytes);
+      line("and.pred %hf_good, %hf_good, %hf_bad;");
+    } else {
+      find_in(ranges, "%hf_good", "0", bytes);
     }
     if (site.bytes > 1) {
       line("cvt.u32.u64 %hf_n, %hf_at; and.b32 %hf_n, %hf_n, ", site.bytes - 1,
@@ -155,13 +178,12 @@ class FunctionGuard {
     }
     line("setp.eq.and.u32 %hf_p, %hf_site, 0, %hf_bad;\n@%hf_p mov.u32 %hf_site, ",
          &site - sites_.all.data() + 1, "; @%hf_p mov.u64 %hf_address, %hf_at;");
-    if (counts_ && !sites_.branches_on_data.empty())
-      line("@%hf_bad add.u32 %hf_count, %hf_count, 1;");
+    if (counts_) line("@%hf_bad add.u32 %hf_count, %hf_count, 1;");
   }
 
   void add_access(Instruction access, const Site& site) {
     const auto address = std::ranges::find(access.operands, Operand::Form::address, &Operand::form);
-    judge(site, *address, cat(site.bytes));
+    judge(site, *address, cat(site.bytes - site.spare_bytes));
     note(site, access.guard);
     // Before the access, or the move would wait for the load.
     if (address != access.operands.begin()) {
@@ -210,7 +232,7 @@ class FunctionGuard {
     if (const Operand* callee = root == "call" ? callee_in(original) : nullptr;
         callee != nullptr && takers_.contains(callee->text))
       return pass_table(std::move(instruction));
-    if (counts_ && sites_.branches_on_data.contains(&original))
+    if (counts_ && root == "bra" && passed_labels_.contains(original.operands.at(0).text))
       line("setp.gt.u32 %hf_p, %hf_count, ", most_bad_accesses, "; @%hf_p bra ", exit_label, ';');
     if (!own_.empty() && (root == "ret" || root == "exit"))
       instruction = {original.guard, "bra", {{.text = root == "ret" ? return_label : exit_label}}};
@@ -222,6 +244,7 @@ class FunctionGuard {
   const std::set<std::string_view>& takers_;
   std::map<std::size_t, const Site*> own_;  // by statement
   bool counts_ = false;
+  std::set<std::string_view> passed_labels_;
   std::vector<std::map<std::string, std::size_t, std::less<>>> sizes_{1};  // in each open scope
   std::vector<Statement> body_;
 };

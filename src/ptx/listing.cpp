@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "ptx/flow.hpp"
+#include "ptx/lanes.hpp"
 #include "ptx/opcodes.hpp"
 #include "ptx/summary.hpp"
 
@@ -54,6 +55,8 @@ class Lister {
   Lister(const Function& kernel, const Symbols& symbols, Purpose purpose)
       : symbols_(symbols), body_(*kernel.body), checks_(purpose == Purpose::checking) {
     listing_.kernel = &kernel;
+    listing_.is_for_checking = checks_;
+    if (checks_) lanes_.emplace(kernel);
     listing_.register_bytes.assign(first_parameter, 4);
     for (const Declaration& parameter : parameters_of(kernel))
       scopes_[0].names[parameter.variables[0].name] = fresh(8);
@@ -110,6 +113,8 @@ class Lister {
       listing_.may_be_reshaped = false;
     } else if (!is_private_table(variable.name)) {
       refuse_rewriting("it uses a variable or a table of its module");
+      if (!is_compilers_constant(variable.name))
+        listing_.blind_spot = "its accesses to variables are not followed";
     }
   }
 
@@ -258,6 +263,7 @@ class Lister {
       operation.arithmetic.verb = Verb::unknown;
     if (is_among(root, {"ld", "st", "atom", "red"})) {
       operation.bytes = bytes_accessed(instruction);
+      if (lanes_) operation.spare_bytes = lanes_->spare_bytes(instruction);
       operation.writes = root != "ld";
       if (!std::has_single_bit(operation.bytes) || operation.inputs.empty() ||
           instruction.operands.size() < 2)
@@ -285,6 +291,7 @@ class Lister {
   const Symbols& symbols_;
   const std::vector<Statement>& body_;
   bool checks_;
+  std::optional<Lanes> lanes_;
   std::vector<Scope> scopes_{1};
   Listing listing_;
 };

@@ -55,6 +55,7 @@ struct Operation {
   std::vector<Input> inputs{};  // an address comes first
   std::size_t target = 0;       // of a branch
   std::size_t bytes = 0;        // of an access
+  std::size_t spare_bytes = 0;  // for checking: see `Lanes`
   bool writes = false;
   std::size_t cost = 1;  // roughly, in simple instructions
 };
@@ -76,6 +77,7 @@ struct Listing {
   bool may_be_reshaped = true;
   /// Whether a register's name starts as those that rewrites add.
   bool has_reserved_names = false;
+  bool is_for_checking = false;
   /// For checking: why it may access more than its operations show, or empty.
   std::string blind_spot{};
   /// For checking: whether its blocks may have a way to take turns.

@@ -28,20 +28,20 @@ class ProvenanceTracer {
     }
     settle();
     std::map<const Instruction*, Provenance> found;
-    for (const auto& [instruction, name] : asked_) found[instruction] = known_[name];
+    for (const auto& [instruction, name] : asked_) found[instruction] = with_equals(known_[name]);
     return found;
   }
 
  private:
   struct Rule {
-    enum class Kind : std::uint8_t { copy, sum, difference, number };
+    enum class Kind : std::uint8_t { copy, sum, difference };
     Kind kind;
     Name result;
     Name first;
     Name second = first;
   };
   // The first names.
-  static constexpr Name literal = 0, data = 1, on_chip = 2;
+  static constexpr Name loose = 0, mask = 1, on_chip = 2;
 
   Name fresh() {
     known_.emplace_back();
@@ -60,7 +60,7 @@ class ProvenanceTracer {
   Name name_of(const Operand& operand) {
     if (operand.form == Operand::Form::address && !operand.parts.empty())
       return name_of(operand.parts[0]);
-    return operand.form == Operand::Form::name ? name_in(*function_, operand.name()) : literal;
+    return operand.form == Operand::Form::name ? name_in(*function_, operand.name()) : loose;
   }
 
   void add(const Function& function) {
@@ -86,7 +86,7 @@ class ProvenanceTracer {
                                                                   : &callee->parameters;
         const Name inner = declared != nullptr && *declared && i < (*declared)->size()
                                ? name_in(*callee, (**declared)[i].variables[0].name)
-                           : returns ? data
+                           : returns ? loose
                                      : fresh();
         const Name outer = name_of(list.parts[i]);
         rules_.push_back({Rule::Kind::copy, returns ? outer : inner, returns ? inner : outer});
@@ -121,16 +121,12 @@ class ProvenanceTracer {
           {root == "add" ? sum : difference, result, name_of(operands[1]), name_of(operands[2])});
     }
     if (!instruction.has(".param") && effect_of(root) != Effect::none)
-      return rules_.push_back({copy, result, data});
+      return rules_.push_back({copy, result, loose});
     const auto handed = is_wide ? handed_on(instruction) : std::vector<std::size_t>{};
-    const Name factors = handed.empty() ? result : fresh();
-    rules_.push_back({number, factors, literal});
-    for (std::size_t i = 1; i < operands.size(); ++i) {
-      if (std::ranges::count(handed, i) > 0)
-        rules_.push_back({sum, result, name_of(operands[i]), factors});
-      operands[i].for_each_name([&](std::string_view text) {
-        rules_.push_back({number, factors, name_in(*function_, text)});
-      });
+    if (handed.empty()) return rules_.push_back({copy, result, loose});
+    for (const std::size_t i : handed) {
+      if (i < operands.size())
+        rules_.push_back({sum, result, name_of(operands[i]), root == "and" ? mask : loose});
     }
   }
 
@@ -138,7 +134,9 @@ class ProvenanceTracer {
     const std::string_view root = instruction.root();
     const auto& operands = instruction.operands;
     if (root == "call") return add_call(instruction);
-    if (root == "bra" && instruction.guard) asked_[&instruction] = name_of(*instruction.guard);
+    if (root == "setp" && operands.size() >= 3 &&
+        (instruction.has(".eq") || instruction.has(".ne")))
+      compared_.emplace_back(name_of(operands[1]), name_of(operands[2]));
     for (const Operand& operand : operands) {  // of a copy's two, the source is the later
       if (operand.form == Operand::Form::address) asked_[&instruction] = name_of(operand);
     }
@@ -154,19 +152,32 @@ class ProvenanceTracer {
     const Provenance& a = known_[rule.first];
     const Provenance& b = known_[rule.second];
     Provenance now = known_[rule.result];
-    now.may_depend_on_data |= a.may_depend_on_data || b.may_depend_on_data;
     // The distance between two addresses keeps both: added to one, it leads to the other.
-    now.may_be_loose |= rule.kind == Rule::Kind::number || (a.may_be_loose && b.may_be_loose) ||
+    now.may_be_loose |= (a.may_be_loose && b.may_be_loose) ||
                         (rule.kind == Rule::Kind::difference &&
                          (a.may_be_loose || !b.arguments.empty() || !b.variables.empty()));
     for (const Provenance* input : {&a, &b}) {
-      if (rule.kind == Rule::Kind::number) break;
+      now.may_be_rounded_down |= input->may_be_rounded_down;
       now.arguments.insert(input->arguments.begin(), input->arguments.end());
       now.variables.insert(input->variables.begin(), input->variables.end());
       now.may_be_on_chip |= input->may_be_on_chip;
       now.may_be_from_integer |= input->may_be_from_integer;
     }
     return std::exchange(known_[rule.result], now) != now;
+  }
+
+  /// Where it has found two pointers equal, the compiler may use either for the other.
+  [[nodiscard]] Provenance with_equals(Provenance from) const {
+    for (std::size_t known = 0;
+         std::exchange(known, from.arguments.size()) < from.arguments.size();) {
+      for (const auto& [first, second] : compared_) {
+        std::set<std::size_t> both = known_[first].arguments;
+        both.insert(known_[second].arguments.begin(), known_[second].arguments.end());
+        if (std::ranges::find_first_of(both, from.arguments) != both.end())
+          from.arguments.merge(both);
+      }
+    }
+    return from;
   }
 
   void settle() {
@@ -188,10 +199,11 @@ class ProvenanceTracer {
   const Symbols& symbols_;
   const Function* function_ = nullptr;
   std::vector<Provenance> known_{{.may_be_loose = true},
-                                 {.may_be_loose = true, .may_depend_on_data = true},
+                                 {.may_be_loose = true, .may_be_rounded_down = true},
                                  {.may_be_on_chip = true}};
   std::map<std::pair<const Function*, std::string_view>, Name> names_;
   std::vector<Rule> rules_;
+  std::vector<std::pair<Name, Name>> compared_;
   std::map<const Instruction*, Name> asked_;
 };
 

@@ -18,14 +18,15 @@ struct Provenance {
   /// Whether it may be an offset from none of those: a number, or a pointer that was loaded.
   bool may_be_loose = false;
   bool may_be_from_integer = false;  // that is an argument
-  bool may_depend_on_data = false;
+  /// Whether its low bits may have been cleared, as for an atomic on part of a word.
+  bool may_be_rounded_down = false;
 
   bool operator==(const Provenance&) const = default;
 };
 
 enum class Passed : std::uint8_t { buffer, wide_integer, other };
 
-/// Of the address in global memory for each instruction that has one, and of each branch's guard.
+/// Of the address in global memory for each instruction that has one.
 /// `reached` starts with the kernel, and `passed` has an entry for each of its parameters.
 std::map<const Instruction*, Provenance> trace_provenance(std::span<const Symbol* const> reached,
                                                           const Symbols& symbols,

@@ -12,12 +12,12 @@ std::string load_from_table(std::string_view result, std::size_t word) {
 std::string start_of_guarded_function() {
   return ".reg .pred %hf_good, %hf_bad, %hf_p, %hf_exits;\n"
          ".reg .b32 %hf_site, %hf_count, %hf_size, %hf_n;\n"
-         ".reg .b64 %hf_at, %hf_address, %hf_variable, %hf_wide, %hf_a, %hf_b;\n"
+         ".reg .b64 %hf_at, %hf_address, %hf_variable, %hf_wide, %hf_last, %hf_a, %hf_b;\n"
          "mov.u32 %hf_site, 0; mov.u32 %hf_count, 0; mov.u64 %hf_address, 0; mov.pred %hf_exits, "
          "0;";
 }
 
-std::string end_of_guarded_function(std::size_t words_in_table, bool may_return) {
+std::string end_of_guarded_function(std::size_t words_in_table, bool may_return, bool is_kernel) {
   std::string text;
   const auto line = [&](const auto&... parts) { text += core::cat(parts..., '\n'); };
   const auto field = [](std::size_t word) { return core::cat("[%hf_at+", 8 * word, ']'); };
@@ -30,8 +30,13 @@ std::string end_of_guarded_function(std::size_t words_in_table, bool may_return)
   line("bra ", return_label, ";\n", exit_label, ": mov.pred %hf_exits, 1;");
   line(return_label, ": setp.eq.u32 %hf_p, %hf_site, 0; @%hf_p bra $hf_done;");
 
-  // The first node to come keeps the fault.
   line(load_from_table("%hf_at", Table::fault), load_from_table("%hf_b", Table::node));
+  if (!is_kernel) {  // a caller's loop does not see the count in a callee's register
+    line("atom.global.add.u64 %hf_a, ", field(Fault::calls), ", 1;");
+    line("setp.gt.or.u64 %hf_exits, %hf_a, ", most_bad_accesses, ", %hf_exits;");
+  }
+
+  // The first node to come keeps the fault.
   line("atom.global.cas.b64 %hf_a, ", field(Fault::node), ", 0, %hf_b;");
   line(
       "setp.ne.u64 %hf_p, %hf_a, 0; setp.ne.and.u64 %hf_p, %hf_a, %hf_b, %hf_p; @%hf_p bra "

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ptx/flow.hpp"
+#include "ptx/lanes.hpp"
 #include "ptx/opcodes.hpp"
 #include "ptx/summary.hpp"
 
@@ -26,6 +27,13 @@ std::size_t bytes_to_judge(const Instruction& instruction) {
   return std::has_single_bit(bytes) ? bytes : 0;
 }
 
+bool recurses(const Symbol& symbol, const Symbols& symbols) {
+  return symbol.function != nullptr &&
+         std::ranges::any_of(symbols.reached_from(*symbol.function), [&](const Symbol* reached) {
+           return std::ranges::count(reached->uses, &symbol) > 0;
+         });
+}
+
 class SiteFinder {
  public:
   SiteFinder(std::span<const Symbol* const> reached, const Bounds& bounds)
@@ -36,14 +44,24 @@ class SiteFinder {
   Sites run(const Symbols& symbols) && {
     for (const Symbol* symbol : reached_)
       symbol->function != nullptr ? survey(*symbol->function) : survey(*symbol);
+    // The driver sizes a recursive kernel's stack by a guess, and guards make its frames larger.
+    if (std::ranges::any_of(reached_, [&](const Symbol* one) { return recurses(*one, symbols); }))
+      sites_.problem = "it is recursive";
     if (!sites_.problem.empty()) return {sites_.problem};
     const auto provenance = trace_provenance(reached_, symbols, bounds_.arguments);
     for (const Symbol* symbol : reached_) {
       if (symbol->function == nullptr || !symbol->function->body) continue;
       const std::vector<Statement>& body = *symbol->function->body;
+      const Lanes lanes(*symbol->function);
       for (std::size_t i = 0; i < body.size(); ++i) {
         const auto found = provenance.find(std::get_if<Instruction>(&body[i]));
-        if (found != provenance.end()) add({symbol->function, i}, *found->first, found->second);
+        if (found == provenance.end()) continue;
+        const auto& [instruction, from] = *found;
+        add({.function = symbol->function,
+             .statement = i,
+             .spare_bytes = lanes.spare_bytes(*instruction),
+             .may_be_rounded_down = from.may_be_rounded_down},
+            *instruction, from);
       }
     }
     return std::move(sites_);
@@ -88,8 +106,6 @@ class SiteFinder {
   }
 
   void add(Site site, const Instruction& instruction, const Provenance& from) {
-    if (instruction.root() == "bra" && from.may_depend_on_data)
-      sites_.branches_on_data.insert(&instruction);
     if (!may_access_global(instruction) &&
         !(sites_.moves_constants && instruction.opcode.starts_with("ld.const")))
       return;

@@ -20,10 +20,13 @@ struct Site {
   const Function* function = nullptr;
   std::size_t statement = 0;
   std::size_t bytes = 0;
+  std::size_t spare_bytes = 0;  // at its end
   bool writes = false;
   bool is_traced = true;
   bool may_be_on_chip = false;
-  /// It must lie in one of these that has the right.
+  /// Whether it is enough that it overlaps a range.
+  bool may_be_rounded_down = false;
+  /// It must lie in those of these that have the right.
   std::vector<std::size_t> ranges{};
 };
 
@@ -39,7 +42,6 @@ struct Sites {
   std::vector<const Symbol*> variables{};
   /// Whether `__constant__` memory is among them, and so is read as global memory.
   bool moves_constants = false;
-  std::set<const Instruction*> branches_on_data{};
 };
 
 /// `reached` starts with the kernel.

@@ -17,6 +17,7 @@ class Slicer {
   Slicer(const Listing& listing, const Origins& origins, std::span<const Argument> arguments,
          std::optional<std::size_t> watched)
       : operations_(listing.operations),
+        checks_(listing.is_for_checking),
         origins_(origins),
         arguments_(arguments),
         watched_(watched),
@@ -64,6 +65,16 @@ class Slicer {
     return input.from == Input::constant || may_be_known_[input.from];
   }
 
+  /// Of a buffer that is not empty, and so has an address. Only a check knows which those are.
+  [[nodiscard]] bool is_test_for_null(const Operation& comparison) const {
+    const Origin origin = origins_.of(comparison.inputs[0]);
+    const Input& other = comparison.inputs[1];
+    return checks_ && comparison.arithmetic.verb <= Verb::unequal &&
+           comparison.arithmetic.type.bits == 64 && origin.kind == Origin::Kind::buffer &&
+           arguments_[origin.argument].buffer_bytes > 0U && other.from == Input::constant &&
+           other.bits == 0;
+  }
+
   [[nodiscard]] bool evaluates(const Operation& operation) const {
     if (operation.results.empty() ||
         origins_.registers[operation.results[0]].kind == Origin::Kind::mixed)
@@ -78,7 +89,7 @@ class Slicer {
     }
     if (operation.kind != Kind::computes || verb == Verb::unknown) return false;
     // Only offsets are known, so an address compares only with another in the same buffer.
-    if (verb >= Verb::equal && verb <= Verb::at_least &&
+    if (verb >= Verb::equal && verb <= Verb::at_least && !is_test_for_null(operation) &&
         (origins_.of(in[0]) != origins_.of(in[1]) ||
          (origins_.of(in[0]).kind != Origin::Kind::number && type.bits != 64)))
       return false;
@@ -176,6 +187,7 @@ class Slicer {
   }
 
   const std::vector<Operation>& operations_;
+  bool checks_;
   const Origins& origins_;
   std::span<const Argument> arguments_;
   std::optional<std::size_t> watched_;

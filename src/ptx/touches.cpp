@@ -134,9 +134,10 @@ class TouchFinder {
     const auto* form = std::get_if<Affine>(&address);
     if (form == nullptr) return doubt(step, Doubts::Cause::index);
     const Read same{step.argument, step.bytes, *form - Affine{buffer_start}};
-    visit_({way.box, same.offset, step.argument, step.statement, step.bytes, step.writes,
-            step.writes && std::ranges::count(way.reads, same) > 0});
-    if (step.writes) return;
+    const bool follows_read = step.writes && std::ranges::count(way.reads, same) > 0;
+    visit_({way.box, same.offset, step.argument, step.statement, step.bytes - step.spare_bytes,
+            step.bytes, step.writes, follows_read});
+    if (step.writes && !follows_read) return;
     if (way.reads.size() == most_reads) way.reads.erase(way.reads.begin(), way.reads.end() - 8);
     way.reads.push_back(same);
   }

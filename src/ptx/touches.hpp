@@ -16,6 +16,7 @@ struct Touch {
   std::size_t argument = 0;
   std::size_t statement = 0;
   std::size_t bytes = 0;
+  std::size_t alignment = 0;  // that it needs
   bool writes = false;
   /// Whether each thread has just read these bytes.
   bool follows_read = false;

@@ -26,7 +26,7 @@ class Rehearsal {
 
   /// If it `guesses`, what cannot be worked out, such as shared memory, is one fixed number.
   Rehearsal(const Launch& launch, unsigned seed, bool guesses)
-      : launch_(launch), random_(seed), guesses_(guesses) {}
+      : launch_(launch), seed_(seed), guesses_(guesses) {}
 
   /// What the thread leaves at the collision's address, if that is known.
   Value run(const Digits& thread) {
@@ -107,8 +107,12 @@ class Rehearsal {
     }
     if (origin.kind != Origin::Kind::buffer || operation.writes) return std::nullopt;
     const std::uint64_t address = *start + element * bytes;
-    if (!memory_.contains(address))
-      write(address, bytes, as_result(operation, static_cast<unsigned>(1 + random_() % 127)));
+    // By its address, so that it is the same whichever thread looks first.
+    std::minstd_rand random(static_cast<unsigned>(address % 1'000'003) * 2 + seed_);
+    random.discard(2);
+    const std::uint64_t made_up = as_result(operation, static_cast<unsigned>(1 + random() % 127));
+    for (std::size_t i = 0; i < bytes; ++i)
+      memory_.try_emplace(address + i, made_up >> (8 * i) & 0xFFU);
     const Value value = read(address, bytes);
     return value ? Value(type.of(*value)) : std::nullopt;
   }
@@ -152,7 +156,7 @@ class Rehearsal {
   }
 
   const Launch& launch_;
-  std::minstd_rand random_;
+  unsigned seed_;
   bool guesses_;
   std::vector<Value> registers_;
   std::map<std::uint64_t, Value> memory_;  // bytes

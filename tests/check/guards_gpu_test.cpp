@@ -16,6 +16,12 @@ hf::Kernel kernel(std::string_view name) {
     __global__ void cheat(const int* in) { const_cast<int*>(in)[I] = 1; }
     __global__ void wide(int* out, const int* in) { const int4 v = *(const int4*)in; *out = v.x + v.y + v.z + v.w; }
     __global__ void search(int* out, const int* in) { int i = 0; while (in[i] != 9) ++i; *out = i; }
+    __global__ void count_down(int* x) { for (long j = 6; j != 7; j -= 2) x[j] = j + 1; }
+    __device__ __noinline__ int fetch(const int* from, long i) { return from[i]; }
+    __global__ void search_by_calls(int* out, const int* in) { long i = 0; while (fetch(in, i) != 9) ++i; *out = i; }
+    __global__ void in_place(int* out, const int* in) { if (out != in) out[I] = in[I]; else out[I] = 2 * in[I]; }
+    __global__ void three(int* out, const int* in) { asm("{ .reg .b32 a, b, c, d; ld.v4.b32 {a, b, c, d}, [%1]; add.s32 a, a, b; add.s32 %0, a, c; }" : "=r"(*out) : "l"(in)); }
+    __global__ void one_byte(char* p) { atomicAdd((int*)(size_t(p) & ~size_t{3}), 1 << size_t(p) % 4 * 8); }
     struct Span { int* data; int size; };
     __global__ void last_of(Span span) { span.data[span.size] = 1; }
     __global__ void heavy(double* x) {
@@ -106,6 +112,14 @@ GPU_TEST("atomics, read-only arguments, alignment and endless searches are guard
     g.kernel(kernel("search"), {}, out, x);
     expected = "reads element 8";
   }
+  SUBCASE("a search through a function") {
+    g.kernel(kernel("search_by_calls"), {}, out, x);
+    expected = "reads element 8";
+  }
+  SUBCASE("a loop that never ends") {
+    g.kernel(kernel("count_down"), {}, x);
+    expected = "writes element -2";
+  }
   SUBCASE("a pointer in a derived struct") {
     struct Span {
       int* data;
@@ -117,6 +131,24 @@ GPU_TEST("atomics, read-only arguments, alignment and endless searches are guard
   hf::GraphExec exec = g.instantiate(checked);
   check_fault(exec, {expected});
   CHECK(exec.read(x) == Ints{1, 2, 3, 4, 5, 6, 7, 8});
+}
+
+GPU_TEST("guards pass what only looks wrong") {
+  hf::GraphBuilder g;
+  const auto x = g.device_buffer(Ints{1, 2, 3, 4});
+  const auto out = g.device_buffer<int>(2);
+  const auto bytes = g.device_buffer<char>(4);
+  g.kernel(kernel("in_place"), {.block = 4}, x, x);
+  g.kernel(kernel("three"), {}, out.slice(0, 1), x.slice(0, 3));
+  g.kernel(kernel("wide"), {}, out.slice(1, 1), x.slice(0, 2))
+      .reads(x.slice(0, 2))
+      .reads(x.slice(2, 2));
+  g.kernel(kernel("one_byte"), {}, bytes.slice(1, 1));
+  CHECK(g.build().check().empty());
+  hf::GraphExec exec = g.instantiate(checked);
+  exec.run();
+  CHECK(exec.read(out) == Ints{12, 20});
+  CHECK(exec.read(bytes) == std::vector<char>{0, 1, 0, 0});
 }
 
 GPU_TEST("guards follow set, windows and bind") {

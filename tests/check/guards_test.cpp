@@ -34,7 +34,9 @@ TEST_CASE("explain() names what guards do not judge") {
     __device__ int one(int* p) { return *p; }
     __device__ int two(int* p) { return p[1]; }
     __device__ int (*choices[])(int*) = {one, two};
-    __global__ void pointed(int* p) { *p = choices[*p](p); })");
+    __global__ void pointed(int* p) { *p = choices[*p](p); }
+    __device__ int fibonacci(const int* p, int n) { return n < 2 ? p[n] : fibonacci(p, n - 1) + fibonacci(p, n - 2); }
+    __global__ void recursive(int* p) { *p = fibonacci(p, *p); })");
   hf::GraphBuilder g;
   const auto x = g.device_buffer<int>(2);
   hf::Node follow = g.kernel(module.kernel("follow"), {}, x, g.device_buffer<int*>(1));
@@ -43,7 +45,9 @@ TEST_CASE("explain() names what guards do not judge") {
   CHECK(guards_in(g) == "");
 
   for (int i = 0; i < 3; ++i) g.kernel(module.kernel("pointed"), {}, x);
+  g.kernel(module.kernel("recursive"), {}, x);
   g.capture([](cudaStream_t) {});
+  CHECK(test::contains(guards_in(g), "it runs unchecked: it is recursive"));
   CHECK(test::contains(guards_in(g),
                        "and 2 more like it: it runs unchecked: it uses pointers to functions"));
   CHECK(test::contains(guards_in(g), "Holdfast does not see its kernels"));

@@ -11,12 +11,11 @@ inline constexpr const char* guarded_source = R"(
 __device__ int in_global[4] = {10, 11, 12, 13};
 __constant__ int in_constant[4] = {10, 11, 12, 13};
 __device__ __noinline__ int fetch(const int* from, int i) { return from[i]; }
-__device__ __noinline__ int descend(const int* from, int i, int depth) { return depth > 0 ? descend(from, i, depth - 1) ^ descend(from, i, depth - 1) ^ descend(from, i, depth / 2) : fetch(from, i); }
 KERNEL(direct) { *out = in[*at]; }
 KERNEL(cached) { *out = __ldg(in + *at); }
 KERNEL(is_volatile) { *out = ((const volatile int*)in)[*at]; }
 KERNEL(called) { *out = fetch(in, *at); }
-KERNEL(recursive) { *out = descend(in, *at, blockDim.x); }
+KERNEL(shadowing) { int i; asm("{ .reg .b32 in_constant; mov.b32 in_constant, %1; mov.b32 %0, in_constant; }" : "=r"(i) : "r"(*at + in_constant[0] - 10)); *out = in[i]; }
 KERNEL(chosen) { *out = (at[0] == -7 ? at : in)[*at]; }
 KERNEL(global_variable) { *out = in_global[*at]; }
 KERNEL(constant_variable) { *out = in_constant[*at]; }
@@ -32,7 +31,7 @@ KERNEL(asynchronous) {
 
 inline constexpr const char* guarded_kernels[] = {
     "direct",           "cached",        "is_volatile",     "called",
-    "recursive",        "chosen",        "global_variable", "constant_variable",
+    "shadowing",        "chosen",        "global_variable", "constant_variable",
     "shared_or_global", "through_local", "printing",        "asynchronous"};
 
 }  // namespace test

@@ -70,6 +70,8 @@ TEST_CASE("accesses outside a slice are found at both ends, whatever the style")
   CHECK(deeds_of("if (i <= n / 4) { const float4 v = ((const float4*)in)[i]; out[i] = v.x + v.y + "
                  "v.z + v.w; }") ==
         Messages{"thread 250 of block 0 reads elements 1000 to 1003, at k.cu:3"});
+  CHECK(deeds_of("if (in != nullptr) out[i] = 1;") ==
+        Messages{"thread 232 of block 3 writes element 1000, at k.cu:3"});
   CHECK(deeds_of("if (i < n) atomicAdd(out + i + 1, 1);") ==
         Messages{"thread 231 of block 3 writes element 1000, at k.cu:3"});
   CHECK(deeds_of("if (i < n) out[i] = in[size_t(unsigned(i) - 1)];") ==
@@ -103,6 +105,7 @@ TEST_CASE("nothing is said of what depends on data, or only looks wrong") {
            "out[i] = 1;",
            "if (i * 0.001f < 0.9f) out[i] = 1;",
            "if (i >= n) asm(\"exit;\"); out[i] = 1;",
+           "if (!in) out[i] = 1;",
            "if (i < n) (i % 2 ? out - 1 : out + 1)[i] = 1;",
            "if (i < n) asm(\"prefetch.global.L2 [%0];\" :: \"l\"(in + i + 64));",
        }) {
@@ -120,6 +123,11 @@ TEST_CASE("explain() lists the kernels that could not be fully checked") {
   CHECK(test::contains(
       launch_of("for (long j = 0; j < 1L << 40; ++j) atomicAdd(out + j % n, 1);").build().explain(),
       "it does too much to follow"));
+  CHECK(
+      test::contains(launch_of("*out = 1;").build().explain(), "two blocks store to one address"));
+  CHECK(test::contains(
+      launch_of("static __device__ int table[4]; out[0] = table[i]++;", {}).build().explain(),
+      "its accesses to variables are not followed"));
 }
 
 TEST_CASE("a write to what the node may only read is found") {
@@ -205,6 +213,10 @@ TEST_CASE("a read of scratch that nothing has written is found") {
     read_all(g);
     expected = {"thread 0 of block 0 reads element 0" + tail + ", at k.cu:3"};
   }
+  SUBCASE("by an atomic sum that was never cleared") {
+    g.kernel(kernel_with("if (i < n) atomicAdd(out, in[i]);"), hf::cover(100), t, x, 100);
+    expected = {"thread 0 of block 0 reads element 0" + tail + ", at k.cu:3"};
+  }
   SUBCASE("in the first round of a loop") {
     g.repeat(3, [&](hf::GraphBuilder& body) {
       body.copy(x, t);
@@ -239,6 +251,25 @@ TEST_CASE("a read of scratch that nothing has written is found") {
   }
   SUBCASE("nor in a loop that does not run") { g.repeat(g.param(0), read_all); }
   CHECK(deeds_in(g) == expected);
+}
+
+TEST_CASE("a vector's unused end and a struct's padding are not the user's accesses") {
+  const hf::Module module = hf::compile(R"(
+    __global__ void three(float* out, const float* in) {
+      asm("{ .reg .f32 a, b, c, d; ld.v4.f32 {a, b, c, d}, [%1]; add.f32 %0, a, c; }" : "=f"(*out) : "l"(in));
+    }
+    __global__ void half_of(double* x) { *(float*)x = 1; }
+    __global__ void other_half(float* out, const double* x) { *out = ((const float*)x)[1]; })",
+                                        {.name = "k.cu"});
+  hf::GraphBuilder g;
+  const auto out = g.device_buffer<float>(1);
+  const auto t = g.scratch<double>(1);
+  g.kernel(module.kernel("three"), {}, out, g.device_buffer<float>(3));
+  g.kernel(module.kernel("half_of"), {}, t);
+  g.kernel(module.kernel("other_half"), {}, out, t);
+  CHECK(deeds_in(g) == Messages{});
+  g.kernel(module.kernel("three"), {}, out, g.device_buffer<float>(2));
+  CHECK(deeds_in(g) == Messages{"thread 0 of block 0 reads elements 0 to 2, at k.cu:3"});
 }
 
 TEST_CASE("params, windows and derived values count at their first values") {
