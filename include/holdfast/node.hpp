@@ -4,6 +4,7 @@
 
 #include <initializer_list>
 #include <span>
+#include <vector>
 
 namespace holdfast {
 
@@ -59,7 +60,7 @@ class Node {
   explicit Node(detail::Handle handle) : inside_(std::move(handle)) {}
   void check(Where where) const;
   Node keep_owner(detail::Owner owner, Where where) const;
-  Node declare(std::initializer_list<detail::Region> regions, bool writes, Where where) const;
+  Node declare(const std::vector<detail::Region>& regions, bool writes, Where where) const;
   detail::Handle inside_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "api/located.hpp"
 #include "cuda/shared_event.hpp"
+#include "cuda/waiting.hpp"
 
 namespace holdfast {
 
@@ -35,7 +36,7 @@ void Event::wait(Where where) const {
   if (inside_ && inside_->peek() == nullptr) return;
   api::at(where, [&] {
     const cuda::Sandbox sandbox;
-    cuda::call<cudaEventSynchronize>(get(where));
+    cuda::wait_for(get(where));
   });
 }
 

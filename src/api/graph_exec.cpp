@@ -1,6 +1,7 @@
 #include <holdfast/graph_exec.hpp>
 
 #include "api/located.hpp"
+#include "cuda/waiting.hpp"
 #include "exec/exec.hpp"
 
 namespace holdfast {
@@ -109,7 +110,7 @@ void Launch::wait(Where where) const {
   api::at(where, [&] {
     if (!end_) return;
     const cuda::Scope scope(end_->context());
-    cuda::call<cudaEventSynchronize>(end_->get());
+    cuda::wait_for(end_->get());
   });
   if (failures_) failures_->rethrow(number_, number_);
 }

@@ -59,11 +59,12 @@ Node Node::keep_owner(Owner owner, Where where) const {
   return *this;
 }
 
-Node Node::declare(std::initializer_list<detail::Region> regions, bool writes, Where where) const {
+Node Node::declare(const std::vector<detail::Region>& regions, bool writes, Where where) const {
   Recorder& recorder = Recorder::of(inside_, "node", where);
   const Id node = recorder.changeable(inside_, where);
   const Recorder::Transaction transaction(recorder);
   std::vector<ir::View> views;
+  views.reserve(regions.size());
   for (const auto& region : regions)
     views.push_back(recorder.view(region, writes ? ir::Use::writes : ir::Use::reads, where));
   recorder.declare(node, views);

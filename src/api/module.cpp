@@ -104,11 +104,12 @@ detail::Region Module::find_global(std::string_view name, const Type* element, W
                core::spell(variable->element), ", not of ", core::spell(*element));
   }
   if (core::is_misread(*element, variable->element)) {
+    const std::string text = core::cat("the variable ", core::in_quotes(name), " is made of ",
+                                       core::with_fields("a class", variable->element), ", not of ",
+                                       core::with_fields(core::spell(*element), *element));
+    if (element->name != nullptr) core::fail(where, text);  // only C++ puns on purpose
     const auto doubted = std::make_shared<code::Variable>(*variable);
-    doubted->warnings.push_back(
-        core::warn(where, core::cat("the variable ", core::in_quotes(name), " is made of ",
-                                    core::with_fields("a class", variable->element), ", not of ",
-                                    core::with_fields(core::spell(*element), *element))));
+    doubted->warnings.push_back(core::warn(where, text));
     variable = doubted;
   }
   return {{std::make_shared<detail::Origin>(detail::Origin{variable})},

@@ -4,6 +4,7 @@
 #include <holdfast/stream.hpp>
 
 #include "api/located.hpp"
+#include "cuda/waiting.hpp"
 #include "lifetime/memory.hpp"
 
 namespace holdfast {
@@ -24,7 +25,7 @@ void Stream::wait(Where where) const {
   if (!inside_) core::fail(where, "this stream was moved from");
   api::at(where, [&] {
     const cuda::Scope scope(inside_->context());
-    cuda::call<cudaStreamSynchronize>(inside_->get());
+    cuda::wait_for(inside_->get());
   });
 }
 

@@ -15,6 +15,8 @@ struct Kernel {
   /// If not, only the parameters' sizes are known, and the user must state their types.
   bool is_typed = true;
   std::vector<std::string> warnings{};
+  /// Empty, or for each parameter what its compiler took it to be a multiple of.
+  std::vector<std::int64_t> multiples{};
 
   // Holdfast loads it...
   std::shared_ptr<const Code> code{};

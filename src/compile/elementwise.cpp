@@ -47,7 +47,7 @@ std::string preamble(const Elementwise& program) {
              include("cstdint", "int32_t"), include("cstdint", "int64_t"),
              include("climits", "INT_M"), include("limits", "numeric_limits"),
              include("cuda_fp16.h", "half"), include("cuda_bf16.h", "bfloat16"),
-             core::join(records, ""));
+             include("cuda_fp8.h", "fp8"), core::join(records, ""));
 }
 
 std::string parameters(const Elementwise& program) {

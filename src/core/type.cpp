@@ -58,9 +58,14 @@ std::optional<std::string_view> fundamental_name(const Type& type) {
 }
 
 const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::size_t alignment,
-                      Where where) {
-  const Type type{
-      .kind = kind, .size = size, .alignment = alignment, .name = interned(printable(name))};
+                      Where where, std::span<const holdfast_field> fields) {
+  Type type{.kind = kind, .size = size, .alignment = alignment, .name = interned(printable(name))};
+  for (std::size_t i = 0;
+       i < std::min(fields.size(), std::size(type.fields) * holdfast_fields_in_word); ++i) {
+    type.fields[i / holdfast_fields_in_word] |=
+        static_cast<unsigned long long>(fields[i])
+        << (i % holdfast_fields_in_word * holdfast_field_bits);
+  }
   const bool is_scalar = kind == Kind::boolean   ? size == 1
                          : kind == Kind::pointer ? size == sizeof(void*)
                                                  : is_number(type) && std::has_single_bit(size);
@@ -71,11 +76,15 @@ const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::s
   }
   struct Types {
     std::mutex mutex;
-    std::map<std::tuple<const char*, Kind, std::size_t, std::size_t>, Type> all;
+    std::map<std::tuple<const char*, Kind, std::size_t, std::size_t, std::uint64_t, std::uint64_t>,
+             Type>
+        all;
   };
   auto& types = immortal<Types>();
   const std::lock_guard lock(types.mutex);
-  return &types.all.try_emplace({type.name, kind, size, alignment}, type).first->second;
+  return &types.all
+              .try_emplace({type.name, kind, size, alignment, type.fields[0], type.fields[1]}, type)
+              .first->second;
 }
 
 std::string spell(const Type& type) {

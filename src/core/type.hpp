@@ -15,7 +15,7 @@ namespace holdfast::detail::core {
 /// A type that is known only at run time. It lasts as long as the process, and is the same as a C++
 /// type with its name and layout. Throws if no type could have that layout.
 const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::size_t alignment,
-                      Where where);
+                      Where where, std::span<const holdfast_field> fields = {});
 
 /// The type as a user would write it.
 std::string spell(const Type& type);

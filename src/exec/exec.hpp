@@ -34,6 +34,9 @@ class Exec {
   Launch launch(cudaStream_t stream, Where where);
   void run(Where where);
   void wait();
+  /// Puts the launches and writes so far before what `stream` is given next. False if all had
+  /// ended.
+  bool precede(cudaStream_t stream);
 
   // changing.cpp
   void set(const detail::Handle& param, Value value, Where where);

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "core/trace_range.hpp"
+#include "cuda/waiting.hpp"
 #include "exec/exec.hpp"
 #include "exec/freeze.hpp"
 #include "lifetime/memory.hpp"
@@ -232,12 +233,26 @@ void Exec::wait() {
   const std::uint64_t launches = launches_;
   lock.unlock();
   if (end) {
-    cuda::call<cudaEventSynchronize>(end->get());
+    cuda::wait_for(end->get());
     lock.lock();
     timeline_.note_ended(end);
     lock.unlock();
   }
   failures_->rethrow(0, launches);
+}
+
+bool Exec::precede(cudaStream_t stream) {
+  const cuda::Scope scope(*context_);
+  Garbage garbage;
+  std::unique_lock lock(mutex_);
+  flush_writes(garbage);
+  if (timeline_.is_idle()) return false;
+  const cuda::EventPointer end = timeline_.end();
+  lock.unlock();
+  // A capture cannot depend on work outside it.
+  lifetime::is_capturing(stream) ? cuda::wait_for(end->get())
+                                 : cuda::call<cudaStreamWaitEvent>(stream, end->get(), 0U);
+  return true;
 }
 
 }  // namespace holdfast::detail::exec

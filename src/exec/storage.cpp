@@ -64,12 +64,14 @@ Storage::Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context
 
   state_ = {recording.initial_values, std::vector<ir::Place>(recording.buffers.size()),
             std::vector<bool>(recording.nodes.size()), &recording};
+  state_.owners.resize(recording.buffers.size());
   for (Id id = 0; id < recording.buffers.size(); ++id) {
     const Buffer& buffer = recording.buffers[id];
     state_.places[id].space = buffer.space;
     if (buffer.origin) {
       state_.places[id] = place_of(*context, *buffer.origin, buffer.origin_offset, buffer.bytes,
                                    buffer.space, buffer.where);
+      state_.owners[id] = buffer.origin;
       externals_.push_back(id);
     } else if (buffer.storage == ir::Storage::port) {
       if (indexed.usage[id].used) ports_.push_back(id);
@@ -77,9 +79,11 @@ Storage::Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context
     } else if (scratch_ && buffer.storage == ir::Storage::scratch &&
                layout.offsets[id] != ir::Layout::nowhere) {
       state_.places[id].address = scratch_->data() + (layout.offsets[id] - device_bytes);
+      state_.owners[id] = scratch_;
     } else if (const auto& block = arena(buffer.space).block;
                block && layout.offsets[id] != ir::Layout::nowhere) {
       state_.places[id].address = block->data() + layout.offsets[id];
+      state_.owners[id] = block;
     }
   }
   fill(stream, device_bytes);
@@ -147,6 +151,7 @@ Owner Storage::bind(const ir::View& view, const detail::Region& memory,
   Backing backing = backing_of_external(context, memory, where);
   Backing& slot = bound_[view.buffer];
   state_.places[view.buffer] = backing.place;
+  state_.owners[view.buffer] = backing.owner;
   checked_ = false;
   return std::exchange(slot, std::move(backing)).owner;
 }

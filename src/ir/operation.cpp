@@ -37,6 +37,13 @@ void Operation::check(const Recording& recording) const {
 }
 
 void Operation::check_windows(const State& state, std::vector<Operand>& room) const {
+  if (const auto* launch = std::get_if<KernelLaunch>(&kind)) {
+    for (std::size_t i = 0; i < launch->kernel->multiples.size(); ++i) {
+      if (!launch->needs_multiple(i)) continue;
+      const Value value = evaluate(*state.recording, state, operands[i]);
+      launch->check_multiple(i, &value, where);
+    }
+  }
   if (!has_window(operands)) return;
   room.clear();
   const auto forget = gsl::finally([&] { room.clear(); });

@@ -47,7 +47,8 @@ struct Operation {
   /// Both checks, with the params' first values.
   void check(const Recording& recording) const;
 
-  /// What could not be checked of its windows before. Throws `OutOfRange`. `room` is working space.
+  /// What could not be checked before: its windows and derived multiples. Throws `OutOfRange`.
+  /// `room` is working space.
   void check_windows(const State& state, std::vector<Operand>& room) const;
 
   /// Its meaning, if that is an `M`.

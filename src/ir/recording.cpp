@@ -74,6 +74,13 @@ std::vector<Usage> usage_of_buffers(const Recording& recording) {
   for (const Node& node : recording.nodes) {
     for_each<View>(node.operation->operands, note);
     std::ranges::for_each(node.declared, note);
+    const auto* launch = std::get_if<KernelLaunch>(&node.operation->kind);
+    for (std::size_t i = 0; launch != nullptr && i < launch->kernel->parameters.size(); ++i) {
+      const auto* view = std::get_if<View>(&node.operation->operands[i]);
+      const std::size_t needed = launch->kernel->parameters[i].pointee.alignment;
+      if (view != nullptr && needed > recording.element(*view).alignment)
+        usage[view->buffer].alignment = std::max(usage[view->buffer].alignment, needed);
+    }
   }
   return usage;
 }

@@ -61,7 +61,8 @@ Arguments arguments_from(const Recording& recording, const State& state,
   for (const Operand& operand : operands) {
     if (const auto* view = std::get_if<View>(&operand)) {
       const View now = state.now(*view);
-      arguments.slots.push_back({state.address(now), recording.count(now)});
+      arguments.slots.push_back(
+          {state.address(now), recording.count(now), state.owners[now.buffer]});
       continue;
     }
     const Value* value = known_value(operand, state.params);

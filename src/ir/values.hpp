@@ -34,6 +34,7 @@ struct State {
   std::vector<Place> places{};   // one for each buffer
   std::vector<bool> disabled{};  // one for each node
   const Recording* recording = nullptr;
+  std::vector<std::weak_ptr<const void>> owners{};  // of the places
 
   /// A window as the plain view that it is at this moment. Throws `OutOfRange`.
   [[nodiscard]] View now(const View& view) const;

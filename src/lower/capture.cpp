@@ -69,7 +69,7 @@ std::string key_of(const Writer& out, const ir::Operation& operation,
                    const ir::Arguments& arguments) {
   std::string key;
   for (std::size_t i = 0; i < arguments.slots.size(); ++i) {
-    const auto [data, count] = arguments.slots[i];
+    const auto& [data, count, owner] = arguments.slots[i];
     const auto* view = std::get_if<ir::View>(&operation.operands[i]);
     const Type& type = out.recording().type_of(operation.operands[i]);
     key += view == nullptr && type.trivial

@@ -60,7 +60,8 @@ Operand match_argument(Recorder& recorder, const code::Kernel& kernel, std::size
   return view;
 }
 
-/// A program may pun on purpose, so a class that only has the right size is not refused.
+/// A C++ program may pun on purpose, so a class that only has the right size is not refused. A type
+/// that was made at run time is.
 void warn_if_misread(const Recording& recording, std::size_t index, Operation& operation) {
   const code::Kernel& kernel = *std::get<ir::KernelLaunch>(operation.kind).kernel;
   const Operand& operand = operation.operands[index];
@@ -68,13 +69,13 @@ void warn_if_misread(const Recording& recording, std::size_t index, Operation& o
   const Type& given = recording.type_of(operand);
   const Type& taken = is_buffer ? kernel.parameters[index].pointee : kernel.parameters[index].type;
   if ((!is_buffer && given.kind != Kind::record) || !core::is_misread(given, taken)) return;
-  operation.warnings.push_back(core::warn(
-      operation.where,
-      core::cat("kernel ", code::signature(kernel), ", argument ", index + 1, ": the kernel reads ",
-                core::with_fields(is_buffer ? pointee_name(kernel, index) : kernel.spellings[index],
-                                  taken),
-                ", but is given ", core::with_fields(core::spell(given), given),
-                ", so it will see other numbers")));
+  const std::string text = core::cat(
+      "kernel ", code::signature(kernel), ", argument ", index + 1, ": the kernel reads ",
+      core::with_fields(is_buffer ? pointee_name(kernel, index) : kernel.spellings[index], taken),
+      ", but is given ", core::with_fields(core::spell(given), given),
+      ", so it will see other numbers");
+  if (given.name != nullptr) core::fail(operation.where, text);
+  operation.warnings.push_back(core::warn(operation.where, text));
 }
 
 void take_shape(Recorder& recorder, const Shape& shape, Operation& operation) {

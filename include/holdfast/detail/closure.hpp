@@ -16,6 +16,8 @@ namespace holdfast::detail {
 struct Slot {
   const void* data = nullptr;
   std::size_t count = 0;
+  /// Of a buffer's memory, for a language in which a view can outlive the call.
+  std::weak_ptr<const void> owner{};
 };
 
 /// What goes in and out of a call beside its arguments.
@@ -89,7 +91,9 @@ auto declared_parameter() {
 template <Role, class A, class P>
 struct Passing {
   static constexpr bool only_reads = true;
-  static const ValueOf<A>& get(Slot slot) { return *static_cast<const ValueOf<A>*>(slot.data); }
+  static const ValueOf<A>& get(const Slot& slot) {
+    return *static_cast<const ValueOf<A>*>(slot.data);
+  }
 };
 
 template <Role R, AnyBuffer A, class P>
@@ -97,7 +101,7 @@ struct Passing<R, A, P> {
   using T = typename A::element_type;
   static constexpr bool only_reads =
       R == Role::capture && std::is_const_v<std::remove_pointer_t<P>>;
-  static T* get(Slot slot) { return static_cast<T*>(const_cast<void*>(slot.data)); }
+  static T* get(const Slot& slot) { return static_cast<T*>(const_cast<void*>(slot.data)); }
 };
 
 template <class P, class T>
@@ -121,7 +125,7 @@ struct Passing<Role::host, A, P> {
   using T = typename A::element_type;
   using Span = typename SpanFor<P, T>::type;
   static constexpr bool only_reads = std::is_const_v<typename Span::element_type>;
-  static Span get(Slot slot) {
+  static Span get(const Slot& slot) {
     return Span(static_cast<T*>(const_cast<void*>(slot.data)), slot.count);
   }
 };

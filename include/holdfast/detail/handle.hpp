@@ -85,6 +85,7 @@ struct Access {
   static const auto& inside(const T& object) {
     return object.inside_;
   }
+  struct Erased;  // for bindings to other languages
 };
 
 Region slice(const Region& region, std::size_t offset, std::size_t count, Where where);

@@ -44,8 +44,23 @@ struct KernelLaunch {
     for (std::size_t i = 0; i < kernel->parameters.size(); ++i) {
       check_fit(known_value(operands.list[i], params.values), kernel->parameters[i].type,
                 operands.where, [&] { return argument_text(*kernel, i); });
+      if (needs_multiple(i))
+        check_multiple(i, known_value(operands.list[i], params.values), operands.where);
     }
     shape.check(*kernel, operands, params);
+  }
+
+  [[nodiscard]] bool needs_multiple(std::size_t i) const {
+    return i < kernel->multiples.size() && kernel->multiples[i] > 1;
+  }
+  void check_multiple(std::size_t i, const Value* value, Where where) const {
+    std::int64_t number = 0;
+    if (value == nullptr || (core::convert(*value, *type_of<std::int64_t>, &number) &&
+                             number % kernel->multiples[i] == 0))
+      return;
+    core::fail<OutOfRange>(where, argument_text(*kernel, i),
+                           ":\n  the kernel was compiled for a multiple of ", kernel->multiples[i],
+                           ", and is given ", core::show(*value));
   }
 };
 
