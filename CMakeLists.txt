@@ -8,6 +8,7 @@ project(holdfast VERSION ${version} DESCRIPTION "CUDA graphs that own what they 
 option(HOLDFAST_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HOLDFAST_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HOLDFAST_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HOLDFAST_BUILD_PYTHON "Build the Python package's module; pip turns this on" OFF)
 option(HOLDFAST_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(HOLDFAST_FAULT_INJECTION "Let tests make CUDA calls fail; not for release builds" OFF)
 
@@ -95,7 +96,7 @@ if(HOLDFAST_BUILD_TESTS OR HOLDFAST_BUILD_EXAMPLES OR HOLDFAST_BUILD_BENCHMARKS)
   enable_testing()
 endif()
 set(CMAKE_UNITY_BUILD OFF) # only the library is written for it
-foreach(part tests examples benchmarks)
+foreach(part tests examples benchmarks python)
   string(TOUPPER "HOLDFAST_BUILD_${part}" wanted)
   if(${wanted})
     add_subdirectory(${part})

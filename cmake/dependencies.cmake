@@ -22,6 +22,14 @@ function(holdfast_header_package out package target repository tag folder)
   set(${out} "${headers}" PARENT_SCOPE)
 endfunction()
 
+# pip has no step in which to install GSL, and a machine may reach Debian's mirror but not GitHub.
+if(SKBUILD)
+  list(APPEND CMAKE_PREFIX_PATH "${PROJECT_SOURCE_DIR}/.deps/usr")
+  find_package(Microsoft.GSL CONFIG QUIET)
+  if(NOT Microsoft.GSL_FOUND)
+    execute_process(COMMAND bash "${PROJECT_SOURCE_DIR}/dev" fetch COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+endif()
 holdfast_header_package(HOLDFAST_GSL_HEADERS Microsoft.GSL Microsoft.GSL::GSL
   https://github.com/microsoft/GSL.git v4.0.0 include)
 

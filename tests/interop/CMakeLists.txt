@@ -1,15 +1,5 @@
 # Tests beside other CUDA code. Each library is optional.
 
-find_package(Python3 COMPONENTS Interpreter QUIET)
-if(Python3_FOUND AND HOLDFAST_TEST_TOOLCHAIN)
-  add_library(holdfast_frameworks MODULE frameworks.cpp)
-  target_link_libraries(holdfast_frameworks PRIVATE holdfast::holdfast)
-  foreach(framework cupy torch)
-    holdfast_test(interop/${framework} ${Python3_EXECUTABLE} "${CMAKE_CURRENT_SOURCE_DIR}/frameworks.py"
-      ${framework} $<TARGET_FILE:holdfast_frameworks>)
-  endforeach()
-endif()
-
 if(TARGET CUDA::nvtx3)
   add_library(holdfast_nvtx_listener MODULE nvtx_listener.cpp)
   target_link_libraries(holdfast_nvtx_listener PRIVATE CUDA::nvtx3)

@@ -1,0 +1,31 @@
+# The Python package's extension module. pyproject.toml builds it.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+get_target_property(nanobind_library _core LINK_LIBRARIES)
+set_target_properties(${nanobind_library} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+target_compile_options(${nanobind_library} PRIVATE -w)
+
+target_link_libraries(_core PRIVATE holdfast::holdfast)
+target_include_directories(_core PRIVATE ../src)
+target_include_directories(_core SYSTEM PRIVATE ${HOLDFAST_GSL_HEADERS})
+# Another copy of the library in the process must not answer for this one, which outlives Python.
+target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL" "LINKER:-z,nodelete")
+# A RUNPATH would hide the interpreter's own path, and so force the system's libstdc++ on a conda
+# environment, whose other packages need a newer one.
+target_link_options(_core PRIVATE "LINKER:--disable-new-dtags")
+set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_custom_command(OUTPUT _core.pyi
+  COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/make_stub.py" "${CMAKE_CURRENT_BINARY_DIR}"
+  DEPENDS _core make_stub.py
+  VERBATIM)
+add_custom_target(holdfast_stub ALL DEPENDS _core.pyi)
+
+install(TARGETS _core LIBRARY DESTINATION holdfast)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/_core.pyi" DESTINATION holdfast)

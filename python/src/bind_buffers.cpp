@@ -1,0 +1,190 @@
+// Buffers, windows and memory.
+#include "arrays.hpp"
+#include "bindings.hpp"
+#include "dtypes.hpp"
+#include "exports.hpp"
+
+namespace holdfast::detail::python {
+namespace {
+
+using Self = nb::handle_t<BufferObject>;
+using Part = nb::typed<nb::object, BufferObject>;
+
+const BufferObject& buffer_in(nb::handle self) { return nb::cast<const BufferObject&>(self); }
+
+/// `make(region, reader)` as a part of `self`. A part of memory is memory, unless it is a window.
+template <class Make>
+Part part_of(nb::handle self, const Make& make) {
+  const BufferObject& whole = buffer_in(self);
+  Shares shares = whole.shares;
+  Region region = make(*whole, Reader(shares, here()));
+  if (region.window || inside_of<MemoryObject>(self) == nullptr)
+    return nb::borrow<Part>(nb::cast(BufferObject(std::move(region), std::move(shares))));
+  MemoryObject memory(std::move(region));
+  memory.companion = whole.companion;
+  return nb::borrow<Part>(nb::cast(std::move(memory)));
+}
+
+Part slice_of(Self self, const hint::Integer& offset, const hint::Integer& count) {
+  return part_of(self, [&](const Region& whole, const Reader& reader) {
+    return window(whole, reader.integer(offset), reader.integer(count), reader.where);
+  });
+}
+
+Part subscript(Self self, const nb::slice& range) {
+  return part_of(self, [&](const Region& whole, const Reader& reader) {
+    const nb::object step = range.attr("step");
+    if (!step.is_none() && !step.equal(nb::int_(1)))
+      core::fail(reader.where, "a buffer is contiguous, so its slices have no step");
+    // Unlike a list's, a slice that does not fit is an error.
+    const nb::object length = whole.window ? self.attr("count")() : nb::int_(whole.count);
+    const auto end = [&](const char* name, const nb::object& otherwise) {
+      const nb::object given = range.attr(name);
+      if (given.is_none()) return otherwise;
+      return is_index(given) && given < nb::int_(0) ? length + nb::int_(given) : given;
+    };
+    const nb::object start = end("start", nb::int_(0));
+    const nb::object stop = end("stop", length);
+    const Integer offset = reader.integer(start);
+    std::ignore = reader.integer(stop);
+    const bool from_start = !offset.varies && offset.bits == 0;
+    return window(whole, offset, reader.integer(from_start ? stop : stop - start), reader.where);
+  });
+}
+
+std::string describe(Self self) {
+  const Region& region = *buffer_in(self);
+  return core::cat("<holdfast.", inside_of<MemoryObject>(self) != nullptr ? "Memory" : "Buffer",
+                   ": ", region.window ? "up to " : "", region.count, " of ",
+                   nb::str(dtype_of(region.element)).c_str(),
+                   region.space == Space::device ? " on the device" : " on the host",
+                   region.read_only ? ", read-only>" : ">");
+}
+
+template <Space S>
+MemoryObject allocate_in(const hint::CountOrContents& contents, const hint::DType& dtype) {
+  Shares none;
+  const Reader reader(none, here());
+  const Type* element = dtype.is_none() ? nullptr : type_from(dtype, reader.where);
+  if (!is_index(contents)) {
+    const Elements elements = elements_from(contents, element, reader.where);
+    return MemoryObject(
+        unlocked([&] { return allocate_copy(S, elements.contents, reader.where); }));
+  }
+  if (element == nullptr) core::fail(reader.where, "a count needs a dtype");
+  const std::size_t count = reader.size(contents);
+  return MemoryObject(unlocked([&] { return allocate(S, element, count, reader.where); }));
+}
+
+MemoryObject adopt(const hint::Buffer& array) {
+  const Where where = here();
+  const std::optional<Array> found = array_from(array, where);
+  if (!found) core::fail(where, "expected an array, got ", class_name(array));
+  return MemoryObject(found->region(where));
+}
+
+MemoryObject adopt_address(const hint::Any& owner, std::uintptr_t address, std::size_t count,
+                           const hint::DType& dtype, bool on_device) {
+  const Where where = here();
+  return MemoryObject(Array{address_from(nb::int_(address)), count, type_from(dtype, where),
+                            on_device ? Space::device : Space::host, false, owner}
+                          .region(where));
+}
+
+MappedObject map_buffer(const hint::Buffer& buffer) {
+  Shares shares;
+  const Reader reader(shares, here());
+  Region region = reader.region(buffer);
+  if (region.space != Space::host) core::fail(reader.where, "mapped takes a host buffer");
+  region.is_mapped = true;
+  return MappedObject(std::move(region), std::move(shares));
+}
+
+}  // namespace
+
+void bind_buffers(nb::module_& module) {
+  nb::class_<BufferObject>(module, "Buffer", collected<BufferObject>(),
+                           "A name for a flat array inside a graph. Each exec backs it with its "
+                           "own, unless it is bound.")
+      .def_prop_ro(
+          "size", [](const BufferObject& self) { return self->count; },
+          "The number of elements; of a window, the most.")
+      .def("__len__", [](const BufferObject& self) { return self->count; })
+      .def_prop_ro(
+          "dtype",
+          [](const BufferObject& self) { return nb::borrow<hint::Any>(dtype_of(self->element)); },
+          "A NumPy dtype; or its name, if NumPy lacks it.")
+      .def_prop_ro("on_device",
+                   [](const BufferObject& self) { return self->space == Space::device; })
+      .def(
+          "count",
+          [](const BufferObject& self) {
+            return DerivedObject(length_of(*self).derivation, self.shares);
+          },
+          "The number of elements at each launch, for shapes and arguments.")
+      .def("slice", &slice_of, "offset"_a, "count"_a,
+           "`count` elements from `offset`. If either varies, this is a window.")
+      .def(
+          "first",
+          [](Self self, const hint::Integer& count) {
+            return slice_of(self, nb::borrow<hint::Integer>(nb::int_(0)), count);
+          },
+          "count"_a, "`slice(0, count)`.")
+      .def("__getitem__", &subscript)
+      .def(
+          "view",
+          [](Self self, const hint::DType& dtype) {
+            return part_of(self, [&](const Region& whole, const Reader& reader) {
+              return detail::cast(whole, type_from(dtype, reader.where), reader.where);
+            });
+          },
+          "dtype"_a, "The same bytes as elements of `dtype`.")
+      .def(
+          "readonly",
+          [](Self self) {
+            return part_of(self, [](Region whole, const Reader& /*reader*/) {
+              whole.read_only = true;
+              return whole;
+            });
+          },
+          "The same elements, for a node that only reads them.")
+      .def(
+          "named",
+          [](Self self, const std::string& name) {
+            name_buffer(*buffer_in(self), name, here());
+            return nb::borrow<Part>(self);
+          },
+          "name"_a, "Names it for `find`, messages and pictures.")
+      .def("__repr__", &describe);
+
+  nb::class_<MemoryObject, BufferObject> memory(
+      module, "Memory", collected<MemoryObject>(),
+      "Real memory with shared ownership. It is accepted wherever a `Buffer` is, and other "
+      "libraries\n"
+      "take it through DLPack or the CUDA array interface.");
+  memory.def_prop_ro(
+      "ptr",
+      [](const MemoryObject& self) { return reinterpret_cast<std::uintptr_t>(address_of(*self)); },
+      "The address of the first element.");
+  bind_exports(memory);
+
+  module.def("device_memory", &allocate_in<Space::device>, "contents"_a, "dtype"_a = nb::none(),
+             "So many zeroed elements on the device, or a copy of these.");
+  module.def("host_memory", &allocate_in<Space::host>, "contents"_a, "dtype"_a = nb::none(),
+             "As `device_memory`, in pinned host memory.");
+  module.def("adopt", &adopt, "array"_a,
+             "Another library's array as `Memory`, to slice or to view. It is kept alive.");
+  module.def("adopt", &adopt_address, "owner"_a, "address"_a, "count"_a, "dtype"_a, nb::kw_only(),
+             "on_device"_a = true, "`count` elements at `address`, which `owner` keeps alive.");
+
+  const nb::class_<MappedObject> mapped(module, "Mapped", collected<MappedObject>(),
+                                        "What `mapped` returns.");
+  module.def(
+      "mapped", &map_buffer, "buffer"_a,
+      "Pinned memory as an argument of a kernel or a transform. Each access crosses the bus.");
+  const nb::class_<ElementIndex> index(module, "ElementIndex",
+                                       "As an argument of `transform`, the element's index.");
+  module.attr("element_index") = ElementIndex{};
+}
+
+}  // namespace holdfast::detail::python

@@ -1,0 +1,87 @@
+// Built graphs, and what they are instantiated with.
+#include "api/located.hpp"
+#include "errors.hpp"
+#include "find.hpp"
+#include "lifetime/user_object.hpp"
+
+namespace holdfast::detail::python {
+namespace {
+
+struct NativeObject : Owning<NativeGraph> {
+  using Owning::Owning;
+};
+
+/// `(graph.*ask)(options..., the user's line)`, which may run the compiler.
+template <auto Ask, class... Options>
+auto ask(const GraphObject& self, const Options&... options) {
+  const Where where = here();
+  return unlocked(self, [&](const Graph& graph) { return (graph.*Ask)(options..., where); });
+}
+
+NativeObject to_native(const GraphObject& self) {
+  const Where where = here();
+  Owner pin = self.shares.pin();
+  return NativeObject(unlocked(self, [&](const Graph& graph) {
+    NativeGraph native = graph.to_native(where);
+    api::at(where, [&] { lifetime::attach(native.get(), std::move(pin)); });
+    return native;
+  }));
+}
+
+}  // namespace
+
+ExecObject instantiate(const GraphObject& graph, const InstantiateOptions& options) {
+  return ExecObject(ask<&Graph::instantiate>(graph, options), graph.shares);
+}
+
+void bind_graph(nb::module_& module) {
+  nb::class_<ArenaObject>(
+      module, "Arena",
+      "Device memory for the scratch of several execs, whose launches then take turns.")
+      .def(
+          "__init__",
+          [](ArenaObject* self, std::size_t bytes) {
+            new (self) ArenaObject(unlocked([&] { return Arena(bytes, here_later); }));
+          },
+          "bytes"_a)
+      .def_prop_ro("size", [](const ArenaObject& self) { return self->size(); }, "In bytes.");
+
+  nb::class_<NativeObject>(
+      module, "NativeGraph",
+      "Owns a plain `cudaGraph_t` that carries its memory, functions and code with it.")
+      .def_prop_ro(
+          "handle",
+          [](const NativeObject& self) { return reinterpret_cast<std::uintptr_t>(self->get()); })
+      .def(
+          "release",
+          [](const NativeObject& self) {
+            return reinterpret_cast<std::uintptr_t>(self->release());
+          },
+          "Hands the graph to the caller, who must destroy it.");
+
+  nb::class_<Finding>(module, "Finding", "A mistake that `Graph.check` has proved.")
+      .def_ro("message", &Finding::message)
+      .def("__repr__", [](const Finding& self) { return self.message; });
+
+  nb::class_<GraphObject> graph(
+      module, "Graph", collected<GraphObject>(), nb::is_weak_referenceable(),
+      "A checked, immutable graph: the template that execs and subgraphs are made from. Only\n"
+      "`instantiate` and `to_native` need a GPU.");
+  def_with_options(graph, "instantiate", &instantiate,
+                   "A new exec in the current context, with buffers of its own.");
+  def_with_options(graph, "explain", &ask<&Graph::explain, InstantiateOptions>,
+                   "Why each edge exists, what the optimiser does, and what memory an exec owns.");
+  def_with_options(graph, "scratch_bytes", &ask<&Graph::scratch_bytes, InstantiateOptions>,
+                   "The size of the `Arena` that an exec needs.");
+  graph
+      .def("check", &ask<&Graph::check>,
+           "The mistakes inside kernels that can be proved for the params' first values.")
+      .def("to_dot", &ask<&Graph::to_dot>, "The graph as written, in Graphviz's DOT language.")
+      .def("to_native", &to_native, "The graph as a plain `cudaGraph_t`, with one set of buffers.")
+      .def("_repr_mimebundle_", [](const GraphObject& self, const nb::kwargs& /*wishes*/) {
+        return nb::borrow<hint::Any>(helper("_picture", "bundle")(ask<&Graph::to_dot>(self)));
+      });
+  def_find(graph);
+}
+
+}  // namespace holdfast::detail::python

@@ -1,0 +1,75 @@
+// The interpreter's lock. A host node needs it to end, so whatever may wait for the GPU, or for
+// another thread, lets go of it first.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <functional>
+
+#include "core/error.hpp"
+#include "cuda/waiting.hpp"
+
+namespace nb = nanobind;
+
+namespace holdfast::detail::python {
+
+/// Takes the lock on any thread. False, and nothing taken, once the interpreter is shutting down.
+class Attached {
+ public:
+  Attached() noexcept;
+  Attached(const Attached&) = delete;
+  Attached& operator=(const Attached&) = delete;
+  ~Attached();
+  explicit operator bool() const { return is_in_; }
+
+ private:
+  bool is_in_;
+  PyGILState_STATE state_{};
+};
+
+/// Lets go of the lock.
+class Detached {
+ public:
+  Detached() noexcept : state_(PyEval_SaveThread()) {}
+  Detached(const Detached&) = delete;
+  Detached& operator=(const Detached&) = delete;
+  ~Detached();
+
+ private:
+  PyThreadState* state_;
+};
+
+/// Runs the signal handlers, and throws what they raise.
+void check_signals();
+
+/// Runs `work` without the lock. Ctrl-C ends its waits.
+template <class Work>
+auto unlocked(const Work& work) {
+  const Detached detached;
+  const cuda::Interruptible interruptible(&check_signals);
+  return work();
+}
+
+/// Runs `work` on the one thread that host nodes use, waits, and throws what it threw. Python can
+/// free anything at any time, which on the driver's own thread would be a forbidden call to CUDA.
+void on_host_thread(const std::function<void()>& work);
+
+/// For `atexit`: waits for the threads that are `Attached`, and admits no more.
+void shut_down();
+
+/// The line of Python that is running.
+Where here();
+
+/// Stands in for `here()` where time counts. It is replaced if an error comes of it.
+inline constexpr Where here_later{"<python>", 0};
+
+/// `holdfast.<module>.<name>`.
+nb::object helper(const char* module, const char* name);
+
+/// An address or a handle, from anything that `int` takes.
+void* address_from(nb::handle object);
+
+/// "numpy.ndarray".
+std::string class_name(nb::handle object);
+
+}  // namespace holdfast::detail::python

@@ -1,0 +1,22 @@
+#include "bindings.hpp"
+#include "errors.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the names are nanobind's
+NB_MODULE(_core, module) {
+  using namespace holdfast::detail::python;
+  // What is in flight at exit is left to the operating system.
+  nb::set_leak_warnings(false);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(&shut_down));
+  translate_errors();
+
+  module.attr("__version__") = holdfast::detail::core::cat(
+      HOLDFAST_VERSION_MAJOR, '.', HOLDFAST_VERSION_MINOR, '.', HOLDFAST_VERSION_PATCH);
+  bind_params(module);
+  bind_buffers(module);
+  bind_code(module);
+  bind_streams(module);
+  bind_nodes(module);
+  bind_exec(module);
+  bind_graph(module);
+  bind_builder(module);
+}
