@@ -27,7 +27,7 @@ def main(folder: str) -> None:
     generator.put(module)
     text = re.sub(r"(?m)^ *def .*$", annotate, generator.get())
     text = text.replace("os.PathLike", "os.PathLike[str]").replace(": slice", ": builtins.slice")
-    imports = "import builtins\nimport typing\nimport holdfast._types\n"
+    imports = "import builtins\nimport typing\nimport typing_extensions\nimport holdfast._types\n"
     Path(folder, "_core.pyi").write_text(f"{imports}{text}\n__version__: str\n", "utf-8")
 
 

@@ -27,7 +27,7 @@ def describe(given: Any) -> str | Struct:
     if dtype.names is None:
         return _layout(dtype)[1][0] if dtype.subdtype is None else str(dtype)
     alignment, fields = _layout(dtype)
-    return Struct(dtype, f"struct({', '.join(dtype.names)})", alignment, fields)
+    return Struct(dtype, f"struct{dtype.descr}", alignment, fields)
 
 
 def _layout(dtype: np.dtype[Any]) -> tuple[int, list[str]]:
@@ -40,7 +40,9 @@ def _layout(dtype: np.dtype[Any]) -> tuple[int, list[str]]:
     if dtype.fields is None:
         if not dtype.isnative:
             raise ValueError(f"the dtype {dtype} has the wrong byte order for the GPU")
-        return max(dtype.itemsize, 1), [dtype.name]
+        if dtype.kind not in "biufc" and dtype.name not in BEYOND_NUMPY:
+            raise ValueError(f"the dtype {dtype} has no counterpart on the GPU")
+        return dtype.itemsize, [dtype.name]
     end, widest, fields = 0, 1, []
     for name in dtype.names or ():
         member, offset = dtype.fields[name][:2]
@@ -69,12 +71,15 @@ def of_interface(interface: Mapping[str, Any]) -> np.dtype[Any]:
 
 def scalar_of(value: Any, dtype: np.dtype[Any] | str | None) -> NDArray[Any]:
     """One value. A plain number or tuple is given `dtype`; any other keeps its own."""
-    if isinstance(value, int | float | complex | tuple) and dtype is not None:
+    is_plain = isinstance(value, int | float | complex | tuple)
+    if is_plain and dtype is not None:
         if isinstance(dtype, str):
             raise TypeError(f"NumPy has no {dtype}; import ml_dtypes first")
         scalar = _converted(value, dtype)
     else:
         scalar = np.asarray(value)
+    if isinstance(value, tuple) and scalar.ndim != 0:
+        raise TypeError("for a struct or a vector, pass a NumPy scalar of a structured dtype")
     if scalar.ndim != 0 or scalar.dtype.kind in "OUS":
         raise TypeError(f"expected a number, a param or a buffer, got {type(value).__name__}")
     return scalar
@@ -96,15 +101,27 @@ def array_of(contents: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
 
 def _converted(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """As in the rest of Holdfast: a float may round, but an integer must keep its value."""
-    try:
-        with np.errstate(over="raise", invalid="raise"):
-            array = np.array(values, dtype)
-    except FloatingPointError as error:
-        raise ValueError(f"a value does not fit in {dtype}") from error
     if dtype.names is not None:
-        exact = np.array(values, [(name, object, dtype[name].shape) for name in dtype.names])
+        if not _are_tuples(values):
+            raise TypeError("a struct is written as a tuple of its fields")
+        given = np.array(values, [(name, object, dtype[name].shape) for name in dtype.names])
+        array = np.zeros(given.shape, dtype)
         for name in dtype.names:
-            _converted(exact[name].tolist(), dtype[name].base)
-    elif dtype.kind in "biu" and not np.array_equal(array, np.array(values, object)):
+            array[name] = _converted(given[name].tolist(), dtype[name].base)
+        return array
+    given, exact = np.asarray(values), np.array(values, object)
+    if given.dtype.kind in "OUS" and not all(isinstance(one, int | float) for one in exact.flat):
+        raise TypeError(f"only numbers convert to {dtype}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = np.array(values, dtype)
+    if given.dtype.kind in "biuO" or dtype.kind in "biu":
+        is_kept = np.array_equal(array.astype(object), exact)
+    else:
+        is_kept = np.array_equal(np.isfinite(array), np.isfinite(given))
+    if not is_kept:
         raise ValueError(f"a value would change as {dtype}")
     return array
+
+
+def _are_tuples(values: Any) -> bool:
+    return all(map(_are_tuples, values)) if isinstance(values, list) else isinstance(values, tuple)

@@ -32,7 +32,7 @@ def cover(threads: Dim, block: Dim = 256, *, shared_bytes: Integer = 0) -> Shape
 
 @dataclass(frozen=True)
 class Pointer:
-    """A pointer parameter, for `Module.kernel`. Without a dtype it takes any buffer."""
+    """The type of a pointer: a kernel's parameter, or a dtype. Without a dtype, it is `void*`."""
 
     dtype: DTypeLike = None
     const: bool = False

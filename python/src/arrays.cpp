@@ -11,6 +11,7 @@
 #include "dtypes.hpp"
 #include "errors.hpp"
 #include "lifetime/streams.hpp"
+#include "reader.hpp"
 
 namespace holdfast::detail::python {
 namespace {
@@ -66,10 +67,12 @@ struct Versioned {
 
 nb::object dlpack_capsule(nb::handle object, nb::handle stream) {
   try {
-    return object.attr("__dlpack__")("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0));
+    return call_python(object.attr("__dlpack__"), "stream"_a = stream,
+                       "max_version"_a = nb::make_tuple(1, 0));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    return object.attr("__dlpack__")("stream"_a = stream);  // as the protocol has it, before 1.0
+    return call_python(object.attr("__dlpack__"),
+                       "stream"_a = stream);  // as the protocol has it, before 1.0
   }
 }
 
@@ -86,7 +89,7 @@ Space space_of(std::int32_t device, Where where) {
 Array from_dlpack(nb::handle object, Where where) {
   // JAX's arrays are immutable, and are computed on a stream that users cannot launch on.
   const bool is_future = nb::hasattr(object, "block_until_ready");
-  if (is_future) object.attr("block_until_ready")();
+  if (is_future) call_python(object.attr("block_until_ready"));
   const bool may_be_cuda = !is_future && nb::hasattr(object.type(), cuda_interface);
   // The launch's stream decides the order, so none is asked for here.
   Array array{
@@ -124,7 +127,7 @@ Array from_cuda_interface(nb::handle object, nb::handle interface, Where where) 
   const auto entry = [&](const char* key) { return interface.attr("get")(key); };
   if (!entry("mask").is_none())
     core::fail(where, "this ", class_name(object), " has a mask, which kernels would ignore");
-  const Type* element = type_from(helper("_dtypes", "of_interface")(interface), where);
+  const Type* element = type_from(call_python(helper("_dtypes", "of_interface"), interface), where);
   const auto shape = nb::cast<std::vector<std::int64_t>>(interface["shape"]);
   const auto strides = entry("strides").is_none()
                            ? std::vector<std::int64_t>()
@@ -152,7 +155,7 @@ Array from_cuda_interface(nb::handle object, nb::handle interface, Where where) 
 std::optional<Array> by_any_protocol(nb::handle object, Where where) {
   if (nb::hasattr(object.type(), "__array_struct__")) {  // NumPy's scalars have that too
     if (!nb::hasattr(object, "__dlpack__")) return std::nullopt;
-    if (nb::hasattr(object, "mask"))
+    if (nb::hasattr(object.type(), "mask"))
       core::fail(where, "this ", class_name(object), " has a mask, which kernels would ignore");
     return from_numpy(object, where);
   }
@@ -164,10 +167,10 @@ std::optional<Array> by_any_protocol(nb::handle object, Where where) {
 
 }  // namespace
 
-Region Array::region(Where where) const {
+Region Array::region(Owner owner, Where where) const {
   if (reinterpret_cast<std::uintptr_t>(data) % element->alignment != 0)
     core::fail(where, "this array is not aligned for ", core::spell(*element));
-  Region region = wrap(space, element, data, count, refer_to(keeper), where);
+  Region region = wrap(space, element, data, count, std::move(owner), where);
   region.read_only = read_only;
   return region;
 }
@@ -177,23 +180,37 @@ std::optional<Array> array_from(nb::handle object, Where where) {
   // PyTorch may keep a sign or a conjugation beside the bytes, and DLPack cannot say so.
   for (const char* pending : {"is_neg", "is_conj"}) {
     const nb::object ask = nb::getattr(object.type(), pending, nb::none());
-    if (!ask.is_none() && ask(object).is(Py_True))
+    if (!ask.is_none() && call_python(ask, object).is(Py_True))
       core::fail(where, "this tensor has ", pending,
                  "() set, so its bytes are not its values; pass a clone");
   }
   return blaming(where, [&] { return by_any_protocol(object, where); });
 }
 
+bool is_count(nb::handle object, Where where) {
+  if (nb::isinstance<nb::tuple>(object))
+    core::fail(
+        where,
+        "a tuple could be a shape or contents; buffers are flat, so give a count, or a list");
+  return is_index(object);
+}
+
 Elements elements_from(nb::handle object, const Type* element, Where where) {
+  if (inside_of<BufferObject>(object) != nullptr && inside_of<MemoryObject>(object) == nullptr)
+    core::fail(where, "a buffer has contents only in an exec; add a copy node, or read it first");
   std::optional<Array> array = array_from(object, where);
   if (!array) {
     const nb::object dtype = element != nullptr ? numpy_dtype_of(element, where) : nb::none();
-    array = blaming(
-        where, [&] { return from_numpy(helper("_dtypes", "array_of")(object, dtype), where); });
+    array = blaming(where, [&] {
+      return from_numpy(call_python(helper("_dtypes", "array_of"), object, dtype), where);
+    });
   }
   if (array->space != Space::host)
     core::fail(where, "this ", class_name(object),
                " is on the device; pass it to a node, or bind it");
+  if (element != nullptr && element->kind == Kind::pointer &&
+      array->element == type_of<std::uint64_t>)
+    array->element = element;
   if (element != nullptr && !core::same_type(*element, *array->element)) {
     core::fail(where, "expected elements of ", text_of(dtype_of(element)), ", got ",
                text_of(dtype_of(array->element)));

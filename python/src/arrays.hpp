@@ -18,11 +18,15 @@ struct Array {
   nb::object keeper{};
 
   /// As memory that keeps it alive.
-  [[nodiscard]] Region region(Where where) const;
+  [[nodiscard]] Region region(Where where) const { return region(refer_to(keeper), where); }
+  [[nodiscard]] Region region(Owner owner, Where where) const;
 };
 
 /// Nothing if `object` is not an array. Throws for one that would be misread.
 std::optional<Array> array_from(nb::handle object, Where where);
+
+/// For an argument that may be a count or contents.
+bool is_count(nb::handle object, Where where);
 
 /// Elements in host memory, which last as long as this does.
 struct Elements {

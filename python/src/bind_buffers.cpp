@@ -8,7 +8,7 @@ namespace holdfast::detail::python {
 namespace {
 
 using Self = nb::handle_t<BufferObject>;
-using Part = nb::typed<nb::object, BufferObject>;
+using Part = hint::Self;
 
 const BufferObject& buffer_in(nb::handle self) { return nb::cast<const BufferObject&>(self); }
 
@@ -66,7 +66,7 @@ MemoryObject allocate_in(const hint::CountOrContents& contents, const hint::DTyp
   Shares none;
   const Reader reader(none, here());
   const Type* element = dtype.is_none() ? nullptr : type_from(dtype, reader.where);
-  if (!is_index(contents)) {
+  if (!is_count(contents, reader.where)) {
     const Elements elements = elements_from(contents, element, reader.where);
     return MemoryObject(
         unlocked([&] { return allocate_copy(S, elements.contents, reader.where); }));
@@ -132,6 +132,18 @@ void bind_buffers(nb::module_& module) {
           "count"_a, "`slice(0, count)`.")
       .def("__getitem__", &subscript)
       .def(
+          "__getitem__",
+          [](Self /*self*/, const nb::int_& /*index*/) {
+            core::fail(here(),
+                       "a buffer has elements only in an exec; take a slice, or read it first");
+          },
+          nb::sig("def __getitem__(self, index: int, /) -> typing.NoReturn"))
+      .def("__bool__",
+           [](Self /*self*/) -> bool {
+             core::fail(here(),
+                        "a buffer has a value only at a launch; to choose then, use branch");
+           })
+      .def(
           "view",
           [](Self self, const hint::DType& dtype) {
             return part_of(self, [&](const Region& whole, const Reader& reader) {
@@ -174,8 +186,10 @@ void bind_buffers(nb::module_& module) {
              "As `device_memory`, in pinned host memory.");
   module.def("adopt", &adopt, "array"_a,
              "Another library's array as `Memory`, to slice or to view. It is kept alive.");
-  module.def("adopt", &adopt_address, "owner"_a, "address"_a, "count"_a, "dtype"_a, nb::kw_only(),
-             "on_device"_a = true, "`count` elements at `address`, which `owner` keeps alive.");
+  module.def(
+      "adopt", &adopt_address, "owner"_a.none(), "address"_a, "count"_a, "dtype"_a, nb::kw_only(),
+      "on_device"_a = true,
+      "`count` elements at `address`, which `owner` keeps alive; with `None`, the caller does.");
 
   const nb::class_<MappedObject> mapped(module, "Mapped", collected<MappedObject>(),
                                         "What `mapped` returns.");

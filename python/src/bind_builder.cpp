@@ -48,7 +48,7 @@ BufferObject add_buffer(This self, const hint::CountOrContents& contents,
                         const hint::DType& dtype) {
   const Reader reader = self.reader();
   const Type* element = optional_type(dtype, reader.where);
-  if (!is_index(contents))
+  if (!is_count(contents, reader.where))
     return self.buffer(
         self->buffer(S, elements_from(contents, element, reader.where).contents, reader.where));
   if (element == nullptr) core::fail(reader.where, "a count needs a dtype");
@@ -76,7 +76,7 @@ ParamObject add_param(This self, const hint::Any& initial, const hint::DType& dt
   const Value value = dtype.is_none() ? value_from(initial, nullptr, where)
                                       : value_as(initial, type_from(dtype, where), "param", where);
   if (value.type->kind == Kind::pointer)
-    core::fail(where, "a param holds a number or a struct, not None");
+    core::fail(where, "a param holds a number or a struct; for memory that changes, bind a port");
   return {self->param(value, where), value.type};
 }
 
@@ -140,7 +140,16 @@ NodeObject add_transform(This self, const hint::Buffer& out, const std::string& 
   const Reader reader = self.reader();
   std::vector<Argument> arguments;
   for (const nb::handle object : given) arguments.push_back(reader.argument(object));
-  return self.node(self->transform(reader.region(out), function, arguments, reader.where));
+  const Region to = reader.region(out);
+  const auto refuse_struct = [&](const Region* region) {
+    if (region != nullptr && is_struct(region->element))
+      core::fail(
+          reader.where,
+          "a lambda cannot name a NumPy struct; write a kernel, or view the buffer as numbers");
+  };
+  refuse_struct(&to);
+  for (const Argument& argument : arguments) refuse_struct(std::get_if<Region>(&argument));
+  return self.node(self->transform(to, function, arguments, reader.where));
 }
 
 template <Role R>
@@ -178,7 +187,8 @@ class Bodies {
         core::fail(where, "a body is a function that takes a builder, not ", class_name(function));
       all.emplace_back(
           calls_.emplace_back([&outer, function = nb::borrow(function)](GraphBuilder& inner) {
-            if (!function.is_none()) function(BuilderObject(Access::inside(inner), outer.ledger));
+            if (!function.is_none())
+              call_python(function, BuilderObject(Access::inside(inner), outer.ledger));
           }));
     }
   }
@@ -299,7 +309,7 @@ void bind_builder(nb::module_& module) {
       .def(
           "subgraph", &add_subgraph, "graph"_a, "ties"_a = nb::none(),
           "Inlines `graph`. `ties` maps its buffers and params, or their names, to this builder's.")
-      .def("branch", &add_branch, "flag"_a, "then"_a, "otherwise"_a = nb::none(),
+      .def("branch", &add_branch, "flag"_a, "then"_a.none(), "otherwise"_a = nb::none(),
            "Runs `then` if the GPU finds `flag` not zero. A body is called once, now, with a "
            "builder.")
       .def("switch_on", &add_switch, "index"_a, "bodies"_a,

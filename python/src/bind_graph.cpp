@@ -79,7 +79,8 @@ void bind_graph(nb::module_& module) {
       .def("to_dot", &ask<&Graph::to_dot>, "The graph as written, in Graphviz's DOT language.")
       .def("to_native", &to_native, "The graph as a plain `cudaGraph_t`, with one set of buffers.")
       .def("_repr_mimebundle_", [](const GraphObject& self, const nb::kwargs& /*wishes*/) {
-        return nb::borrow<hint::Any>(helper("_picture", "bundle")(ask<&Graph::to_dot>(self)));
+        return nb::borrow<hint::Any>(
+            call_python(helper("_picture", "bundle"), ask<&Graph::to_dot>(self)));
       });
   def_find(graph);
 }

@@ -34,6 +34,10 @@ DerivedObject calculate(Result (*operation)(const Integer&, const Integer&), nb:
   return DerivedObject(std::move(result.derivation), std::move(shares));
 }
 
+[[noreturn]] void refuse_value() {
+  core::fail(here(), "this has a value only at a launch; to choose then, use branch");
+}
+
 template <class Object>
 void def_arithmetic(nb::class_<Object>& type) {
   using Handed = nb::handle_t<Object>;
@@ -54,10 +58,14 @@ void def_arithmetic(nb::class_<Object>& type) {
   def("floordiv", &floor_quotient);
   def("mod", &floor_remainder);
   type.def("__neg__", [](Handed self) { return calculate(&detail::operator-, nb::int_(0), self); })
-      .def("__bool__",
-           [](Handed /*self*/) -> bool {
-             core::fail(here(), "this has a value only at a launch; to choose then, use branch");
-           })
+      .def("__bool__", [](Handed /*self*/) -> bool { refuse_value(); })
+      .def(
+          "__eq__",
+          [](Handed self, nb::handle other) {
+            if (is_index(other) || nb::isinstance<nb::float_>(other)) refuse_value();
+            return self.is(other);
+          },
+          "other"_a.none())
       .def_prop_ro("dtype", [](Handed self) {
         return nb::borrow<hint::Any>(dtype_of(type_of_varying(self)));
       });

@@ -1,7 +1,5 @@
 #include "closures.hpp"
 
-#include <gsl/util>
-
 #include "dtypes.hpp"
 #include "errors.hpp"
 #include "exports.hpp"
@@ -16,6 +14,23 @@ struct Operand {
   std::optional<Space> space{};  // of a buffer
   bool read_only = false;
   bool is_given = false;  // another library's array, which is passed as itself
+};
+
+/// Others' finalizers may call CUDA, which would wait for the running node, or break a capture.
+class CollectorPause {
+ public:
+  CollectorPause() {
+    if (pauses++ == 0) was_collecting = PyGC_Disable() != 0;
+  }
+  CollectorPause(const CollectorPause&) = delete;
+  CollectorPause& operator=(const CollectorPause&) = delete;
+  ~CollectorPause() {
+    if (--pauses == 0 && was_collecting) PyGC_Enable();
+  }
+
+ private:
+  static inline std::size_t pauses = 0;
+  static inline bool was_collecting = false;
 };
 
 class PythonClosure final : public Closure {
@@ -35,11 +50,7 @@ class PythonClosure final : public Closure {
       const Attached attached;
       if (!attached)
         core::fail<Error>(where_, "this function was not called: Python is shutting down");
-      // Others' finalizers may call CUDA, which would wait for this very node, or break a capture.
-      const bool was_collecting = PyGC_Disable() != 0;
-      const auto resume = gsl::finally([&] {
-        if (was_collecting) PyGC_Enable();
-      });
+      const CollectorPause pause;
       try {
         run(slots, exchange);
       } catch (const nb::python_error& error) {
@@ -107,16 +118,15 @@ Call::Call(Role role, nb::handle function, const nb::tuple& arguments, const Rea
     if (auto varying = reader.try_varying(argument)) {
       passings.push_back({position, type_of_varying(argument), std::nullopt, true});
       operands.push_back(std::move(*varying));
-    } else if (auto region =
-                   is_ours || role != Role::host ? reader.try_region(argument) : std::nullopt) {
+    } else if (auto region = reader.try_region(argument)) {
       passings.push_back({position, region->element, region->space, region->read_only,
-                          !is_ours && role == Role::capture});
+                          !is_ours && role != Role::derive});
       operands.emplace_back(std::move(*region));
     } else {
       continue;
     }
     const Operand& added = passings.back();
-    if (role == Role::host && added.type->kind == Kind::record) numpy_dtype_of(added.type, where_);
+    if (role == Role::host && !added.is_given) numpy_dtype_of(added.type, where_);
     only_reads_[operands.size() - 1] = added.read_only;
     if (!added.is_given) all[position] = nb::none();
   }
@@ -126,7 +136,7 @@ Call::Call(Role role, nb::handle function, const nb::tuple& arguments, const Rea
 
 std::shared_ptr<Closure> callback(nb::handle function, const nb::tuple& arguments, Where where) {
   return std::make_shared<PythonClosure>(
-      Role::host, refer_to(nb::tuple(function_and(function, arguments, where))),
+      Role::host, pin_until_exit(nb::tuple(function_and(function, arguments, where))),
       std::vector<Operand>(), nullptr, where);
 }
 

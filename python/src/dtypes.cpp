@@ -117,7 +117,13 @@ const Type* type_from(nb::handle dtype, Where where) {
   return blaming(where, [&] {
     if (is_hashable && types.contains(dtype))
       return static_cast<const Type*>(nb::cast<nb::capsule>(types[dtype]).data());
-    const nb::object described = helper("_dtypes", "describe")(dtype);
+    if (nb::isinstance(dtype, helper("_values", "Pointer"))) {
+      const Type* pointer = core::make_type(parameter_from(dtype, where).type.name, Kind::pointer,
+                                            sizeof(void*), alignof(void*), where);
+      core::immortal<Known>().dtypes.try_emplace(pointer, dtype_of(type_of<std::uint64_t>));
+      return pointer;
+    }
+    const nb::object described = call_python(helper("_dtypes", "describe"), dtype);
     const Type* type = nb::isinstance<nb::str>(described) ? scalar_named(described, where).type
                                                           : struct_type(described, where);
     if (is_hashable) types[dtype] = nb::capsule(type);
@@ -137,10 +143,14 @@ const Type* type_from(nb::dlpack::dtype dtype, Where where) {
   return found->type;
 }
 
+bool is_struct(const Type* type) {
+  return type->kind == Kind::record && scalar_of(type) == nullptr;
+}
+
 nb::object dtype_of(const Type* type) {
   auto& dtypes = core::immortal<Known>().dtypes;
   if (const auto found = dtypes.find(type); found != dtypes.end()) return found->second;
-  nb::object dtype = helper("_dtypes", "named")(scalar_of(type)->name);
+  nb::object dtype = call_python(helper("_dtypes", "named"), scalar_of(type)->name);
   if (!nb::isinstance<nb::str>(dtype)) dtypes.try_emplace(type, dtype);
   return dtype;
 }
@@ -156,7 +166,8 @@ nb::object numpy_dtype_of(const Type* type, Where where) {
 
 nb::dlpack::dtype dlpack_dtype_of(const Type* type, Where where) {
   const Scalar* scalar = scalar_of(type);
-  if (scalar == nullptr) core::fail(where, "DLPack has no structs; view the memory as numbers");
+  if (scalar == nullptr)
+    core::fail(where, "DLPack has no structs or pointers; view the memory as numbers");
   return {scalar->dlpack_code, static_cast<std::uint8_t>(type->size * 8), 1};
 }
 
@@ -179,8 +190,8 @@ Value value_from(nb::handle object, const Type* wanted, Where where) {
     if (nb::isinstance<nb::int_>(object)) return integer_value(object, where);
   }
   const nb::object scalar = blaming(where, [&] {
-    return helper("_dtypes", "scalar_of")(object,
-                                          record != nullptr ? dtype_of(record) : nb::none());
+    return call_python(helper("_dtypes", "scalar_of"), object,
+                       record != nullptr ? dtype_of(record) : nb::none());
   });
   const Type* type = type_from(scalar.attr("dtype"), where);
   const nb::bytes bytes(scalar.attr("tobytes")());
@@ -188,6 +199,8 @@ Value value_from(nb::handle object, const Type* wanted, Where where) {
 }
 
 Value value_as(nb::handle object, const Type* type, const char* what, Where where) {
+  if (type->kind == Kind::pointer)
+    return {type, value_as(object, type_of<std::uint64_t>, what, where).object};
   return core::converted(value_from(object, type, where), *type, [&] { return what; }, where);
 }
 

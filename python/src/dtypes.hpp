@@ -8,9 +8,12 @@
 
 namespace holdfast::detail::python {
 
-/// Of what NumPy takes for a dtype, a dtype of PyTorch's, or a name such as "bfloat16".
+/// Of what NumPy takes for a dtype, a dtype of PyTorch's, a name such as "bfloat16", or a
+/// `holdfast.Pointer`, which NumPy sees as an integer.
 const Type* type_from(nb::handle dtype, Where where);
 const Type* type_from(nb::dlpack::dtype dtype, Where where);
+
+bool is_struct(const Type* type);
 
 /// A NumPy dtype; or its name, if NumPy lacks it.
 nb::object dtype_of(const Type* type);

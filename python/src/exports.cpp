@@ -53,9 +53,9 @@ nb::object array_over(const void* data, std::size_t count, nb::dlpack::dtype dty
   return read_only ? make.template operator()<nb::ro>() : make.template operator()<>();
 }
 
-nb::object dlpack(const MemoryObject& memory, std::optional<std::intptr_t> stream,
-                  std::optional<Pair> max_version, std::optional<Pair> dl_device,
-                  std::optional<bool> copy) {
+hint::Any dlpack(const MemoryObject& memory, std::optional<std::intptr_t> stream,
+                 std::optional<Pair> max_version, std::optional<Pair> dl_device,
+                 std::optional<bool> copy) {
   const Where where = here();
   const Pair device = dlpack_device(memory);
   if (copy.value_or(false) || dl_device.value_or(device) != device)
@@ -68,7 +68,7 @@ nb::object dlpack(const MemoryObject& memory, std::optional<std::intptr_t> strea
       memory->read_only, memory->handle.origin);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocol's 1 is CUDA's legacy stream
   if (stream != -1) settle(memory, reinterpret_cast<cudaStream_t>(stream.value_or(1)), where);
-  return array.attr("__dlpack__")("max_version"_a = max_version);
+  return nb::borrow<hint::Any>(array.attr("__dlpack__")("max_version"_a = max_version));
 }
 
 nb::dict cuda_array_interface(const MemoryObject& memory) {

@@ -25,6 +25,7 @@ HOLDFAST_HINT(Dim, "holdfast._types.Dim");
 HOLDFAST_HINT(DType, "holdfast._types.DTypeLike");
 HOLDFAST_HINT(Function, "holdfast._types.Function");
 HOLDFAST_HINT(Integer, "holdfast._types.Integer");
+HOLDFAST_HINT(Self, "typing_extensions.Self");
 HOLDFAST_HINT(Shape, "holdfast._types.ShapeLike");
 HOLDFAST_HINT(Stream, "holdfast._types.StreamLike");
 HOLDFAST_HINT(Ties, "holdfast._types.Ties");

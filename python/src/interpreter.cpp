@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
@@ -16,13 +17,13 @@
 namespace holdfast::detail::python {
 namespace {
 
-/// Python ends or hangs a thread that asks for the lock during its shutdown, so none may ask.
+/// Python ends or hangs a thread that asks for the lock during its shutdown, so only the thread
+/// that shuts it down may ask.
 class Gate {
  public:
   bool enter() {
     const std::lock_guard lock(mutex_);
-    if (closer_ != std::thread::id() &&
-        (closer_ != std::this_thread::get_id() || Py_IsInitialized() == 0))
+    if (is_over || (closer_ != std::thread::id() && closer_ != std::this_thread::get_id()))
       return false;
     ++visitors_;
     return true;
@@ -36,6 +37,8 @@ class Gate {
     closer_ = std::this_thread::get_id();
     emptied_.wait(lock, [&] { return visitors_ == 0; });
   }
+
+  std::atomic<bool> is_over = false;  // even for the thread that closed it
 
  private:
   std::mutex mutex_;
@@ -94,11 +97,13 @@ Attached::~Attached() {
 Detached::~Detached() {
   try {
     PyEval_RestoreThread(state_);
-  } catch (...) {
-    // Before 3.14, a shutdown ends a daemon thread here by unwinding, which would abort the
-    // process.
-    for (;;) pause();
+  } catch (const abi::__forced_unwind&) {
+    hang();
   }
+}
+
+void hang() {
+  for (;;) pause();
 }
 
 void check_signals() {
@@ -111,6 +116,8 @@ void on_host_thread(const std::function<void()>& work) {
 }
 
 void shut_down() {
+  if (Py_AtExit([] { core::immortal<Gate>().is_over = true; }) != 0)
+    core::immortal<Gate>().is_over = true;
   const Detached detached;
   const auto handler = std::signal(SIGINT, SIG_DFL);  // a host node may never end
   core::immortal<Gate>().close();

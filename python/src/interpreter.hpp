@@ -2,6 +2,7 @@
 // another thread, lets go of it first.
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
 #include <functional>
@@ -38,6 +39,20 @@ class Detached {
  private:
   PyThreadState* state_;
 };
+
+/// Before 3.14, a shutdown ends a daemon thread by unwinding it without the lock. Our destructors
+/// must not run then, so the thread stays here, as it does from 3.14 on.
+[[noreturn]] void hang();
+
+/// `function(arguments...)`, where that may run Python code.
+template <class... Arguments>
+nb::object call_python(nb::handle function, Arguments&&... arguments) {
+  try {
+    return function(std::forward<Arguments>(arguments)...);
+  } catch (const abi::__forced_unwind&) {
+    hang();
+  }
+}
 
 /// Runs the signal handlers, and throws what they raise.
 void check_signals();

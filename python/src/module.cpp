@@ -6,7 +6,10 @@ NB_MODULE(_core, module) {
   using namespace holdfast::detail::python;
   // What is in flight at exit is left to the operating system.
   nb::set_leak_warnings(false);
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function(&shut_down));
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+    shut_down();
+    release_pins();
+  }));
   translate_errors();
 
   module.attr("__version__") = holdfast::detail::core::cat(

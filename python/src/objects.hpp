@@ -40,8 +40,12 @@ struct KernelObject : Owning<Kernel> {
 /// What a builder has in common with its bodies and nodes.
 struct Ledger {
   Shares& shares;
-  /// An array that is passed twice is one buffer.
-  std::map<std::tuple<const void*, std::size_t, const Type*, bool>, std::weak_ptr<Origin>> arrays{};
+  /// An array that is passed twice is one buffer, with a list of all that keep it.
+  struct Seen {
+    std::weak_ptr<Origin> origin;
+    std::weak_ptr<Reference> keepers;
+  };
+  std::map<std::tuple<const void*, std::size_t, const Type*, bool>, Seen> arrays{};
 };
 
 struct NodeObject {

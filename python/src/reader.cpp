@@ -22,11 +22,15 @@ std::optional<Region> Reader::try_region(nb::handle object) const {
   }
   const std::optional<Array> array = array_from(object, where);
   if (!array) return std::nullopt;
-  Region region = array->region(where);
-  if (ledger_ == nullptr) return region;
-  auto& earlier = ledger_->arrays[{array->data, array->count, array->element, array->read_only}];
-  if (auto origin = earlier.lock()) region.handle.origin = std::move(origin);
-  earlier = region.handle.origin;
+  if (ledger_ == nullptr) return array->region(where);
+  Ledger::Seen& seen =
+      ledger_->arrays[{array->data, array->count, array->element, array->read_only}];
+  auto origin = seen.origin.lock();
+  const ReferencePointer keepers = origin ? seen.keepers.lock() : refer_to(nb::list());
+  nb::borrow<nb::list>(keepers->get()).append(array->keeper);
+  Region region = array->region(keepers, where);
+  if (origin) region.handle.origin = std::move(origin);
+  seen = {region.handle.origin, keepers};
   return region;
 }
 

@@ -1,5 +1,6 @@
 #include "shares.hpp"
 
+#include "core/immortal.hpp"
 #include "lifetime/release.hpp"
 
 namespace holdfast::detail::python {
@@ -7,6 +8,25 @@ namespace holdfast::detail::python {
 Reference::~Reference() {
   if (!object_) return;
   if (const Attached attached; attached) object_.dec_ref();
+}
+
+using Pins = std::vector<std::weak_ptr<Reference>>;
+
+ReferencePointer pin_until_exit(nb::handle functions) {
+  Pins& pins = core::immortal<Pins>();
+  if (pins.size() == pins.capacity()) {
+    std::erase_if(pins, [](const auto& pin) { return pin.expired(); });
+    pins.reserve(2 * pins.size());
+  }
+  ReferencePointer pin = refer_to(functions);
+  pins.push_back(pin);
+  return pin;
+}
+
+void release_pins() {
+  for (const auto& weak : std::exchange(core::immortal<Pins>(), {})) {
+    if (const ReferencePointer pin = weak.lock()) pin->reset();
+  }
 }
 
 void Shares::add(const ReferencePointer& reference) {
@@ -31,7 +51,7 @@ int Shares::traverse(visitproc visit, void* arg) const {
 ReferencePointer Shares::pin() const {
   nb::list objects;
   for (const ReferencePointer& reference : all_) objects.append(reference->object_);
-  return refer_to(objects);
+  return pin_until_exit(objects);
 }
 
 void drop(Owner owner) noexcept {

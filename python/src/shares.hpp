@@ -36,6 +36,12 @@ inline ReferencePointer refer_to(nb::handle object) {
   return std::make_shared<Reference>(nb::borrow(object));
 }
 
+/// For functions, which nothing calls after `shut_down`.
+ReferencePointer pin_until_exit(nb::handle functions);
+/// A pinned function would keep its module's globals from being finalised, and so files from being
+/// flushed.
+void release_pins();
+
 /// One Python object's shares. Needs the lock.
 class Shares {
  public:

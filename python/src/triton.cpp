@@ -75,7 +75,7 @@ nb::tuple TritonLaunch::arguments(const nb::tuple& given, Where where) const {
 
 KernelObject from_triton(nb::handle compiled, Where where) {
   const nb::object described =
-      blaming(where, [&] { return helper("_triton", "describe")(compiled); });
+      blaming(where, [&] { return call_python(helper("_triton", "describe"), compiled); });
   const auto number = [](nb::handle from, const char* name) {
     return nb::cast<std::size_t>(from.attr(name));
   };
@@ -102,6 +102,7 @@ KernelObject from_triton(nb::handle compiled, Where where) {
 
   const std::string text = text_of(described.attr("ptx"));
   const std::string name = text_of(described.attr("name"));
+  const bool makes_pointers = nb::cast<bool>(described.attr("makes_pointers"));
   KernelObject made(unlocked([&] {
     const Module module = load(text, where);
     std::ignore = (module.*Erased::kernel)(name, parameters, where);  // checks them against the PTX
@@ -109,6 +110,7 @@ KernelObject from_triton(nb::handle compiled, Where where) {
     const auto kernel = std::make_shared<code::Kernel>(
         *Access::inside((module.*Erased::kernel)(name, parameters, where)));
     kernel->multiples = multiples;
+    kernel->makes_pointers = makes_pointers;
     return Access::make<Kernel>(code::KernelPointer(kernel));
   }));
   made.triton = launch;

@@ -111,3 +111,58 @@ def test_bfloat16_comes_from_ml_dtypes():
     ml_dtypes = pytest.importorskip("ml_dtypes")
     array = np.array([1.5, 2], ml_dtypes.bfloat16)
     assert np.asarray(hf.adopt(array)).tolist() == [1.5, 2]
+
+
+def test_structs_that_differ_anywhere_are_different_types():
+    g = hf.GraphBuilder()
+    one, other = (np.dtype([("w", "f4", 24), ("n", last)]) for last in ("i4", "f4"))
+    x, y = g.device_buffer(1, one), g.device_buffer(1, other)
+    assert (x.dtype, y.dtype) == (one, other)
+    with refused("struct"):
+        g.copy(x, y)
+    with refused("no counterpart"):
+        g.device_buffer(1, [("w", "f8", 24), ("o", object)])
+    with refused("cannot name a NumPy struct"):
+        g.transform(x, "[](auto v) { return v; }", x)
+
+
+@pytest.mark.parametrize(
+    "value, dtype",
+    [
+        (1e3, "float8_e4m3fn"),
+        (1e6, "float8_e5m2"),
+        (1e39, "bfloat16"),
+        (2049, "f2"),
+        (2**24 + 1, "f4"),
+        ("1.5", "f4"),
+        (None, "f4"),
+        (3, "f4,i4"),
+        ((1.0, 2**31), "f4,i4"),
+    ],
+)
+def test_no_conversion_changes_a_value(value, dtype):
+    pytest.importorskip("ml_dtypes")
+    g = hf.GraphBuilder()
+    with refused(": "):
+        g.upload([value], dtype)
+    with refused(": "):
+        g.param(value, dtype)
+
+
+def test_a_host_node_is_ordered_by_an_array_that_it_takes():
+    g, array = hf.GraphBuilder(), np.zeros(4, "f4")
+    g.copy(array, g.device_buffer(4, "f4"))
+    g.host(print, array, g.host_buffer(1, "i4"))
+    assert "2 nodes and 1 edge" in g.build().explain()
+
+
+def test_each_array_at_one_address_is_kept():
+    g, alias, owner = hf.GraphBuilder(), Described(), Described()
+    alias.__cuda_array_interface__ = owner.__cuda_array_interface__
+    g.fill(alias, 1)
+    g.fill(owner, 2)
+    graph, alive = g.build(), weakref.ref(owner)
+    del g, owner
+    assert alive() is not None
+    del graph
+    assert goes(alive)

@@ -193,3 +193,28 @@ def test_no_framework_is_imported_and_no_gpu_is_an_error():
 
 def test_all_that_is_public_has_a_docstring():
     assert [name for name in hf.__all__ if not getattr(hf, name).__doc__] == []
+
+
+def test_habits_from_numpy_are_refused_by_name():
+    g = hf.GraphBuilder()
+    x, n = g.device_buffer(4, "i4"), g.param(1)
+    with refused("a shape or contents"):
+        g.device_buffer((128, 64), "f4")
+    with refused("only in an exec"):
+        g.device_buffer(x)
+    with refused("only in an exec"):
+        x[0]
+    with refused("use branch"):
+        bool(x)
+    with refused("use branch"):
+        assert n != 0
+
+
+def test_pointers_can_be_elements_and_derived():
+    module = hf.compile("__global__ void k(float** rows, float* first) { **rows = *first; }")
+    g, pointer = hf.GraphBuilder(), hf.Pointer("f4")
+    x = g.device_buffer(4, "f4")
+    g.fill(g.device_buffer(1, "f4"), 1)
+    second = hf.derive(lambda address: address + 4, x, dtype=pointer)
+    g.kernel(module.kernel("k"), hf.Shape(), g.device_buffer([1 << 40], pointer), second)
+    assert "2 nodes and 1 edge" in g.build().explain()

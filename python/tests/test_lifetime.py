@@ -223,17 +223,48 @@ def test_ctrl_c_ends_a_wait(module):
 def test_exit_with_work_queued(ending):
     started = time.monotonic()
     ran = script(f"""
-        import threading, time
+        import contextlib, threading, time
         g = hf.GraphBuilder()
-        g.host(lambda x: time.sleep(0.1), g.download(g.upload([1])))
+        g.host(lambda x: time.sleep(1), g.download(g.upload([1])))
         run = g.instantiate()
         def go():
-            while True:
-                run.launch().wait()
-        for _ in range(300):
+            with contextlib.suppress(hf.Error):
+                while True:
+                    run.launch().wait()
+        for _ in range(40):
             run.launch()
         {ending}
         time.sleep(0.15)
     """)
     assert (ran.returncode, ran.stderr) == (0, "")
     assert time.monotonic() - started < 25
+
+
+@pytest.mark.parametrize(
+    "then", ["pass", pytest.param("kept = g.build().to_native()", marks=pytest.mark.gpu)]
+)
+def test_files_are_flushed_at_exit(tmp_path, then):
+    ran = script(f"""
+        log = open({str(tmp_path / "log")!r}, "w")
+        log.write("results")
+        g = hf.GraphBuilder()
+        g.host(log.write, "more")
+        g.host(lambda: None)
+        {then}
+    """)
+    assert (ran.returncode, (tmp_path / "log").read_text()) == (0, "results")
+
+
+@pytest.mark.parametrize(
+    "call", ["g.repeat(1, lambda b: time.sleep(0.001))", "g.upload(list(range(1000)), 'i4')"]
+)
+def test_exit_while_a_daemon_thread_builds(call):
+    ran = script(f"""
+        import threading, time
+        def build():
+            while g := hf.GraphBuilder():
+                {call}
+        threading.Thread(target=build, daemon=True).start()
+        time.sleep(0.2)
+    """)
+    assert (ran.returncode, ran.stderr) == (0, "")

@@ -27,6 +27,22 @@ def softmax(x, y, BLOCK: tl.constexpr):
     tl.store(y + i, powers / tl.sum(powers))
 
 
+@triton.jit
+def follow(table, y):
+    tl.store(y, tl.load(tl.load(table).to(tl.pointer_type(tl.float32))))
+
+
+def test_a_table_of_addresses_is_a_barrier():
+    from triton.backends.compiler import GPUTarget
+
+    source = triton.compiler.ASTSource(follow, {"table": "*i64", "y": "*fp32"})
+    kernel, g = hf.from_triton(triton.compile(source, GPUTarget("cuda", 90, 32))), hf.GraphBuilder()
+    x = Described()
+    g.fill(x, 1)
+    g.kernel(kernel, 1, g.device_buffer([hf.adopt(x).ptr], "i8"), g.device_buffer(1, "f4"))
+    assert "2 nodes and 1 edge" in g.build().explain()
+
+
 def compile_axpy(block=512, aligned=(1, 2, 3), **options):
     """As a call with aligned tensors, a multiple of 16 and a stride of 1 would."""
     from triton.backends.compiler import GPUTarget

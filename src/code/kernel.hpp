@@ -17,6 +17,8 @@ struct Kernel {
   std::vector<std::string> warnings{};
   /// Empty, or for each parameter what its compiler took it to be a multiple of.
   std::vector<std::int64_t> multiples{};
+  /// Whether it takes integers for addresses, in a language that has no other pointer to a pointer.
+  bool makes_pointers = false;
 
   // Holdfast loads it...
   std::shared_ptr<const Code> code{};

@@ -34,12 +34,16 @@ void poll(Handle handle) {
 Interruptible::Interruptible(Check check) noexcept : outer_(std::exchange(interruption, check)) {}
 Interruptible::~Interruptible() { interruption = outer_; }
 
+// Even after polling, it takes the real wait to flush what kernels have printed.
+
 void wait_for(cudaEvent_t event) {
-  interruption != nullptr ? poll<cudaEventQuery>(event) : call<cudaEventSynchronize>(event);
+  if (interruption != nullptr) poll<cudaEventQuery>(event);
+  call<cudaEventSynchronize>(event);
 }
 
 void wait_for(cudaStream_t stream) {
-  interruption != nullptr ? poll<cudaStreamQuery>(stream) : call<cudaStreamSynchronize>(stream);
+  if (interruption != nullptr) poll<cudaStreamQuery>(stream);
+  call<cudaStreamSynchronize>(stream);
 }
 
 }  // namespace holdfast::detail::cuda

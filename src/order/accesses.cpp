@@ -49,6 +49,9 @@ Addresses addresses_in(const Recording& recording, const std::vector<Operand>& o
 /// something else.
 bool hides_effects(const Recording& recording, const Node& node, ir::Reach reach) {
   if (!node.declared.empty()) return false;
+  if (const auto launch = node.operation->means<ir::Launch>();
+      launch && launch->kernel.makes_pointers)
+    return true;
   const Addresses addresses = addresses_in(recording, node.operation->operands);
   return !addresses.named || (reach == ir::Reach::inferred && addresses.hidden);
 }
