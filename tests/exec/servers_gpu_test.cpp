@@ -125,7 +125,9 @@ GPU_TEST("priorities reach kernels, captures and embedded graphs, clamped to the
   g.capture([inner = adding_to(total).instantiate()](cudaStream_t stream) mutable {
      inner.launch(stream);
    }).priority(-2);
-  CHECK(priorities_in(g.build().to_native().get()) == Ints{soonest, -2, -1, latest});
+  Ints expected{soonest, -2, -1, latest};
+  if (test::checks_bounds()) expected.insert(expected.begin() + 1, -2);
+  CHECK(priorities_in(g.build().to_native().get()) == expected);
   g.repeat(1, [&](hf::GraphBuilder& body) { body.subgraph(adding_to(total)); }).priority(-1);
   g.instantiate().run();
   CHECK(test::to_host(total) == Ints{5});

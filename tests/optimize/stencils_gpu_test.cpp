@@ -66,7 +66,7 @@ GPU_TEST("a tiled loop takes any count, and instantiates again at most once") {
     CHECK(execs[0].read(smoothing.b) == execs[1].read(smoothing.b));
     if (count == 99) CHECK(test::lowerings(execs[0]) == 1);
   }
-  CHECK(test::lowerings(execs[0]) == 2);
+  CHECK(test::lowerings(execs[0]) == (test::checks_bounds() ? 1 : 2));
 }
 
 GPU_TEST("tiled steps are profiled by name, and join a capture that outlives their exec") {
@@ -77,8 +77,8 @@ GPU_TEST("tiled steps are profiled by name, and join a capture that outlives the
 
   hf::GraphExec exec = smoothing.g.instantiate();
   const hf::Profile profile = exec.profile();
-  REQUIRE(profile.entries.size() == 1);
-  CHECK(profile.entries[0].kind == "tiled");
+  REQUIRE(profile.entries.size() == (test::checks_bounds() ? 40 : 1));
+  CHECK((profile.entries[0].kind == "tiled") != test::checks_bounds());
   CHECK(test::contains(profile.entries[0].name, "kernel smooth"));
   const hf::Stream stream;
   const test::RawExec captured(test::capture(stream, [&] { exec.launch(stream); }));

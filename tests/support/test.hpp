@@ -74,4 +74,7 @@ bool eventually(const std::function<bool()>& condition);
 /// A number from the environment, for longer or shorter runs.
 std::size_t setting(const char* name, std::size_t otherwise);
 
+/// Whether every exec checks bounds, so that it has no fusion or tiling, and a kernel of its own.
+inline bool checks_bounds() { return setting("HOLDFAST_CHECK_BOUNDS", 0) == 1; }
+
 }  // namespace test
