@@ -98,11 +98,11 @@ TEST_CASE("nothing is said of what depends on data, or only looks wrong") {
            "if (i < n) out[i] = i > 0 ? in[i - 1] : 0;",
            "if (i < n) out[i] = in[min(i + 1, n - 1)] + in[(i + n - 1) % n];",
            "if (i < n && unsigned(i - 1) < n) out[i] = in[i - 1];",
-           "if (i < n && size_t(in + 1) % 16 == 0) out[i] = ((const float4*)(in + 1))->x * ((const "
-           "float4*)(in + 1))->w;",
+           ("if (i < n && size_t(in + 1) % 16 == 0) out[i] = ((const float4*)(in + 1))->x * "
+            "((const float4*)(in + 1))->w;"),
            "if (__any_sync(~0u, i >= n)) return; out[i] = 1;",
-           "__shared__ int limit; if (threadIdx.x == 0) limit = n; __syncthreads(); if (i < limit) "
-           "out[i] = 1;",
+           ("__shared__ int limit; if (threadIdx.x == 0) limit = n; __syncthreads(); "
+            "if (i < limit) out[i] = 1;"),
            "if (i * 0.001f < 0.9f) out[i] = 1;",
            "if (i >= n) asm(\"exit;\"); out[i] = 1;",
            "if (!in) out[i] = 1;",
@@ -176,8 +176,8 @@ TEST_CASE("stores of different values by two blocks are a race") {
   for (const char* body :
        {"if (i < n) *out += in[i];", "if (threadIdx.x == 0) out[7] = blockIdx.x;",
         "if (i < 900) { out[i] = 1; out[i + 1] = 2; }", "out[blockIdx.x * 200 + threadIdx.x] = i;",
-        "__shared__ float sum; sum = in[threadIdx.x]; __syncthreads(); if (threadIdx.x == 0) *out "
-        "+= sum;"}) {
+        ("__shared__ float sum; sum = in[threadIdx.x]; __syncthreads(); "
+         "if (threadIdx.x == 0) *out += sum;")}) {
     CAPTURE(std::string(body));
     const Messages deeds = deeds_of(body);
     CHECK((deeds.size() == 1 && test::contains(deeds[0], "without an atomic")));
