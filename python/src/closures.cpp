@@ -49,7 +49,7 @@ class PythonClosure final : public Closure {
     const auto work = [&] {
       const Attached attached;
       if (!attached)
-        core::fail<Error>(where_, "this function was not called: Python is shutting down");
+        core::fail<NotCalled>(where_, "this function was not called: Python is shutting down");
       const CollectorPause pause;
       try {
         run(slots, exchange);

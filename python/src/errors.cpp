@@ -39,7 +39,17 @@ void report_unraisable(const std::exception_ptr& thrown) {
   if (!attached) return;
   const nb::error_scope pending;
   const nb::str source("holdfast: an error that nobody waited for");
-  translate(thrown, nullptr);
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const NotCalled&) {
+    return;
+  } catch (const Raised& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    // Late in a shutdown, the package's own classes cannot be imported.
+    Py_IsInitialized() != 0 ? translate(thrown, nullptr)
+                            : PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
   PyErr_WriteUnraisable(source.ptr());
 }
 

@@ -16,6 +16,12 @@ class Raised : public std::runtime_error {
   ReferencePointer exception_;
 };
 
+/// A function's turn came after `shut_down`. Only a wait raises this; it is not worth a report.
+class NotCalled : public Error {
+ public:
+  using Error::Error;
+};
+
 /// `str(object)`, in UTF-8.
 std::string text_of(nb::handle object);
 

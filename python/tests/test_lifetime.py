@@ -268,3 +268,33 @@ def test_exit_while_a_daemon_thread_builds(call):
         time.sleep(0.2)
     """)
     assert (ran.returncode, ran.stderr) == (0, "")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "node, report",
+    [
+        ("g.host(time.sleep, 0.3)", ""),
+        ("g.host(int, 'mine')", "ValueError"),
+        (
+            "g.kernel(hf.compile(code).kernel('k'), hf.Shape(), g.device_buffer(1, 'i4'))",
+            "element 1",
+        ),
+    ],
+)
+def test_an_idle_exec_goes_late_in_the_shutdown(node, report):
+    ran = script(f"""
+        import functools, time
+        code = "__global__ void k(int* p) {{ p[1] = 0; }}"
+        g = hf.GraphBuilder()
+        {node}
+        class Slow:
+            __del__ = staticmethod(functools.partial(time.sleep, 0.5))
+        slow = Slow()
+        slow.run = g.instantiate(check_bounds=True)
+        for _ in range(4):
+            slow.run.launch()
+            time.sleep(0.1)
+    """)
+    assert ran.returncode == 0
+    assert report in ran.stderr if report else ran.stderr == ""
