@@ -123,8 +123,9 @@ Docket::Entry Docket::enter(Id node, const ir::Launch& launch) {
   for (std::size_t i = 0; i < count; ++i) {
     if (defendant.slice.uses_value[i]) values[i] = arguments[i].value;
   }
-  const auto [entry, fresh] = cases_.try_emplace({&defendant, trial.grid, trial.rights, values});
-  if (fresh) in_order_.push_back(&(entry->second = {std::move(trial), {}}));
+  const auto [entry, fresh] =
+      cases_.try_emplace({&defendant, trial.grid, trial.rights, std::move(values)});
+  if (fresh) in_order_.push_back(&(entry->second = {std::move(trial), Verdict{}}));
   return {{}, &entry->second, std::move(arguments)};
 }
 
