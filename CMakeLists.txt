@@ -57,10 +57,10 @@ target_include_directories(holdfast
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
          "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
   PRIVATE src)
-target_include_directories(holdfast SYSTEM PRIVATE ${HOLDFAST_GSL_HEADERS})
+target_include_directories(holdfast SYSTEM PRIVATE ${HOLDFAST_HEADERS})
 target_link_libraries(holdfast
   PUBLIC CUDA::cudart
-  PRIVATE holdfast::nvrtc Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE holdfast::nvrtc holdfast::zstd holdfast::lz4 Threads::Threads ${CMAKE_DL_LIBS})
 # The release thread runs the library's code until the process ends, so it must not be unloaded.
 target_link_options(holdfast PRIVATE "LINKER:-z,nodelete")
 

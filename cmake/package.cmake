@@ -6,7 +6,7 @@ set(destination "${CMAKE_INSTALL_LIBDIR}/cmake/holdfast")
 install(TARGETS holdfast holdfast_embed EXPORT holdfast-targets)
 install(DIRECTORY include/holdfast TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(EXPORT holdfast-targets NAMESPACE holdfast:: DESTINATION "${destination}")
 
 configure_file(cmake/holdfast-config.cmake.in holdfast-config.cmake @ONLY)
@@ -16,7 +16,7 @@ install(FILES
   "${PROJECT_BINARY_DIR}/holdfast-config.cmake"
   "${PROJECT_BINARY_DIR}/holdfast-config-version.cmake"
   cmake/add_kernels.cmake
-  cmake/cuda_libraries.cmake
+  cmake/libraries.cmake
   DESTINATION "${destination}")
 
 if(PROJECT_IS_TOP_LEVEL)

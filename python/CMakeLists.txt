@@ -13,7 +13,7 @@ target_compile_options(${nanobind_library} PRIVATE -w)
 
 target_link_libraries(_core PRIVATE holdfast::holdfast)
 target_include_directories(_core PRIVATE ../src)
-target_include_directories(_core SYSTEM PRIVATE ${HOLDFAST_GSL_HEADERS})
+target_include_directories(_core SYSTEM PRIVATE ${HOLDFAST_HEADERS})
 # Another copy of the library in the process must not answer for this one, which outlives Python.
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL" "LINKER:-z,nodelete")
 # A RUNPATH would hide the interpreter's own path, and so force the system's libstdc++ on a conda
