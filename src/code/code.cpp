@@ -1,5 +1,9 @@
 #include "code/code.hpp"
 
+#include <algorithm>
+
+#include "core/text.hpp"
+
 namespace holdfast::detail::code {
 
 Code::Code(Architecture gpu, Binary&& binary, Supplier supplier)
@@ -45,8 +49,12 @@ std::vector<VariableUse> Code::variables_of(const ptx::KernelSummary& kernel) co
   }
   std::vector<VariableUse> uses = escaped_;
   for (const auto& [symbol, written] : kernel.variables) {
-    if (!summary_->variables.at(symbol).may_escape)
-      uses.push_back({number_of(symbol), written && writable_variables_.contains(symbol)});
+    const auto escaped = std::ranges::find(uses, number_of(symbol), &VariableUse::number);
+    if (escaped != uses.end()) {
+      escaped->is_named = true;
+    } else {
+      uses.push_back({number_of(symbol), written && writable_variables_.contains(symbol), true});
+    }
   }
   return uses;
 }
@@ -73,11 +81,13 @@ Cubin Code::cubin(Architecture gpu, ptx::Prologue prologue) const {
   auto& [mutex, cubin] = build.variants.at(static_cast<std::size_t>(prologue));
   const std::lock_guard lock(mutex);
   if (cubin) return *cubin;
-  cubin = supplier_.remembered(
-      std::to_string(static_cast<int>(prologue)) + plain.target + plain.ptx, [&] {
-        return supplier_.assemble(with_prologue(ptx::read(plain.ptx), plain.summary, prologue),
-                                  plain.target);
-      });
+  cubin = supplier_.remembered(core::cat(static_cast<int>(prologue), plain.target,
+                                         core::join(plain.assembler_flags, " "), plain.ptx),
+                               [&] {
+                                 return supplier_.assemble(
+                                     with_prologue(ptx::read(plain.ptx), plain.summary, prologue),
+                                     plain);
+                               });
   return *cubin;
 }
 

@@ -24,7 +24,8 @@ struct Binary {
   /// Why assembling `ptx` again would not give the same code, such as "it is compiled with -G"; or
   /// empty.
   std::string obstacle{};
-  std::string target{};      // that it was assembled for: "sm_90a"
+  std::string target{};  // that it was assembled for: "sm_90a"
+  std::vector<std::string> assembler_flags{};
   Cubin object{};            // relocatable machine code, for the linker
   bool is_linkable = false;  // from its PTX, if it has no object
   /// Why there is no `cubin`: the code is for another GPU, or has yet to be linked.
@@ -36,6 +37,7 @@ struct VariableUse {
   static constexpr std::size_t all = ~std::size_t{0};
   std::size_t number = all;
   bool writes = false;
+  bool is_named = false;  // by its code
 };
 
 /// What code needs from wherever it came from.
@@ -43,7 +45,7 @@ struct Supplier {
   /// The binary for another GPU. Throws `CompileError`.
   std::function<Binary(Architecture)> binary;
   /// Assembles rewritten PTX as the original was. Null if that fails.
-  std::function<Cubin(const ptx::Module&, const std::string& target)> assemble;
+  std::function<Cubin(const ptx::Module&, const Binary& original)> assemble;
   /// Whether a variable is const in its source. PTX does not say.
   std::function<std::vector<bool>(const std::vector<std::string>& symbols)> are_const;
   /// What `make` returns; or what it once did, for this `key`.
@@ -75,7 +77,7 @@ class Code {
 
   /// Assembles other PTX as the code for this GPU was. Null if that fails.
   [[nodiscard]] Cubin assemble(const ptx::Module& module, Architecture gpu) const {
-    return supplier_.assemble(module, binary(gpu).target);
+    return supplier_.assemble(module, binary(gpu));
   }
 
   /// Its own PTX if there is no better. May run the compiler.
@@ -113,7 +115,7 @@ class Code {
   Supplier supplier_;
   mutable std::mutex mutex_;
   mutable std::map<Architecture, Build> builds_;
-  mutable std::mutex deriving_;
+  mutable std::recursive_mutex deriving_;
   mutable std::map<std::string, std::shared_ptr<const void>> derived_;
   const ptx::Summary* summary_;
   std::set<std::string> writable_variables_;

@@ -11,8 +11,9 @@ namespace {
 constexpr unsigned char marks_kernel = 0x10, marks_managed = 0x04;  // in st_other
 constexpr unsigned relocatable_variable = STT_LOPROC;
 constexpr std::uint8_t sized_attribute = 4;
-constexpr std::uint8_t small_parameter = 0x17, large_parameter = 0x45, cluster_size = 0x3D,
-                       frame_size = 0x11;
+constexpr std::uint8_t small_parameter = 0x17, large_parameter = 0x45, frame_size = 0x11,
+                       required_block = 0x10, required_cluster = 0x3D, explicit_cluster = 0x3E,
+                       largest_cluster = 0x3F, blocks_are_clusters = 0x5B;
 
 /// Calls `visit(meaning, word)`, where `word(i)` reads the attribute's value. Each has a byte for
 /// its form, one for its meaning, and two for its value or size.
@@ -33,10 +34,39 @@ void read_attributes(std::string_view bytes, ptx::KernelSummary& kernel) {
     if (meaning == small_parameter || meaning == large_parameter)
       sizes[static_cast<std::uint16_t>(word(1))] =
           meaning == small_parameter ? word(2) >> 18U : word(2) & 0xFFFFU;
-    for (std::size_t i = 0; meaning == cluster_size && i < 3; ++i)
-      kernel.cluster.at(i) = std::clamp(word(i), 1U, 1024U);
+    const std::array triple{ptx::as_extent(word(0)), ptx::as_extent(word(1)),
+                            ptx::as_extent(word(2))};
+    if (meaning == required_block) kernel.rules.block = triple;
+    if (meaning == required_cluster) kernel.rules.cluster = triple;
+    if (meaning == largest_cluster) kernel.rules.most_in_cluster = triple[0];
+    if (meaning == explicit_cluster) kernel.rules.needs_cluster = true;
+    if (meaning == blocks_are_clusters) kernel.rules.grid_counts_clusters = true;
   });
   for (const auto& [ordinal, size] : sizes) kernel.parameters.push_back({size});
+}
+
+/// The call graph starts with pairs of symbols' numbers: a caller, and what it calls.
+std::set<std::string_view> launchers_in(const Elf& cubin) {
+  const auto graph = std::ranges::find(cubin.sections, ".nv.callgraph", &Elf::Section::name);
+  const std::string_view bytes = graph != cubin.sections.end() ? graph->bytes : "";
+  std::multimap<std::string_view, std::string_view> callers;
+  std::vector<std::string_view> open;
+  for (std::size_t at = 8; at < bytes.size(); at += 8) {
+    const auto [caller, callee] = field_at<std::array<std::uint32_t, 2>>(bytes, at);
+    if (std::max(caller, callee) >= cubin.symbols.size()) break;
+    const std::string_view name = cubin.symbols[callee].name;
+    callers.emplace(name, cubin.symbols[caller].name);
+    if (ptx::is_device_launch(name)) open.push_back(name);
+  }
+  std::set<std::string_view> found;
+  while (!open.empty()) {
+    const std::string_view next = open.back();
+    open.pop_back();
+    if (!found.insert(next).second) continue;
+    for (auto [one, end] = callers.equal_range(next); one != end; ++one)
+      open.push_back(one->second);
+  }
+  return found;
 }
 
 }  // namespace
@@ -87,7 +117,11 @@ ptx::Summary summarise(const Elf& cubin) {
       summary.sizes[name] = std::to_string(symbol.st_size);
     }
   }
-  for (auto& [name, kernel] : summary.kernels) kernel.prints = prints;
+  const std::set<std::string_view> launchers = launchers_in(cubin);
+  for (auto& [name, kernel] : summary.kernels) {
+    kernel.prints = prints;
+    kernel.launches_kernels = launchers.contains(name);
+  }
   constexpr std::string_view prefix = ".nv.info.";
   for (const auto& [name, bytes] : cubin.sections) {
     const auto kernel = name.starts_with(prefix) ? summary.kernels.find(name.substr(prefix.size()))

@@ -14,7 +14,8 @@ struct FatbinEntry {
   std::string suffix{};  // "a", "f" or none
   std::uint64_t flags = 0;
   std::string_view stored{};
-  std::uint64_t size = 0;  // once it is unpacked
+  std::uint64_t size = 0;      // once it is unpacked
+  std::string_view options{};  // for the assembler, such as "--fmad false"
 };
 
 bool is_fatbin(std::string_view file);

@@ -6,7 +6,8 @@ void Kernel::place_in(std::shared_ptr<const Code> whole) {
   code = std::move(whole);
   const ptx::KernelSummary& summary = code->summary().kernels.at(symbol);
   prints = summary.prints;
-  cluster = summary.cluster;
+  launches_kernels = summary.launches_kernels;
+  rules = summary.rules;
   variables = code->variables_of(summary);
 }
 

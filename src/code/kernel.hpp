@@ -14,17 +14,16 @@ struct Kernel {
   std::vector<std::string> spellings{};  // of the parameters' types
   /// If not, only the parameters' sizes are known, and the user must state their types.
   bool is_typed = true;
-  std::vector<std::string> warnings{};
+  std::vector<std::string> notes{};  // for `explain`
   /// Empty, or for each parameter what its compiler took it to be a multiple of.
   std::vector<std::int64_t> multiples{};
-  /// Whether it takes integers for addresses, in a language that has no other pointer to a pointer.
-  bool makes_pointers = false;
 
   // Holdfast loads it...
   std::shared_ptr<const Code> code{};
   std::string symbol{};
   bool prints = false;
-  std::array<unsigned, 3> cluster{1, 1, 1};
+  bool launches_kernels = false;
+  ptx::LaunchRules rules{};
   std::vector<VariableUse> variables{};
 
   // ...or somebody else has.
@@ -56,7 +55,6 @@ struct Variable {
   std::size_t bytes;
   Where where;         // of the call that made its module
   std::size_t number;  // tells it from the other variables of its code
-  std::vector<std::string> warnings{};
 };
 
 /// One of the library's own `extern "C"` kernels, whose arguments need no checking.

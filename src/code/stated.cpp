@@ -16,7 +16,8 @@ bool agrees(const Parameter& stated, const Parameter& known) {
     return false;
   if (known.type.kind != Kind::pointer) return true;
   return stated.points_to_const == known.points_to_const &&
-         (known.pointee.size == 0 || core::same_layout(stated.pointee, known.pointee));
+         (known.pointee.size == 0 || (core::same_layout(stated.pointee, known.pointee) &&
+                                      !core::is_misread(stated.pointee, known.pointee)));
 }
 
 std::string disagreement(std::span<const Parameter> stated, const Kernel& kernel) {

@@ -29,6 +29,25 @@ bool is_unsigned(Field field) {
   return field >= detail::holdfast_uint8 && field < detail::holdfast_float;
 }
 
+struct NumberFormat {
+  std::size_t digits;  // binary
+  std::size_t exponent_bits;
+  bool is_signed;
+};
+
+std::optional<NumberFormat> number_format_of(const Type& type) {
+  const bool is_signed = type.kind == Kind::signed_integer;
+  if (type.kind == Kind::boolean) return {{1, 0, false}};
+  if (is_integer(type)) return {{8 * type.size - (is_signed ? 1 : 0), 0, is_signed}};
+  if (type.kind == Kind::floating)
+    return type.size == 4 ? NumberFormat{24, 8, true} : NumberFormat{53, 11, true};
+  if (type.size == 2 && type.fields[0] == detail::holdfast_half) return {{11, 5, true}};
+  if (type.size == 2 && type.fields[0] == detail::holdfast_bfloat16) return {{8, 8, true}};
+  if (type.size == 1 && type.fields[0] == detail::holdfast_e4m3) return {{4, 4, true}};
+  if (type.size == 1 && type.fields[0] == detail::holdfast_e5m2) return {{3, 5, true}};
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool has_long_double(const Type& type) {
@@ -47,6 +66,28 @@ bool is_misread(const Type& host, const Type& device) {
   const bool kept_as_bits =
       (is_unsigned(*a) && is_small_format(*b)) || (is_small_format(*a) && is_unsigned(*b));
   return !kept_as_bits;
+}
+
+bool may_hold_pointer(const Type& type) {
+  if (type.innermost != nullptr)
+    return type.innermost->kind == Kind::pointer || may_hold_pointer(*type.innermost);
+  if (type.kind != Kind::record || type.size < sizeof(void*)) return false;
+  const std::vector<Field> fields = known_fields(type);
+  if (std::ranges::count(fields, detail::holdfast_uint8 + 3) > 0) return true;
+  const std::size_t next = fields.size();
+  const bool has_more =
+      next == 0 || next == std::size(type.fields) * detail::holdfast_fields_in_word ||
+      (type.fields[next / detail::holdfast_fields_in_word] >>
+       (next % detail::holdfast_fields_in_word * detail::holdfast_field_bits)) != 0;
+  return has_more && (type.alignment >= alignof(void*) || type.alignment == 1);
+}
+
+bool keeps_every_value(const Type& from, const Type& to) {
+  const auto a = number_format_of(from);
+  const auto b = number_format_of(to);
+  return !a || !b ||
+         (a->digits <= b->digits && a->exponent_bits <= b->exponent_bits &&
+          (b->is_signed || !a->is_signed));
 }
 
 std::string with_fields(std::string_view name, const Type& type) {

@@ -12,6 +12,13 @@ bool has_long_double(const Type& type);
 /// Looks at the first 24 fields, up to one that is private or a union.
 bool is_misread(const Type& host, const Type& device);
 
+/// Whether a class may have a pointer among its fields, which look like unsigned integers.
+bool may_hold_pointer(const Type& type);
+
+/// Whether every value of `from` is one of `to`. True unless both are numbers, CUDA's small floats
+/// among them.
+bool keeps_every_value(const Type& from, const Type& to);
+
 /// `name` with the type's fields, unless it is a number itself: "Pair {float, int}".
 std::string with_fields(std::string_view name, const Type& type);
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 
@@ -95,5 +96,10 @@ const char* interned(std::string_view text) {
 }
 
 std::string in_quotes(std::string_view name) { return cat('"', printable(name), '"'); }
+
+std::string_view setting(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 }  // namespace holdfast::detail::core

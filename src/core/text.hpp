@@ -67,4 +67,7 @@ const char* interned(std::string_view text);
 /// A user's name inside a message.
 std::string in_quotes(std::string_view name);
 
+/// An environment variable's value; empty if it is not set.
+std::string_view setting(const char* name);
+
 }  // namespace holdfast::detail::core

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "ptx/fault.hpp"
 #include "ptx/flow.hpp"
+#include "ptx/lanes.hpp"
 #include "ptx/opcodes.hpp"
 #include "ptx/report.hpp"
 
@@ -67,7 +68,7 @@ class FunctionGuard {
       if (std::holds_alternative<ScopeEnd>(statement)) sizes_.pop_back();
       if (const auto* instruction = std::get_if<Instruction>(&statement)) {
         add(*instruction, own_.contains(i) ? own_[i] : nullptr);
-      } else if (!is_directive(statement, {".loc"})) {
+      } else if (!is_directive(statement, {".loc"}) && !used_bytes_in(statement)) {
         body_.push_back(statement);
       }
     }
@@ -85,15 +86,19 @@ class FunctionGuard {
 
   void declare(const Declaration& declaration) {
     for (const Variable& variable : declaration.variables)
-      sizes_.back()[variable.name] = size_of(declaration.qualifiers.back());
+      sizes_.back()[variable.name] = {size_of(declaration.qualifiers.back()),
+                                      family_size(variable)};
   }
 
   /// Of a register; 0 for a predicate.
   [[nodiscard]] std::size_t size_of_register(std::string_view name) const {
+    const std::optional<FamilyMember> member = as_family_member(name);
     for (auto scope = sizes_.rbegin(); scope != sizes_.rend(); ++scope) {
-      for (const auto one : {name, name.substr(0, name.find_last_not_of("0123456789") + 1)}) {
-        if (const auto found = scope->find(one); found != scope->end()) return found->second;
-      }
+      if (const auto own = scope->find(name); own != scope->end() && !own->second.members)
+        return own->second.bytes;
+      const auto family = member ? scope->find(member->family) : scope->end();
+      if (family != scope->end() && family->second.members > member->number)
+        return family->second.bytes;
     }
     return 0;
   }
@@ -245,7 +250,11 @@ class FunctionGuard {
   std::map<std::size_t, const Site*> own_;  // by statement
   bool counts_ = false;
   std::set<std::string_view> passed_labels_;
-  std::vector<std::map<std::string, std::size_t, std::less<>>> sizes_{1};  // in each open scope
+  struct Declared {
+    std::size_t bytes;
+    std::optional<std::uint64_t> members;  // of a family
+  };
+  std::vector<std::map<std::string, Declared, std::less<>>> sizes_{1};  // in each open scope
   std::vector<Statement> body_;
 };
 

@@ -48,6 +48,36 @@ bool may_end_thread(const Symbol* callee, const Symbols& symbols) {
   });
 }
 
+/// Loads go out together unless one needs another's value, or is behind a store, a branch or a
+/// round of a loop that does.
+void mark_stalls(Listing& listing) {
+  std::vector<bool> starts_round(listing.operations.size());
+  for (std::size_t i = 0; i < starts_round.size(); ++i) {
+    const Operation& operation = listing.operations[i];
+    if (operation.kind == Operation::Kind::branches && operation.target <= i)
+      starts_round[operation.target] = true;
+  }
+  std::vector<std::size_t> trips(listing.register_bytes.size());  // to memory, before each is known
+  std::size_t made = 0, before_any = 0, before_writable = 0;
+  for (std::size_t i = 0; i < starts_round.size(); ++i) {
+    Operation& operation = listing.operations[i];
+    if (starts_round[i]) before_any = made;
+    std::size_t needed = operation.guard ? trips[operation.guard->from] : 0;
+    for (const Input& input : operation.inputs)
+      needed = std::max(needed, input.from != Input::constant ? trips[input.from] : 0);
+    if (operation.kind >= Operation::Kind::branches) before_any = std::max(before_any, needed);
+    if (operation.kind == Operation::Kind::accesses && !operation.results.empty()) {
+      const bool is_read_only = listing.instruction_of(operation).has(".nc");
+      needed = std::max({needed, before_any, is_read_only ? 0 : before_writable}) + 1;
+      operation.stall = needed > made ? trip_to_memory : 0;
+      made = std::max(made, needed);
+    }
+    if (operation.kind == Operation::Kind::accesses && operation.writes)
+      before_writable = std::max(before_writable, needed);
+    for (const Register result : operation.results) trips[result] = needed;
+  }
+}
+
 class Lister {
   using Kind = Operation::Kind;
 
@@ -82,13 +112,19 @@ class Lister {
     }
     for (const auto& [branch, block] : branches) listing_.operations[branch].target = firsts[block];
     listing_.operations.push_back({Kind::ends, body_.size()});
+    mark_stalls(listing_);
     return std::move(listing_);
   }
 
  private:
+  struct Family {
+    std::uint64_t size;
+    std::size_t bytes;  // of each
+    std::map<std::uint64_t, Register> members{};
+  };
   struct Scope {
     std::map<std::string, Register, std::less<>> names;
-    std::map<std::string, std::size_t, std::less<>> families;  // with the size of each register
+    std::map<std::string, Family, std::less<>> families;
   };
 
   void refuse(std::string why) {
@@ -128,26 +164,33 @@ class Lister {
         if (scopes_.size() > 1) refuse_rewriting("it declares memory in inline assembly");
         note_memory(declaration, variable);
         scopes_.back().names[variable.name] = on_chip_address;
-      } else if (declaration.qualifiers.size() != 1) {
+      } else if (declaration.qualifiers.size() != 1 ||
+                 (!variable.extent.empty() && !family_size(variable))) {
         refuse("it has a register that Holdfast does not know");
       } else if (variable.extent.empty()) {
         scopes_.back().names[variable.name] = fresh(size_of(declaration.qualifiers[0]));
       } else {
-        scopes_.back().families[variable.name] = size_of(declaration.qualifiers[0]);
+        if (std::ranges::any_of(scopes_, [&](const Scope& outer) {
+              return outer.families.contains(variable.name);
+            }))
+          refuse_rewriting("its inline assembly hides some of the kernel's registers");
+        scopes_.back().families[variable.name] = {*family_size(variable),
+                                                  size_of(declaration.qualifiers[0])};
       }
     }
   }
 
   Register find(const std::string& name) {
     if (const auto shape = shape_register(name)) return *shape;
-    const std::string_view family =
-        std::string_view(name).substr(0, name.find_last_not_of("0123456789") + 1);
+    const std::optional<FamilyMember> member = as_family_member(name);
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       if (const auto known = scope->names.find(name); known != scope->names.end())
         return known->second;
-      const auto known = scope->families.find(family);
-      if (known != scope->families.end() && family != name)
-        return scope->names[name] = fresh(known->second);
+      const auto family = member ? scope->families.find(member->family) : scope->families.end();
+      if (family == scope->families.end() || member->number >= family->second.size) continue;
+      const auto [entry, is_new] = family->second.members.try_emplace(member->number);
+      if (is_new) entry->second = fresh(family->second.bytes);
+      return entry->second;
     }
     if (const Symbol* symbol = symbols_.find(name); symbol != nullptr &&
                                                     symbol->declaration != nullptr &&
@@ -190,6 +233,8 @@ class Lister {
       return Kind::meets_block;
     if (is_among(root, {"ld", "st", "atom", "red"})) {
       const bool is_atomic = root == "atom" || root == "red";
+      // It is atomic only among the threads of one real block.
+      if (is_atomic && instruction.has(".cta")) listing_.may_be_reshaped = false;
       if (root == "atom" && listing_.has_loop)
         note_turns("it may wait in a loop for another thread");
       if (has_any(instruction,
@@ -223,14 +268,16 @@ class Lister {
   void add_call(const Instruction& call, std::size_t statement) {
     const Operand* name = callee_in(call);
     const Symbol* callee = name != nullptr ? symbols_.find(name->text) : nullptr;
-    if (callee == nullptr ||
-        !(is_system_call(callee->name) || callee->name.starts_with("__internal")))
+    if (callee == nullptr || !is_from_toolkit(callee->name)) {
       listing_.may_take_turns = true;
+      listing_.blind_spot = "it calls a function that is not followed";
+    }
     for (const Operand& operand : call.operands) {
       for (const Operand& part : operand.parts) {
         if (find(part.text) != on_chip_address) refuse("it calls a function in inline assembly");
       }
     }
+
     if (may_end_thread(callee, symbols_))
       listing_.operations.push_back({Kind::ends, statement, {}, Input{other_number}});
   }

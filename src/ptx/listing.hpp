@@ -36,6 +36,9 @@ struct Input {
   bool negated = false;
 };
 
+/// In simple instructions, each of which waits for the one before.
+inline constexpr std::size_t trip_to_memory = 80;
+
 struct Operation {
   enum class Kind : std::uint8_t {
     computes,
@@ -57,7 +60,8 @@ struct Operation {
   std::size_t bytes = 0;        // of an access
   std::size_t spare_bytes = 0;  // for checking: see `Lanes`
   bool writes = false;
-  std::size_t cost = 1;  // roughly, in simple instructions
+  std::size_t cost = 1;   // roughly, in simple instructions
+  std::size_t stall = 0;  // likewise: how long a lone thread then waits for memory
 };
 
 struct Listing {

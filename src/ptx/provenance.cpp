@@ -102,6 +102,10 @@ class ProvenanceTracer {
     if (root == "mov" || root == "cvta" || instruction.has(".param") ||
         (root == "and" && constant >= std::uint64_t{1} << 63U) || (root == "or" && constant))
       return {1};
+    // Nothing is accessed through a null pointer.
+    if (root == "selp" && operands.size() == 4 &&
+        (operands[1].text == "0") != (operands[2].text == "0"))
+      return {operands[1].text == "0" ? 2U : 1U};
     if (root == "selp" || root == "min" || root == "max") return {1, 2};
     return root == "mad" && !instruction.has(".hi") ? std::vector<std::size_t>{3}
                                                     : std::vector<std::size_t>{};

@@ -92,9 +92,10 @@ class Reader {
 
   bool attribute(Statement& out) {
     if (in_.at(".pragma")) return directive(out.emplace<Directive>());
-    const bool known = in_.at_any({".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm",
-                                   ".maxnreg", ".noreturn", ".explicitcluster", ".maxclusterrank",
-                                   ".reqnctapercluster", ".blocksareclusters"});
+    const bool known =
+        in_.at_any({".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg",
+                    ".noreturn", ".explicitcluster", ".maxclusterrank", ".reqnctapercluster",
+                    ".blocksareclusters", ".abi_preserve", ".abi_preserve_control"});
     const Cursor start = in_;
     const std::string name(in_.take());
     const Cursor arguments = in_;

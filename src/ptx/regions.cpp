@@ -1,6 +1,8 @@
 #include "ptx/regions.hpp"
 
+#include <algorithm>
 #include <map>
+#include <utility>
 
 #include "ptx/registers.hpp"
 
@@ -52,9 +54,11 @@ class BoxWalker {
 
   /// Returns whether the way goes on.
   bool access(const Slice::Step& step, const Symbolic& address, bool is_guarded) {
-    if (const auto* needed = std::get_if<Cut>(&address)) cut = *needed;
-    Region::Access made{step.statement, step.bytes, step.writes,
-                        !is_guarded && ways_.empty() && !has_lost_a_way_, std::nullopt};
+    if (const auto* needed = std::get_if<Cut>(&address); needed != nullptr && slice_.watches_one)
+      cut = *needed;
+    Region::Access made{step.statement, step.bytes,
+                        step.writes,    !is_guarded && ways_.empty() && !has_lost_a_way_,
+                        std::nullopt,   step.spare_bytes};
     if (const auto* form = std::get_if<Affine>(&address)) {
       made.offset = *form - Affine{buffer_start};
       if (!made.is_certain &&
@@ -68,6 +72,7 @@ class BoxWalker {
   /// Returns whether the way goes on.
   bool advance(std::size_t& at, Registers& registers) {
     const Slice::Step& step = slice_.steps[at++];
+    time += step.cost + step.stall;
     const Symbolic guard = step.guard ? value_of(*step.guard, registers) : Affine{1};
     const auto* known = std::get_if<Affine>(&guard);
     if (known != nullptr && (known->constant & 1) == 0) return true;
@@ -102,27 +107,71 @@ class BoxWalker {
  public:
   Region region;
   std::optional<Cut> cut;
+  std::size_t time = 0;  // of all its ways together
 };
+
+/// Calls `visit(walker)` for each box, until it returns false. Once the budget is below
+/// `turning_point`, it turns from the lowest threads to the highest.
+template <class Visit>
+void for_each_box(const Slice& slice, const Grid& grid, std::span<const Argument> arguments,
+                  std::int64_t& budget, std::int64_t turning_point, const Visit& visit) {
+  bool prefers_low = true;
+  for (std::vector open{Box::of(grid)}; !open.empty();) {
+    if (budget < turning_point && std::exchange(prefers_low, false)) std::ranges::reverse(open);
+    BoxWalker walker(slice, arguments, open.back());
+    walker.run(grid, budget);
+    if (const std::optional<Cut> cut = walker.cut) {
+      open.push_back(open.back());
+      open.rbegin()[prefers_low ? 0 : 1].high.at(cut->digit) = cut->at - 1;
+      open.rbegin()[prefers_low ? 1 : 0].low.at(cut->digit) = cut->at;
+      continue;
+    }
+    if (!visit(walker)) return;
+    open.pop_back();
+  }
+}
 
 }  // namespace
 
 Regions regions_of(const Slice& slice, const Grid& grid, std::span<const Argument> arguments,
                    std::int64_t& budget) {
   Regions regions;
-  for (std::vector open{Box::of(grid)}; !open.empty();) {
-    BoxWalker walker(slice, arguments, open.back());
-    walker.run(grid, budget);
-    if (const std::optional<Cut> cut = walker.cut) {
-      open.push_back(open.back());
-      open.rbegin()[0].high.at(cut->digit) = cut->at - 1;
-      open.rbegin()[1].low.at(cut->digit) = cut->at;
-      continue;
-    }
-    if (!walker.has_ended()) return {"it does too much to follow"};
-    if (!walker.region.accesses.empty()) regions.all.push_back(std::move(walker.region));
-    open.pop_back();
-  }
+  for_each_box(slice, grid, arguments, budget, 0, [&](BoxWalker& walker) {
+    if (!walker.has_ended()) regions = {"it does too much to follow"};
+    if (walker.has_ended() && !walker.region.accesses.empty())
+      regions.all.push_back(std::move(walker.region));
+    return walker.has_ended();
+  });
   return regions;
+}
+
+Reach reach_of(const Slice& slice, const Grid& grid, std::span<const Argument> arguments,
+               std::int64_t& budget) {
+  Reach reach;
+  for_each_box(slice, grid, arguments, budget, budget / 2, [&](const BoxWalker& walker) {
+    for (const Region::Access& access : walker.region.accesses) {
+      if (!access.offset) continue;
+      const auto [low, high] = access.offset->over(walker.region.box);
+      Reach::Range& range = reach.ranges.at(access.writes ? 1 : 0).at(access.is_certain ? 1 : 0);
+      range = {std::min(range.begin, low),
+               std::max(range.end, high + access.bytes - access.spare_bytes)};
+    }
+    reach.is_whole = reach.is_whole && walker.has_ended();
+    return budget >= 0;
+  });
+  reach.is_whole = reach.is_whole && budget >= 0;
+  return reach;
+}
+
+std::optional<std::size_t> time_of_slowest(const Slice& slice, const Grid& grid,
+                                           std::span<const Argument> arguments,
+                                           std::int64_t& budget) {
+  std::optional<std::size_t> slowest = 0;
+  for_each_box(slice, grid, arguments, budget, 0, [&](const BoxWalker& walker) {
+    slowest = walker.has_ended() ? std::optional(std::max(*slowest, walker.time)) : std::nullopt;
+    return slowest.has_value();
+  });
+  return slowest;
 }
 
 }  // namespace holdfast::detail::ptx

@@ -40,10 +40,12 @@ class Slicer {
     }
     std::vector<std::size_t> places;
     std::size_t cost = 0;
+    std::size_t stall = 0;
     for (const Operation& operation : operations_) {
       places.push_back(slice_.steps.size());
       cost += operation.cost;
-      if (is_kept(operation)) add(operation, std::exchange(cost, 0));
+      stall += operation.stall;
+      if (is_kept(operation)) add(operation, std::exchange(cost, 0), std::exchange(stall, 0));
     }
     for (Slice::Step& step : slice_.steps) step.target = places[step.target];
     return find_live_registers() ? std::optional(std::move(slice_)) : std::nullopt;
@@ -134,9 +136,12 @@ class Slicer {
     return slice_.registers != before;
   }
 
-  void add(const Operation& operation, std::size_t cost) {
-    Slice::Step step{operation, evaluates(operation)};
+  void add(const Operation& operation, std::size_t cost, std::size_t stall) {
+    Slice::Step& step = slice_.steps.emplace_back();
+    static_cast<Operation&>(step) = operation;
+    step.evaluates = evaluates(operation);
     step.cost = cost;
+    step.stall = stall;
     if (is_watched(operation) || (step.evaluates && step.kind == Kind::loads_parameter)) {
       step.argument = origins_.of(step.inputs[0]).argument;
       if (step.evaluates) slice_.uses_value[step.argument] = true;
@@ -153,7 +158,6 @@ class Slicer {
     std::ranges::for_each(step.inputs, renumber);
     if (step.guard) renumber(*step.guard);
     for (Register& result : step.results) result = numbers_[result];
-    slice_.steps.push_back(std::move(step));
   }
 
   bool find_live_registers() {

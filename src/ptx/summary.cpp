@@ -7,7 +7,6 @@
 #include "ptx/flow.hpp"
 #include "ptx/overlap.hpp"
 #include "ptx/symbols.hpp"
-#include "ptx/tokens.hpp"
 
 namespace holdfast::detail::ptx {
 namespace {
@@ -28,6 +27,7 @@ bool uses_function_pointer(const Instruction& instruction, const Symbols& symbol
 KernelSummary summarise_alone(const Function& function, const Symbols& symbols) {
   if (!function.body) {
     return {.prints = function.name == "vprintf",
+            .launches_kernels = is_device_launch(function.name),
             .may_run_long = true,
             .can_lead = false,
             .sees_all_variables = !is_system_call(function.name),
@@ -63,6 +63,7 @@ KernelSummary summarise_variable(const Symbol& variable) {
 
 void add(KernelSummary& whole, const KernelSummary& part) {
   whole.prints = whole.prints || part.prints;
+  whole.launches_kernels = whole.launches_kernels || part.launches_kernels;
   whole.may_run_long = whole.may_run_long || part.may_run_long;
   whole.uses_function_pointers = whole.uses_function_pointers || part.uses_function_pointers;
   whole.can_lead = whole.can_lead && part.can_lead;
@@ -85,21 +86,6 @@ ParameterSummary summarise_parameter(const Declaration& parameter, const Address
     if (qualifier[1] == 'u' || qualifier[1] == 's') summary.sort = integer;
   }
   return summary;
-}
-
-std::array<unsigned, 3> cluster_of(const Function& kernel) {
-  std::array cluster{1U, 1U, 1U};
-  for (const Statement& attribute : kernel.attributes) {
-    const auto* directive = std::get_if<Directive>(&attribute);
-    if (directive == nullptr || directive->name != ".reqnctapercluster") continue;
-    std::string_view rest = directive->arguments.source;
-    for (unsigned& blocks : cluster) {
-      blocks = static_cast<unsigned>(
-          std::clamp<std::uint64_t>(integer_in(take_token(rest).text).value_or(1), 1, 1024));
-      take_token(rest);
-    }
-  }
-  return cluster;
 }
 
 class Summariser {
@@ -137,7 +123,11 @@ class Summariser {
       } else if (!declaration.linkage.empty()) {
         summary_.exported[variable.name] = declaration.linkage != ".visible";
       }
-      for (const Symbol* target : symbols_.find(variable.name)->uses) note_use(*target, true, true);
+      for (const Symbol* target : symbols_.find(variable.name)->uses) {
+        note_use(*target, true, true);
+        if (target->function != nullptr || target->name.starts_with("_ZTV"))
+          summary.holds_functions = true;
+      }
     }
   }
 
@@ -177,7 +167,7 @@ class Summariser {
 
   void add_kernel(const Function& kernel) {
     KernelSummary whole{.parameters = parts_[symbols_.find(kernel.name)].parameters,
-                        .cluster = cluster_of(kernel)};
+                        .rules = launch_rules_of(kernel)};
     if (summary_.has_unknown_symbols) {
       add(whole, {.prints = true,
                   .may_run_long = true,
@@ -212,6 +202,16 @@ bool is_compilers_constant(std::string_view name) {
 bool is_system_call(std::string_view name) {
   return name == "vprintf" || name == "malloc" || name == "free" || name == "__assertfail" ||
          name == "cudaGraphSetConditional";
+}
+
+bool is_from_toolkit(std::string_view function) {
+  return is_system_call(function) || function.starts_with("__internal");
+}
+
+bool is_device_launch(std::string_view function) {
+  return (function.starts_with("cuda") || function.starts_with("__cuda")) &&
+         function.find("Launch") != std::string_view::npos &&
+         function.find("Programmatic") == std::string_view::npos;
 }
 
 Summary summarise(const Module& module) { return Summariser(module).run(); }

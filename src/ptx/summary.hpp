@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "ptx/syntax.hpp"
+#include "ptx/launch_rules.hpp"
 
 namespace holdfast::detail::ptx {
 
@@ -22,6 +22,7 @@ struct ParameterSummary {
 /// Each answer covers the functions that the kernel calls, and errs on the side of caution.
 struct KernelSummary {
   bool prints = false;
+  bool launches_kernels = false;
   /// Whether a thread can run for any length of time: it loops, sleeps, or runs unknown code.
   bool may_run_long = false;
   /// Virtual calls count too. Such pointers hold only within one loaded copy of a module.
@@ -30,7 +31,7 @@ struct KernelSummary {
   bool can_lead = true;
   std::size_t instructions = 0;
   std::vector<ParameterSummary> parameters{};
-  std::array<unsigned, 3> cluster{1, 1, 1};  // from __cluster_dims__
+  LaunchRules rules{};
   /// The variables that it names, and whether it may write each.
   std::map<std::string, bool> variables{};
   /// Whether it may reach others too.
@@ -45,6 +46,7 @@ struct VariableSummary {
   bool is_managed = false;
   bool is_constant_space = false;
   bool may_be_written = false;  // by any function
+  bool holds_functions = false;
   /// Whether a kernel that does not name it may come by its address.
   bool may_escape = false;
 };
@@ -74,5 +76,9 @@ bool is_private_table(std::string_view name);
 bool is_compilers_constant(std::string_view name);
 /// Whether the driver supplies this function to any module.
 bool is_system_call(std::string_view name);
+/// Whether it is such a function, or a part of the mathematical library.
+bool is_from_toolkit(std::string_view function);
+/// Whether it is one with which a kernel launches a kernel or a graph.
+bool is_device_launch(std::string_view function);
 
 }  // namespace holdfast::detail::ptx

@@ -53,6 +53,18 @@ std::size_t size_of(const Declaration& declaration, const Variable& variable) {
   return element * count;
 }
 
+std::optional<FamilyMember> as_family_member(std::string_view name) {
+  FamilyMember member{name.substr(0, name.find_last_not_of("0123456789") + 1), 0};
+  const auto [end, error] =
+      std::from_chars(name.begin() + member.family.size(), name.end(), member.number);
+  return error == std::errc{} ? std::optional(member) : std::nullopt;
+}
+
+std::optional<std::uint64_t> family_size(const Variable& variable) {
+  std::string_view rest = variable.extent;
+  return take_token(rest).text == "<" ? integer_in(take_token(rest).text) : std::nullopt;
+}
+
 std::vector<const Opaque*> opaque_parts(const Module& module) {
   std::vector<const Opaque*> parts;
   const auto note = [&](const auto& part) {

@@ -123,6 +123,15 @@ std::size_t size_of(std::string_view type);
 /// The size of one of a declaration's variables; 0 if it is not stated.
 std::size_t size_of(const Declaration& declaration, const Variable& variable);
 
+/// The register that `%r7` is of a family `%r<n>`. All digits at the end are the number.
+struct FamilyMember {
+  std::string_view family;
+  std::uint64_t number;
+};
+std::optional<FamilyMember> as_family_member(std::string_view name);
+/// How many registers it declares, if it is a family: they are numbered from 0.
+std::optional<std::uint64_t> family_size(const Variable& variable);
+
 /// Takes any text, in linear time.
 Module read(std::string_view text);
 

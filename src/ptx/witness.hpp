@@ -6,7 +6,7 @@
 
 namespace holdfast::detail::ptx {
 
-/// Two threads that store to one address.
+/// A thread that stores to an address, and another that stores to it or loads it.
 struct Collision {
   Digits first{};
   Digits second{};
@@ -14,6 +14,7 @@ struct Collision {
   std::int64_t offset = 0;
   std::size_t bytes = 0;
   std::size_t statement = 0;
+  bool second_reads = false;
 };
 
 /// Whether the value that is left depends on their order, or the first changes what it finds there.

@@ -28,6 +28,7 @@ struct Type {
   const char* (*spelled_in)() = nullptr;  // a function signature that contains the type's name
   unsigned long long fields[2]{};         // of a record; see fields.hpp
   const char* name = nullptr;             // of a type that was made at run time
+  const Type* innermost = nullptr;        // of an array: what is left without its bounds
 };
 
 template <class T>
@@ -58,19 +59,33 @@ struct holdfast_kind {  // NOLINT(readability-identifier-naming)
 };
 
 template <class T>
+constexpr const Type* innermost_of();
+
+template <class T>
 inline constexpr Type unqualified_type{kind_of<T>(),
                                        std::is_trivially_copyable_v<T>,
                                        sizeof(T),  // NOLINT(bugprone-sizeof-expression)
                                        alignof(T),
                                        &spelled_in<T>,
-                                       {holdfast_fields<T, 0>, holdfast_fields<T, 1>}};
+                                       {holdfast_fields<T, 0>, holdfast_fields<T, 1>},
+                                       nullptr,
+                                       innermost_of<T>()};
 template <>
 inline constexpr Type unqualified_type<void>{Kind::nothing, true, 0, 1, &spelled_in<void>};
 
 template <class T>
 inline constexpr const Type* type_of = &unqualified_type<std::remove_cv_t<T>>;
 
-/// One parameter of a kernel. `pointee` is set for a pointer.
+template <class T>
+constexpr const Type* innermost_of() {
+  if constexpr (std::is_array_v<T>) {
+    return type_of<std::remove_all_extents_t<T>>;
+  } else {
+    return nullptr;
+  }
+}
+
+/// One parameter of a kernel. `pointee` is set for a pointer; of one to rows, it is their element.
 struct Parameter {
   Type type{};
   Type pointee{};
@@ -80,7 +95,7 @@ struct Parameter {
 template <class P>
 constexpr Parameter parameter_of() {
   if constexpr (std::is_pointer_v<P>) {
-    using Pointee = std::remove_pointer_t<P>;
+    using Pointee = std::remove_all_extents_t<std::remove_pointer_t<P>>;
     return {*type_of<P>, *type_of<Pointee>, std::is_const_v<Pointee>};
   } else {
     return {*type_of<P>, {}, false};

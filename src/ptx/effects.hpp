@@ -1,0 +1,25 @@
+// Which memory a kernel's code may touch, whatever the launch and whatever is `const`.
+#pragma once
+
+#include "ptx/symbols.hpp"
+
+namespace holdfast::detail::ptx {
+
+struct MemoryEffects {
+  enum class Stores : std::uint8_t {
+    never,
+    perhaps,  ///< at an address that may come from elsewhere too
+    plainly,
+  };
+
+  std::vector<Stores> stores{};  // through each argument
+  /// At an address that is traced to no argument or variable.
+  bool reads_elsewhere = false;
+  bool writes_elsewhere = false;
+};
+
+/// Of a kernel and all that it calls. `are_addresses` has an entry for each parameter.
+MemoryEffects memory_effects(const Function& kernel, const Symbols& symbols,
+                             const std::vector<bool>& are_addresses);
+
+}  // namespace holdfast::detail::ptx

@@ -1,0 +1,23 @@
+// Whether a load matters. Kernels often load first and test afterwards, and so read what they then
+// throw away.
+#pragma once
+
+#include "ptx/grid.hpp"
+#include "ptx/slice.hpp"
+
+namespace holdfast::detail::ptx {
+
+/// One thread's load of one address.
+struct Load {
+  Digits thread;
+  std::size_t statement;
+  std::int64_t offset;            // from the start of its argument
+  std::size_t ignored_bytes = 0;  // at its start: an element that begins among them does not count
+};
+
+/// Whether its value can decide what, where or whether that thread stores, for some data. False
+/// too if that is not found within `budget`.
+bool can_reach_store(const Listing& listing, const Origins& origins, const Grid& grid,
+                     std::span<const Argument> arguments, const Load& load, std::int64_t& budget);
+
+}  // namespace holdfast::detail::ptx
