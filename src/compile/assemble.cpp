@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compile/flags.hpp"
+
 namespace holdfast::detail::compile {
 namespace {
 
@@ -20,28 +22,17 @@ bool is_value(std::string_view flag) { return !flag.starts_with('-'); }  // of t
 bool steers_arithmetic(std::string_view flag) { return is_one_of(flag, {"fmad", "use_fast_math"}); }
 
 bool is_spent_before_ptx(std::string_view flag) {
-  return flag == "-w" || (flag.size() == 3 && flag.starts_with("-O")) ||
-         is_one_of(flag, {"D",
-                          "U",
-                          "define-macro",
-                          "undefine-macro",
-                          "include",
-                          "pre-include",
-                          "std",
-                          "ftz",
-                          "prec-",
-                          "default-device",
-                          "restrict",
-                          "diag-",
-                          "device-as-default",
-                          "disable-warnings",
-                          "extra-device-vectorization",
-                          "expt-",
-                          "extended-lambda",
-                          "ccbin",
-                          "Wno-",
-                          "Werror",
-                          "allow-unsupported-compiler"});
+  return flag == "-w" ||
+         is_one_of(flag, {"D", "U", "define-macro", "undefine-macro", "include", "pre-include",
+                          "std", "ftz", "prec-", "default-device", "restrict", "diag-",
+                          "device-as-default", "disable-warnings", "extra-device-vectorization",
+                          "no-cache", "Wno-", "Werror"});
+}
+
+/// Of the assembler's options.
+bool changes_no_code(std::string_view option) {
+  return option == "-v" || option == "-w" || option == "-O3" || option == "-c" ||
+         is_one_of(option, {"verbose", "disable-warnings", "warn", "Werror", "compile-only"});
 }
 
 /// The assembly closes the kernel that it stands in, and opens another for the compiler to close.
@@ -62,13 +53,30 @@ std::string as_inline_assembly(ptx::Module module) {
 
 }  // namespace
 
-std::string flag_lost_in_ptx(const Source& source) {
-  for (std::size_t i = 0; i < source.flags.size(); ++i) {
-    if (flag_value(source.flags, i, "-Xcompiler", "--compiler-options")) continue;
-    const std::string& flag = source.flags[i];
-    if (!is_value(flag) && !steers_arithmetic(flag) && !is_spent_before_ptx(flag)) return flag;
+AssemblerFlags assembler_flags(const Source& source) {
+  AssemblerFlags flags;
+  bool is_kept = false;
+  for (const std::string& flag : source.flags) {
+    if (!is_value(flag)) is_kept = steers_arithmetic(flag);
+    if (is_kept) flags.given.push_back(flag);
+    if (!is_kept && !is_value(flag) && !is_spent_before_ptx(flag) && flags.obstacle.empty())
+      flags.obstacle = "it is compiled with " + core::printable(flag);
   }
-  return {};
+  return flags;
+}
+
+AssemblerFlags assembler_flags(std::string_view options) {
+  AssemblerFlags flags;
+  for (const std::string& word : words_in(options.substr(0, options.find('\0')))) {
+    if (is_value(word) && !flags.given.empty()) {
+      flags.given.back() += '=' + word;
+    } else if (!changes_no_code(word)) {
+      flags.given.push_back("-Xptxas=" + word);
+      if (!steers_arithmetic(word) && flags.obstacle.empty())
+        flags.obstacle = "it is assembled with " + core::printable(word);
+    }
+  }
+  return flags;
 }
 
 bool is_from_our_compiler(std::string_view text, const Target& target) {
@@ -81,14 +89,13 @@ bool is_from_our_compiler(std::string_view text, const Target& target) {
              run_compiler({.name = "nothing"}, {Target{target.number, "", true}.name()}).ptx);
 }
 
-Output assemble(const ptx::Module& module, const Source& source, const Target& target) {
-  Source wrapped{.name = source.name, .text = as_inline_assembly(module), .where = source.where};
-  bool kept = false;
-  for (const std::string& flag : source.flags) {
-    if (!is_value(flag)) kept = steers_arithmetic(flag);
-    if (kept) wrapped.flags.push_back(flag);
-  }
-  return run_compiler(wrapped, {target.name()});
+Output assemble(const ptx::Module& module, const Source& source, const Target& target,
+                std::vector<std::string> flags) {
+  return run_compiler({.name = source.name,
+                       .text = as_inline_assembly(module),
+                       .flags = std::move(flags),
+                       .where = source.where},
+                      {target.name()});
 }
 
 }  // namespace holdfast::detail::compile

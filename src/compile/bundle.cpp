@@ -1,5 +1,7 @@
 #include "compile/bundle.hpp"
 
+#include <filesystem>
+
 #include "compile/assemble.hpp"
 #include "compile/cache.hpp"
 #include "compile/link.hpp"
@@ -10,9 +12,10 @@
 namespace holdfast::detail::compile {
 namespace {
 
-// A bundle is a list of units. Each is a list of a name, a log, flags, questions with their
-// answers, and for each GPU its name, PTX and cubin. Lists are encoded as the cache's entries are.
-constexpr std::string_view bundle_format = "Holdfast bundle 1";
+// A bundle is a list of units. Each is a list of a name, a log, the assembler's options, questions
+// with their answers, and for each GPU its name, PTX and cubin. Lists are encoded as the cache's
+// entries are.
+constexpr std::string_view bundle_format = "Holdfast bundle 2";
 
 std::string pack_list(const Fields& fields) { return encode_entry(bundle_format, fields); }
 
@@ -40,12 +43,11 @@ std::string pack_part(const Part& part, std::span<const Target> targets, Where w
   ask_about_all(unit, *part.answers, where);
   for (const std::string& name : part.templates) unit.kernels(name, where);
 
-  Fields flags = source.flags;
-  std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("--include-path="); });
   Fields answers;
   for (const auto& [question, answer] : part.answers->known())
     answers.insert(answers.end(), {question, answer});
-  Fields fields{source.name, part.outputs[0].log, pack_list(flags), pack_list(answers)};
+  Fields fields{source.name, part.outputs[0].log, part.outputs[0].assembler_options,
+                pack_list(answers)};
   for (std::size_t i = 0; i < targets.size(); ++i)
     fields.insert(fields.end(), {targets[i].name(), part.outputs[i].ptx, part.outputs[i].cubin});
   return pack_list(fields);
@@ -62,8 +64,10 @@ code::Binary bundled_binary(const Fields& fields, const Source& source, Architec
   if (!best)
     return for_other_gpus(ptx::summarise(ptx::read(fields[first + 1])), source, targets, gpu);
   const std::size_t at = first + *best / 2 * 3;
-  if (targets[*best].is_ptx) return binary_from_ptx(fields[at + 1], source, gpu);
-  return binary_from({.ptx = fields[at + 1], .cubin = fields[at + 2]}, source, targets[*best]);
+  if (targets[*best].is_ptx) return binary_from_ptx(fields[at + 1], fields[2], source, gpu);
+  return binary_from(
+      {.ptx = fields[at + 1], .cubin = fields[at + 2], .assembler_options = fields[2]}, source,
+      targets[*best]);
 }
 
 }  // namespace
@@ -101,8 +105,10 @@ Bundle make_bundle(const std::vector<std::string>& paths,
     bundle.log += part.outputs[0].log;
     bundle.files.insert(part.source->files.begin(), part.source->files.end());
     for (const Output& output : part.outputs)
-      bundle.files.insert(output.files.begin(), output.files.end());
+      bundle.files.insert(output.files->begin(), output.files->end());
   }
+  std::erase_if(bundle.files,
+                [](const std::string& path) { return !std::filesystem::exists(path); });
   return bundle;
 }
 
@@ -111,11 +117,10 @@ std::vector<code::Unit> read_bundle(std::string_view bytes, Architecture gpu, Wh
   bool needs_linking = false;
   for (const std::string& packed : unpack_list(bytes, where)) {
     const auto fields = std::make_shared<const Fields>(unpack_list(packed, where));
-    const auto source =
-        std::make_shared<const Source>(Source{.name = fields->at(0),
-                                              .flags = unpack_list(fields->at(2), where),
-                                              .where = where,
-                                              .compiler = Compiler::nvcc});
+    const auto source = std::make_shared<const Source>(Source{.name = fields->at(0),
+
+                                                              .where = where,
+                                                              .compiler = Compiler::nvcc});
     Answers::Known known;
     const Fields pairs = unpack_list(fields->at(3), where);
     for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) known.emplace(pairs[i], pairs[i + 1]);

@@ -1,7 +1,9 @@
 #include "compile/cache.hpp"
 
+#define XXH_INLINE_ALL
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +14,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/text.hpp"
+
 namespace holdfast::detail::compile {
 namespace {
 
@@ -20,7 +24,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view entry_suffix = ".holdfast";
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
-std::uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
+std::uint64_t hash_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 std::uint64_t take_word(std::string_view& bytes) {
   std::uint64_t value = 0;
@@ -29,13 +33,8 @@ std::uint64_t take_word(std::string_view& bytes) {
   return value;
 }
 
-std::string_view setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::uintmax_t size_limit() {
-  const std::string_view text = setting("HOLDFAST_CACHE_MB");
+  const std::string_view text = core::setting("HOLDFAST_CACHE_MB");
   std::uint32_t megabytes = 256;
   std::from_chars(text.data(), text.data() + text.size(), megabytes);
   return std::uintmax_t{megabytes} << 20U;
@@ -44,10 +43,10 @@ std::uintmax_t size_limit() {
 /// The cache holds code that will be run, so it is used only if no other user can write to it.
 std::optional<fs::path> private_folder() {
   if (size_limit() == 0) return std::nullopt;
-  fs::path root = setting("HOLDFAST_CACHE_DIR");
+  fs::path root = core::setting("HOLDFAST_CACHE_DIR");
   if (root.empty()) {
-    root = setting("XDG_CACHE_HOME");
-    if (!root.is_absolute()) root = fs::path(setting("HOME")) / ".cache";
+    root = core::setting("XDG_CACHE_HOME");
+    if (!root.is_absolute()) root = fs::path(core::setting("HOME")) / ".cache";
     if (!root.is_absolute()) return std::nullopt;
     root /= "holdfast";
   }

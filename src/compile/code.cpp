@@ -54,8 +54,11 @@ code::Binary binary_from(Output output, const Source& source, const Target& targ
   code::Binary binary{shared(target.is_ptx ? output.ptx : std::move(output.cubin)),
                       std::move(output.ptx), summarise(module)};
   binary.target = target.name();
-  if (const std::string flag = flag_lost_in_ptx(source); !flag.empty())
-    binary.obstacle = "it is compiled with " + core::printable(flag);
+  AssemblerFlags flags = source.compiler == Compiler::nvcc
+                             ? assembler_flags(output.assembler_options)
+                             : assembler_flags(source);
+  binary.assembler_flags = std::move(flags.given);
+  binary.obstacle = std::move(flags.obstacle);
   if (target.is_ptx) {
     binary.obstacle = "this GPU is newer than NVRTC";
   } else if (code::field_at<Elf64_Ehdr>(*binary.cubin, 0).e_type == ET_REL) {
@@ -65,7 +68,7 @@ code::Binary binary_from(Output output, const Source& source, const Target& targ
              !is_from_our_compiler(binary.ptx, target)) {
     // Two assemblers may round differently, so the one that takes rewritten kernels takes the plain
     // ones too.
-    Output again = assemble(module, source, target);
+    Output again = assemble(module, source, target, binary.assembler_flags);
     if (again.succeeded) binary.cubin = shared(std::move(again.cubin));
     if (!again.succeeded) binary.obstacle = "its nvcc is newer than NVRTC";
   }
@@ -76,15 +79,15 @@ std::shared_ptr<const code::Code> make_code(
     const SourcePointer& source, Architecture gpu, code::Binary made,
     std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
     std::function<std::string(Architecture)> ptx_with_lines) {
-  const auto assemble_for = [=](const ptx::Module& module, const std::string& target) {
-    Output output = assemble(module, *source, parse_target(target, source->where));
+  const auto assemble_for = [=](const ptx::Module& module, const code::Binary& original) {
+    Output output = assemble(module, *source, parse_target(original.target, source->where),
+                             original.assembler_flags);
     return output.succeeded ? shared(std::move(output.cubin)) : nullptr;
   };
   // A warm start then need not read and rewrite the PTX just to find the result in the cache.
-  const auto remembered = [=](const std::string& variant,
-                              const std::function<code::Cubin()>& make) {
+  const auto remembered = [](const std::string& variant, const std::function<code::Cubin()>& make) {
     std::string key = core::cat("variant ", analysis_digest(), toolkit().identity);
-    for (const std::string& flag : source->flags) extend_key(key, flag);
+
     extend_key(key, variant);
     if (auto fields = load_cached(key); fields && fields->size() == 1)
       return shared(std::move(fields->front()));

@@ -19,7 +19,7 @@ std::atomic<std::size_t> runs{0};
 
 std::string key_for(const Source& source, const Request& request) {
   std::string key = request.is_probe ? "probe" : "code";
-  if (source.compiler == Compiler::nvcc) extend_key(key, nvcc_identity(source.where));
+  if (source.compiler == Compiler::nvcc) extend_key(key, nvcc_identity(source));
   for (const std::string* part :
        {&toolkit().identity, &source.name, &source.text, &request.architecture})
     extend_key(key, *part);
@@ -36,18 +36,15 @@ std::string key_for(const Source& source, const Request& request) {
   return key;
 }
 
-std::string stamps_of(const std::vector<std::string>& files) {
-  return core::join(files, "", [](const std::string& file) { return stamp(file); });
-}
-
-constexpr std::size_t fixed_fields = 5;
+constexpr std::size_t fixed_fields = 6;
 
 Fields to_fields(const Output& output, const Request& request) {
-  Fields fields{output.succeeded ? "ok" : "", output.log, output.ptx, output.cubin,
-                stamps_of(output.files)};
+  Fields fields{
+      output.succeeded ? "ok" : "", output.log, output.ptx, output.cubin, output.assembler_options,
+      fingerprint(*output.files)};
   fields.insert(fields.end(), output.lowered_names.begin(), output.lowered_names.end());
   fields.resize(fixed_fields + request.expressions.size());
-  fields.insert(fields.end(), output.files.begin(), output.files.end());
+  fields.insert(fields.end(), output.files->begin(), output.files->end());
   return fields;
 }
 
@@ -55,9 +52,21 @@ std::optional<Output> from_fields(Fields fields, const Request& request) {
   if (fields.size() < fixed_fields + request.expressions.size()) return std::nullopt;
   const auto names = fields.begin() + fixed_fields;
   const auto files = names + std::ssize(request.expressions);
-  Output output{!fields[0].empty(),   std::move(fields[1]), std::move(fields[2]),
-                std::move(fields[3]), {names, files},       {files, fields.end()}};
-  if (stamps_of(output.files) != fields[4]) return std::nullopt;
+  Output output{!fields[0].empty(),
+                std::move(fields[1]),
+                std::move(fields[2]),
+                std::move(fields[3]),
+                {names, files},
+                std::move(fields[4]),
+                Dependencies(files, fields.end())};
+  if (fingerprint(*output.files) != fields[5]) return std::nullopt;
+  return output;
+}
+
+Output run_uncached(const Source& source, const Request& request) {
+  Output output =
+      source.compiler == Compiler::nvcc ? run_nvcc(source, request) : run_nvrtc(source, request);
+  core::replace_all(output.log, "\"module.cu\"", core::string_literal(source.name));
   return output;
 }
 
@@ -87,17 +96,23 @@ std::string with_callers_lines(const Source& source, std::string log) {
 }  // namespace
 
 Output run_compiler(const Source& source, const Request& request) {
-  const std::string key = source.complete ? key_for(source, request) : "";
-  if (auto fields = source.complete ? load_cached(key) : std::nullopt) {
+  const bool is_cached = source.complete && !source.tells_time;
+  const std::string key = is_cached ? key_for(source, request) : "";
+  if (auto fields = is_cached ? load_cached(key) : std::nullopt) {
     if (auto output = from_fields(std::move(*fields), request)) return std::move(*output);
   }
   const core::TraceRange range("compile");
   ++runs;
-  Output output =
-      source.compiler == Compiler::nvcc ? run_nvcc(source, request) : run_nvrtc(source, request);
-  core::replace_all(output.log, "\"module.cu\"", core::string_literal(source.name));
-  // A question about types may fail in a sound program, and a warm start must not ask it again.
-  if (source.complete && (output.succeeded || (request.is_probe && !output.log.empty())))
+  const auto start = std::chrono::system_clock::now();
+  Output output = run_uncached(source, request);
+  // A question about types may fail in a sound program, and a warm start must not ask it again. But
+  // that failure is an answer only if the compiler works without the question.
+  if (request.is_probe && !output.succeeded) {
+    const Output control = run_uncached(source, {request.architecture, {}, true});
+    if (!control.succeeded) fail_with_log(source, control, source.where);
+  }
+  if (is_cached && (output.succeeded || request.is_probe) && output.files &&
+      !has_changed_since(*output.files, start))
     store_cached(key, to_fields(output, request));
   return output;
 }

@@ -1,7 +1,7 @@
 // One run of NVRTC or nvcc, through the disk cache.
 #pragma once
 
-#include "compile/source.hpp"
+#include "compile/dependencies.hpp"
 
 namespace holdfast::detail::compile {
 
@@ -19,9 +19,12 @@ struct Output {
   std::string ptx{};
   std::string cubin{};
   std::vector<std::string> lowered_names{};
-  std::vector<std::string> files{};  // headers that the compiler found by itself
+  /// What nvcc told its assembler, such as "--fmad false".
+  std::string assembler_options{};
+  std::optional<Dependencies> files{};  // nothing if they are not known
 };
 
+/// Throws `CompileError` if a probe fails for no fault of its expressions.
 Output run_compiler(const Source& source, const Request& request);
 
 /// Throws the `CompileError` for a failed run.

@@ -10,8 +10,8 @@ struct Decoded {
   std::string problem{};  // why there is no text, or empty
 };
 
-/// Source as editors save it, made into what NVRTC reads correctly: UTF-8 with no byte-order mark,
-/// and LF after every line. Bytes that are not UTF-8 are read as Windows-1252.
+/// Source as editors save it, made into what NVRTC reads correctly: no byte-order mark, and LF
+/// after every line. What has a mark becomes UTF-8; other bytes stay as they are.
 Decoded decode(std::string_view bytes);
 
 }  // namespace holdfast::detail::compile

@@ -17,7 +17,7 @@ constexpr std::size_t most_remembered = 1024;
 /// Spares graphs that repeat a statement a trip to the disk for each.
 struct Remembered {
   std::mutex mutex;
-  std::map<std::string, Weight> weighed;
+  std::map<std::string, Examined> examined;
   std::map<std::string, std::weak_ptr<const code::Kernel>> compiled;
 };
 
@@ -81,6 +81,79 @@ std::string loads(const Elementwise& program) {
   return text;
 }
 
+/// Defines a variable for each input, with the code of its parameter's type. Braces fit no `auto`
+/// parameter, so the lambda's body is never tried with a stand-in.
+std::string questions_about_parameters(const Elementwise& program) {
+  const Elementwise::Statement& statement = program.statements.at(0);
+  std::vector<std::string> arguments;
+  std::string declared;
+  for (const auto& [from, index] : statement.inputs) {
+    using From = Elementwise::Input::From;
+    arguments.push_back(cat('a', arguments.size()));
+    declared += cat(", const ",
+                    from == From::index
+                        ? "size_t"
+                        : device_name(from == From::scalar ? *program.scalars[index]
+                                                           : *program.arrays[index].element),
+                    "& ", arguments.back());
+  }
+  std::string text = cat("#include <holdfast_taken.cuh>\nauto holdfast_lambda() { return (\n",
+                         "#line 1 \"lambda\"\n", statement.lambda, "\n); }\n");
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto takes = [&](std::string argument) {
+      std::vector<std::string> all = arguments;
+      all[i] = std::move(argument);
+      return cat("requires(F f", declared, ") { f(", core::join(all, ", "), "); }");
+    };
+    text += cat("template <class F> constexpr unsigned holdfast_code_", i, "() { if constexpr (",
+                takes("{}"), ") return 32");
+    for (const int bit : {1, 2, 4, 8, 16})
+      text += cat(" + ", bit, " * ", takes(cat("holdfast::Taken<", bit, ">()")));
+    text += cat("; return 32; }\n__device__ unsigned holdfast_taken_", i, " = holdfast_code_", i,
+                "<decltype(holdfast_lambda())>();\n");
+  }
+  return text;
+}
+
+const Type* type_with_code(std::uint64_t code) {
+  const auto small = [&](const char* name) {
+    return core::make_type(name, Kind::record, 2, 2, {},
+                           std::array{static_cast<holdfast_field>(code)});
+  };
+  constexpr std::array<const Type*, 11> numbers{nullptr,
+                                                type_of<std::int8_t>,
+                                                type_of<short>,
+                                                type_of<int>,
+                                                type_of<std::int64_t>,
+                                                type_of<std::uint8_t>,
+                                                type_of<std::uint16_t>,
+                                                type_of<unsigned>,
+                                                type_of<std::uint64_t>,
+                                                type_of<float>,
+                                                type_of<double>};
+  return code < numbers.size()       ? numbers.at(code)
+         : code == holdfast_half     ? small("__half")
+         : code == holdfast_bfloat16 ? small("__nv_bfloat16")
+         : code == 30                ? type_of<bool>
+                                     : nullptr;
+}
+
+std::vector<const Type*> types_taken(const ptx::Module& module, std::size_t count) {
+  std::map<std::string_view, std::uint64_t> codes;
+  for (const ptx::Item& item : module.items) {
+    const auto* declaration = std::get_if<ptx::Declaration>(&item);
+    if (declaration != nullptr && declaration->variables[0].initialiser)
+      codes[declaration->variables[0].name] =
+          ptx::integer_in(declaration->variables[0].initialiser->source).value_or(0) % 32;
+  }
+  std::vector<const Type*> types(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const auto code = codes.find(cat("holdfast_taken_", i)); code != codes.end())
+      types[i] = type_with_code(code->second);
+  }
+  return types;
+}
+
 Source source_for(const std::string& text, Where where) {
   // Whether a product is contracted with a sum may depend on the statements around it.
   Source source = source_from_text(
@@ -131,15 +204,15 @@ std::string elementwise_source(const Elementwise& program) {
              stores, "  });\n}\n");
 }
 
-Weight weigh_elementwise(Elementwise program, Architecture gpu, Where where) {
+Examined examine_elementwise(Elementwise program, Architecture gpu, Where where) {
   program.lanes = 1;
   std::string text = elementwise_source(program);
   auto& remembered = core::immortal<Remembered>();
   std::unique_lock lock(remembered.mutex);
-  if (const auto known = remembered.weighed.find(text); known != remembered.weighed.end())
+  if (const auto known = remembered.examined.find(text); known != remembered.examined.end())
     return known->second;
   lock.unlock();
-  const Source source = source_for(text, where);
+  const Source source = source_for(text + questions_about_parameters(program), where);
   Output output = run_compiler(source, {Target{target_for(gpu).number, "", true}.name()});
   if (!output.succeeded) {
     // What follows the first error is about the generated code around the lambda.
@@ -149,10 +222,13 @@ Weight weigh_elementwise(Elementwise program, Architecture gpu, Where where) {
       output.log = "the lambda must return a value for an element of the output\n" + output.log;
     fail_with_log(source, output, where);
   }
-  const ptx::KernelSummary kernel = ptx::summarise(ptx::read(output.ptx)).kernels.at(kernel_name);
+  const ptx::Module module = ptx::read(output.ptx);
+  const ptx::KernelSummary kernel = ptx::summarise(module).kernels.at(kernel_name);
   lock.lock();
-  if (remembered.weighed.size() >= most_remembered) remembered.weighed.clear();
-  return remembered.weighed[std::move(text)] = {kernel.instructions, kernel.may_run_long};
+  if (remembered.examined.size() >= most_remembered) remembered.examined.clear();
+  return remembered.examined[std::move(text)] = {
+             {kernel.instructions, kernel.may_run_long},
+             types_taken(module, program.statements[0].inputs.size())};
 }
 
 code::KernelPointer compile_elementwise(const Elementwise& program, Architecture gpu, Where where) {

@@ -41,8 +41,13 @@ struct Elementwise {
 /// each array that is loaded or stored; the scalars.
 std::string elementwise_source(const Elementwise& program);
 
+struct Examined {
+  Weight weight{};
+  /// For each input, the number that the lambda's parameter is; null for `auto` and for classes.
+  std::vector<const Type*> taken{};
+};
 /// Of a program with one statement. Throws the `CompileError` that compiling would.
-Weight weigh_elementwise(Elementwise program, code::Architecture gpu, Where where);
+Examined examine_elementwise(Elementwise program, code::Architecture gpu, Where where);
 
 code::KernelPointer compile_elementwise(const Elementwise& program, code::Architecture gpu,
                                         Where where);

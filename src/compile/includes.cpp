@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 
 namespace holdfast::detail::compile {
 namespace {
@@ -80,6 +81,8 @@ class Scanner {
   void skip_token() {
     const std::string_view token = word();
     if (token.starts_with("__has_include")) includes_.complete = false;
+    if (token == "__DATE__" || token == "__TIME__" || token == "__TIMESTAMP__")
+      includes_.tells_time = true;
     const bool raw =
         token == "R" || token == "LR" || token == "uR" || token == "UR" || token == "u8R";
     if (!raw || !next_is("\"")) return;
@@ -90,24 +93,32 @@ class Scanner {
     }
   }
 
-  void directive() {
-    skip_blanks();
-    const std::string_view name = word();
-    if (name != "include") {
-      if (name == "include_next" || name == "import" || next_is("\\\n")) includes_.complete = false;
-      return;
-    }
+  /// The `"name"` or `<name>` that comes next.
+  std::optional<Include> header_name() {
     skip_blanks();
     const bool quoted = next_is("\"");
     const std::size_t end = quoted || next_is("<")
                                 ? text_.find_first_of(quoted ? "\"\n" : ">\n", at_ + 1)
                                 : std::string_view::npos;
-    if (end == std::string_view::npos || text_[end] == '\n') {
+    if (end == std::string_view::npos || text_[end] == '\n') return std::nullopt;
+    return {{at_, std::string(text_.substr(at_ + 1, end - at_ - 1)), quoted}};
+  }
+
+  void directive() {
+    skip_blanks();
+    const std::string_view name = word();
+    if (name == "include") {
+      const std::optional<Include> header = header_name();
+      includes_.complete = includes_.complete && header;
+      if (header) at_ += includes_.found.emplace_back(*header).name.size() + 2;
+    } else if (name == "define") {
+      skip_blanks();
+      word();
+      if (const std::optional<Include> header = header_name())
+        includes_.in_macros.push_back(*header);
+    } else if (name == "include_next" || name == "import" || next_is("\\\n")) {
       includes_.complete = false;
-      return;
     }
-    includes_.found.push_back({at_, std::string(text_.substr(at_ + 1, end - at_ - 1)), quoted});
-    at_ = end + 1;
   }
 
   std::string_view text_;

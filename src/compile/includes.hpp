@@ -14,9 +14,13 @@ struct Include {
 
 struct Includes {
   std::vector<Include> found{};
+  /// What macros stand for that could name a header: `#define CONFIG "mine.h"`.
+  std::vector<Include> in_macros{};
   /// False if only the preprocessor can tell which headers matter: `#include MACRO`, or
   /// `__has_include`.
   bool complete = true;
+  /// Whether it names `__DATE__` or its kin, and so never gives the same code twice.
+  bool tells_time = false;
 };
 
 /// Every `#include` outside comments and literals, whether or not an `#if` hides it.

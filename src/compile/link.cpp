@@ -1,5 +1,6 @@
 #include "compile/link.hpp"
 
+#include <gsl/narrow>
 #include <gsl/util>
 
 #include <algorithm>
@@ -70,9 +71,30 @@ void check_symbols(std::span<const LinkInput> inputs, Where where) {
   }
 }
 
+std::string linker_file() { return beside_nvrtc(core::cat("libnvJitLink.so.", toolkit().major)); }
+
+/// nvJitLink assembles all PTX alike.
+std::vector<std::string> linker_flags(std::span<const LinkInput> inputs, const Target& target,
+                                      Where where) {
+  const LinkInput* first = nullptr;
+  for (const LinkInput& input : inputs) {
+    if (input.binary->object) continue;
+    if (first == nullptr) first = &input;
+    if (first->binary->assembler_flags != input.binary->assembler_flags)
+      core::fail<CompileError>(
+          where, "cannot link the PTX of ", first->name, " and ", input.name,
+          ": their options for the assembler differ; give them the same, or machine code for ",
+          target.name());
+  }
+  std::vector flags{"-arch=" + target.name()};
+  if (first != nullptr)
+    std::ranges::copy(first->binary->assembler_flags, std::back_inserter(flags));
+  return flags;
+}
+
 std::string run_linker(std::span<const LinkInput> inputs, const Target& target,
                        const std::string& runtime, Where where) {
-  const std::string file = beside_nvrtc(core::cat("libnvJitLink.so.", toolkit().major));
+  const std::string file = linker_file();
   const core::SharedLibrary library(file);
   if (!library) core::fail<CompileError>(where, "linking needs ", file, ", which is not installed");
   // The Toolkit's header may be absent too. These are its numbers for the kinds of input.
@@ -88,9 +110,11 @@ std::string run_linker(std::span<const LinkInput> inputs, const Target& target,
     return !bytes.empty() && call(get, linker, bytes.data()) ? bytes : "";
   };
 
-  const std::string architecture = "-arch=" + target.name();
-  const char* option = architecture.c_str();
-  bool succeeded = call("nvJitLinkCreate", &linker, 1U, &option);
+  const std::vector<std::string> flags = linker_flags(inputs, target, where);
+  std::vector<const char*> options(flags.size());
+  std::ranges::transform(flags, options.begin(), &std::string::c_str);
+  bool succeeded =
+      call("nvJitLinkCreate", &linker, gsl::narrow<unsigned>(options.size()), options.data());
   const auto destroy = gsl::finally([&] { call("nvJitLinkDestroy", &linker); });
   for (const auto& [name, binary] : inputs) {
     const std::string& bytes = binary->object ? *binary->object : binary->ptx;
@@ -110,7 +134,8 @@ std::string run_linker(std::span<const LinkInput> inputs, const Target& target,
 
 code::Cubin link(std::span<const LinkInput> inputs, const Target& target, Where where) {
   check_symbols(inputs, where);
-  std::string key = "link " + target.name() + toolkit().identity;
+  std::string key = core::cat("link ", core::join(linker_flags(inputs, target, where), " "),
+                              stamp(linker_file()), stamp(beside_nvrtc("libcudadevrt.a")));
   std::string runtime;
   for (const auto& [name, binary] : inputs) {
     extend_key(key, binary->object ? *binary->object : binary->ptx);
@@ -128,6 +153,7 @@ code::Cubin link(std::span<const LinkInput> inputs, const Target& target, Where 
 code::Binary linked_binary(const std::vector<code::Unit>& units, Architecture gpu, Where where) {
   std::vector<LinkInput> inputs;
   Target target{gpu};
+  Architecture newest_object = 0;
   for (const code::Unit& unit : units) {
     const code::Binary& binary = unit.code->binary(gpu);
     if (!binary.object && !binary.is_linkable) {
@@ -136,14 +162,26 @@ code::Binary linked_binary(const std::vector<code::Unit>& units, Architecture gp
                                ": it is not relocatable; compile it with -rdc=true");
     }
     if (binary.target.ends_with('a')) target.suffix.assign(1, 'a');
+    if (binary.object)
+      newest_object = std::max(
+          newest_object, architecture_of(code::read_elf(*binary.object).value_or(code::Elf{})));
     inputs.push_back({unit.name, &binary});
   }
+  // From sm_100 on, nvJitLink takes machine code only for the very GPU that it links for. The
+  // result runs on the rest of the family.
+  if (newest_object >= 100) target.number = newest_object;
   code::Binary binary{.cubin = link(inputs, target, where), .obstacle = "it is linked"};
   binary.summary = summarise(code::read_elf(*binary.cubin).value_or(code::Elf{}));
   return binary;
 }
 
 }  // namespace
+
+bool assembles_as_written(const code::Binary& binary, const Target& target, Where where) try {
+  return !link(std::array{LinkInput{"PTX", &binary}}, target, where)->empty();
+} catch (const CompileError&) {
+  return false;
+}
 
 void link_alone(code::Binary& binary, const std::string& name, const Target& target, Where where) {
   if (binary.obstacle.empty()) binary.obstacle = "it is relocatable";

@@ -103,9 +103,12 @@ code::Binary binary_from_fatbin(std::string_view bytes, const Source& source, Ar
   const code::FatbinEntry& entry = (*entries)[best.value_or(0)];
   code::Unpacked unpacked = unpack(entry);
   if (!unpacked.problem.empty()) refuse_load(source, unpacked.problem);
-  code::Binary binary = entry.is_ptx
-                            ? binary_from_ptx(ptx_text(unpacked.bytes, source), source, gpu)
-                            : binary_from_cubin(std::move(unpacked.bytes), source, gpu);
+  code::Binary binary =
+      entry.is_ptx ? binary_from_ptx(ptx_text(unpacked.bytes, source), entry.options, source, gpu)
+                   : binary_from_cubin(std::move(unpacked.bytes), source, gpu);
+  // What is left to the driver's assembler must reach it with its options.
+  if (binary.cubin && *binary.cubin == binary.ptx)
+    binary.cubin = std::make_shared<const std::string>(bytes);
   return best ? std::move(binary) : for_other_gpus(std::move(binary.summary), source, targets, gpu);
 }
 
@@ -113,7 +116,7 @@ code::Binary binary_from_bytes(std::string_view bytes, const Source& source, Arc
   if (bytes.empty()) refuse_load(source, "it is empty");
   if (code::is_fatbin(bytes)) return binary_from_fatbin(bytes, source, gpu);
   if (bytes.starts_with(ELFMAG)) return binary_from_cubin(std::string(bytes), source, gpu);
-  return binary_from_ptx(ptx_text(bytes, source), source, gpu);
+  return binary_from_ptx(ptx_text(bytes, source), "", source, gpu);
 }
 
 }  // namespace
@@ -137,7 +140,8 @@ code::Binary for_other_gpus(ptx::Summary summary, const Source& source,
               gpu, "; it has ", core::join(targets, ", ", name))))};
 }
 
-code::Binary binary_from_ptx(std::string text, const Source& source, Architecture gpu) {
+code::Binary binary_from_ptx(std::string text, std::string_view options, const Source& source,
+                             Architecture gpu) {
   const ptx::Module module = ptx::read(text);
   const Target stated = target_of(module, source);
   const auto* last = std::get_if<ptx::Opaque>(&module.items.back());
@@ -154,6 +158,8 @@ code::Binary binary_from_ptx(std::string text, const Source& source, Architectur
     return for_other_gpus(std::move(binary.summary), source, {&stated, 1}, gpu);
   const Target target = target_for(gpu, stated.suffix, toolkit().architectures);
   binary.target = target.name();
+  AssemblerFlags flags = assembler_flags(options);
+  binary.assembler_flags = std::move(flags.given);
   if (!binary.summary.undefined.empty()) {
     link_alone(binary, source.name, target, source.where);
     return binary;
@@ -164,17 +170,22 @@ code::Binary binary_from_ptx(std::string text, const Source& source, Architectur
   if (const auto& words = directive_in(module, ".target")->arguments.names; words.size() > 1)
     binary.obstacle = "its PTX is marked " + words[1];
   if (target.is_ptx) binary.obstacle = "this GPU is newer than NVRTC";
-  if (!binary.obstacle.empty()) {
-    binary.cubin = std::make_shared<const std::string>(binary.ptx);
-    return binary;
+  if (binary.obstacle.empty()) {
+    Output output = assemble(module, source, target, binary.assembler_flags);
+    if (output.succeeded) {
+      binary.cubin = std::make_shared<const std::string>(std::move(output.cubin));
+      binary.obstacle = std::move(flags.obstacle);
+      return binary;
+    }
+    // Our assembler knows only the newest rules, and those have dropped some instructions.
+    if (!assembles_as_written(binary, target, source.where))
+      refuse_load(
+          source, "it does not assemble for ", target.name(), ":\n",
+          with_statements(output.log,
+                          assemble(module, source, {target.number, target.suffix, true}, {}).ptx));
+    binary.obstacle = "its PTX assembles only by the rules of its own .version";
   }
-  Output output = assemble(module, source, target);
-  if (!output.succeeded)
-    refuse_load(
-        source, "it does not assemble for ", target.name(), ":\n",
-        with_statements(output.log,
-                        assemble(module, source, {target.number, target.suffix, true}).ptx));
-  binary.cubin = std::make_shared<const std::string>(std::move(output.cubin));
+  binary.cubin = std::make_shared<const std::string>(binary.ptx);
   return binary;
 }
 

@@ -9,8 +9,9 @@ namespace holdfast::detail::compile {
 code::Unit load_unit(std::string_view bytes, const std::string& name, Architecture gpu,
                      Where where);
 
-/// Assembles PTX for a GPU that can run it, with the flags of `source`.
-code::Binary binary_from_ptx(std::string text, const Source& source, Architecture gpu);
+/// Assembles PTX for a GPU that can run it, with the assembler's `options`.
+code::Binary binary_from_ptx(std::string text, std::string_view options, const Source& source,
+                             Architecture gpu);
 
 /// Of `targets`, the newest that runs on `gpu`, with machine code before PTX.
 std::optional<std::size_t> best_for(std::span<const Target> targets, Architecture gpu);

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "compile/cache.hpp"
+#include "compile/flags.hpp"
 #include "compile/names.hpp"
 #include "compile/toolkit.hpp"
 #include "compile/workspace.hpp"
@@ -19,24 +20,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 fs::path find_nvcc(Where where) {
-  const std::string stated = variable_or_empty("CUDACXX");
+  const std::string stated(core::setting("CUDACXX"));
   std::vector<fs::path> folders;
   if (stated.empty()) {
     const fs::path library = toolkit().library_dirs[0];
     folders = {library / "../bin", library / "../../../bin", HOLDFAST_CUDA_BIN_DIR};
     for (const char* name : {"CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT"}) {
-      if (const fs::path root = variable_or_empty(name); !root.empty())
+      if (const fs::path root = core::setting(name); !root.empty())
         folders.insert(folders.begin(), root / "bin");
     }
   }
-  const std::string search =
-      stated.find('/') == std::string::npos ? variable_or_empty("PATH") : ".";
+  const std::string_view search =
+      stated.find('/') == std::string::npos ? core::setting("PATH") : ".";
   for (const auto folder : std::views::split(search, ':'))
     folders.emplace_back(folder.begin(), folder.end());
   for (const fs::path& folder : folders) {
@@ -63,7 +59,8 @@ std::string main_file(const Source& source, const Request& request) {
   std::string text = core::cat("__device__ int holdfast_module_", digest(source.name + source.text),
                                ";\n#line 1 ", core::string_literal(source.name), '\n', source.text,
                                "\n#line 1 \"the names asked for\"\n");
-  if (request.is_probe) text += "#define HOLDFAST_PROBING\n#include \"own/holdfast_probe.cuh\"\n";
+  if (request.is_probe && !request.expressions.empty())
+    text += "#define HOLDFAST_PROBING\n#include \"own/holdfast_probe.cuh\"\n";
   for (std::size_t i = 0; i < request.expressions.size(); ++i)
     text += core::cat(request.is_probe ? "__device__ " : "", "auto holdfast_answer_", i, " = ",
                       request.expressions[i], ";\n");
@@ -99,6 +96,37 @@ std::vector<std::string> headers_in(const std::string& preprocessed) {
   return {files.begin(), files.end()};
 }
 
+/// With `--verbose`, nvcc prints each command that it runs. The assembler's shows its options,
+/// whether they came from flags, variables, nvcc.profile or a script around nvcc.
+Output without_commands(std::string_view printed) {
+  Output output{.assembler_options = "--unknown-options"};
+  for (const auto part : std::views::split(printed, '\n')) {
+    const std::string_view line(part.begin(), part.end());
+    if (!line.starts_with("#$ ") && !line.starts_with("# --")) output.log.append(line) += '\n';
+    if (!line.starts_with("#$ ptxas ")) continue;
+    const std::vector<std::string> words = words_in(line);
+    output.assembler_options.clear();
+    for (std::size_t i = 2; i < words.size(); ++i) {
+      if (words[i] == "-o") {
+        ++i;
+      } else if (words[i] != "module.ptx" && words[i] != "-m64" &&
+                 !words[i].starts_with("-arch=")) {
+        output.assembler_options += words[i] + ' ';
+      }
+    }
+  }
+  if (!output.log.empty()) output.log.pop_back();
+  return output;
+}
+
+/// Of the files that flags name, such as a host compiler or an options file for the assembler.
+Dependencies files_named_in(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c == '=' || c == ',' || c == '@'; }, ' ');
+  Dependencies files = words_in(text);
+  std::erase_if(files, [](const std::string& word) { return !word.starts_with('/'); });
+  return files;
+}
+
 class NvccRun {
  public:
   NvccRun(const Source& source, const Request& request)
@@ -109,6 +137,7 @@ class NvccRun {
                 "-o",
                 "result",
                 "--keep",
+                "--verbose",
                 "-Iheaders",
                 "-Xcompiler=-imacros,holdfast_macros.h",
                 "-Xcicc=--orig_src_path_name,/" + digest(source.name + source.text)};
@@ -136,16 +165,26 @@ class NvccRun {
   [[nodiscard]] Output attempt(const std::string& language) const {
     std::vector<std::string> command = command_;
     if (!language.empty()) command.push_back(language);
-    Output output{.log = workspace_.run(command)};
+    const auto [status, printed] = workspace_.run(command, {flags_before, flags_after});
+    Output output = without_commands(printed);
     for (const auto& [link, folder] : folders_)
       core::replace_all(output.log, link + '/', folder + '/');
+    // Mistakes in the source give a small number, or 255 from the assembler. Signals give the rest.
+    if (status > 4 && status < 255)
+      core::fail<CompileError>(source_.where, "nvcc broke off on ", source_.name, " with status ",
+                               status, ":\n", output.log);
     const std::string result = workspace_.read("result");
-    output.succeeded = !result.empty();
-    output.files = headers_in(workspace_.read("module.cpp1.ii"));
-    std::erase_if(output.files, [&](std::string& file) {
-      for (const auto& [link, folder] : folders_) core::replace_all(file, link + '/', folder + '/');
-      return !file.starts_with('/');
-    });
+    output.succeeded = status == 0 && !result.empty();
+    Dependencies headers = headers_in(workspace_.read("module.cpp1.ii"));
+    // It got no further than its preprocessor, if there are none.
+    if (!headers.empty()) {
+      std::erase_if(headers, [&](std::string& file) {
+        for (const auto& [link, folder] : folders_)
+          core::replace_all(file, link + '/', folder + '/');
+        return !file.starts_with('/');
+      });
+      output.files = with_search_paths(std::move(headers));
+    }
     if (!output.succeeded) return output;
     if (request_.is_probe) {
       output.lowered_names = answers_in(result, request_.expressions.size());
@@ -195,12 +234,27 @@ class NvccRun {
 
 }  // namespace
 
-std::string nvcc_identity(Where where) {
-  std::string identity = stamp(find_nvcc(where));
+std::string nvcc_identity(const Source& source) {
+  const fs::path nvcc = find_nvcc(source.where);
+  std::string identity = stamp(nvcc);
+  for (const char* part :
+       {"nvcc.profile", "ptxas", "../nvvm/bin/cicc", "../nvvm/libdevice/libdevice.10.bc"})
+    identity += stamp(nvcc.parent_path() / part);
+  for (const auto folder : std::views::split(core::setting("PATH"), ':')) {
+    const fs::path host = fs::path(folder.begin(), folder.end()) / "gcc";
+    if (access(host.c_str(), X_OK) != 0) continue;
+    identity += stamp(host);
+    break;
+  }
+  std::string steering = core::join(source.flags, " ");
   for (const char* name :
-       {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"})
-    extend_key(identity, variable_or_empty(name));
-  return identity;
+       {"NVCC_CCBIN", "INCLUDES", "SYSTEM_INCLUDES", "CUDAFE_FLAGS", "NVVM_FLAGS", "PTXAS_FLAGS",
+        "OCG_FLAGS", "NV_NVVM_VERSION", "CICC_PATH", "NVVMIR_LIBRARY_DIR", "CPATH",
+        "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH"}) {
+    extend_key(identity, core::setting(name));
+    steering += core::cat(' ', core::setting(name));
+  }
+  return identity + fingerprint(files_named_in(std::move(steering)));
 }
 
 Output run_nvcc(const Source& source, const Request& request) {
@@ -209,10 +263,10 @@ Output run_nvcc(const Source& source, const Request& request) {
   Output output = run.attempt("-std=c++20");
   if (output.succeeded) return output;
   Output older = run.attempt("");  // as nvcc takes it by default
-  const auto errors = [](const std::string& log) {
-    return std::ranges::distance(std::views::split(log, std::string_view("error")));
-  };
-  return older.succeeded || errors(older.log) < errors(output.log) ? older : output;
+  if (older.succeeded) return older;
+  if (older.log != output.log)
+    output.log += "Nor does it compile without -std=c++20:\n" + older.log;
+  return output;
 }
 
 }  // namespace holdfast::detail::compile

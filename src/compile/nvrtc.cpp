@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "compile/toolkit.hpp"
@@ -19,22 +20,17 @@ constexpr const char* thrust_without_host = "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVIC
 std::vector<std::string> flags_for(const Source& source, const Request& request) {
   std::vector<std::string> flags{"--gpu-architecture=" + request.architecture};
   if (!has_flag(source, "std")) flags.emplace_back("--std=c++20");
-  if (request.is_probe)
-    flags.insert(flags.end(), {"--fdevice-syntax-only", "--pre-include=holdfast_probe.cuh"});
+  // NVRTC's own cache takes no note of --ftz, --prec-div and --prec-sqrt.
+  if (std::pair(toolkit().major, toolkit().minor) >= std::pair(12, 9))
+    flags.emplace_back("--no-cache");
+  if (request.is_probe) flags.emplace_back("--fdevice-syntax-only");
+  if (request.is_probe && !request.expressions.empty())
+    flags.emplace_back("--pre-include=holdfast_probe.cuh");
   flags.insert(flags.end(), source.flags.begin(), source.flags.end());
   for (const std::string& folder : toolkit().include_dirs) {
     flags.push_back("--include-path=" + folder);
   }
   return flags;
-}
-
-/// When its own allocations fail, NVRTC often says only that compiling did, or that its assembler
-/// gave up. That must not be cached, or taken for a mistake in the code.
-bool ran_out_of_memory(nvrtcResult result, std::string_view log) {
-  if (result != NVRTC_ERROR_COMPILATION) return result == NVRTC_ERROR_OUT_OF_MEMORY;
-  return log.empty() || log.starts_with("ptxas fatal   : Ptx assembly aborted") ||
-         log.find("catastrophic error: out of memory") != std::string_view::npos ||
-         log.find("Memory allocation failure") != std::string_view::npos;
 }
 
 std::string memory_limits() {
@@ -86,8 +82,10 @@ Output attempt(const Source& source, const Request& request,
 
   std::vector<const char*> arguments(flags.size());
   std::ranges::transform(flags, arguments.begin(), &std::string::c_str);
+  errno = 0;
   const nvrtcResult result =
       nvrtcCompileProgram(program, gsl::narrow<int>(arguments.size()), arguments.data());
+  const int error_number = errno;
   if (result != NVRTC_ERROR_COMPILATION && result != NVRTC_ERROR_INVALID_OPTION &&
       result != NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID && result != NVRTC_ERROR_OUT_OF_MEMORY) {
     check(result);
@@ -103,7 +101,9 @@ Output attempt(const Source& source, const Request& request,
   const auto up_to_nul = [](const std::string& bytes) { return bytes.substr(0, bytes.find('\0')); };
   Output output{.succeeded = result == NVRTC_SUCCESS,
                 .log = up_to_nul(fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog))};
-  if (ran_out_of_memory(result, output.log)) {
+  // When its own allocations fail, NVRTC often says only that compiling did.
+  if (!output.succeeded &&
+      (result == NVRTC_ERROR_OUT_OF_MEMORY || error_number == ENOMEM || output.log.empty())) {
     core::fail<CompileError>(source.where, "NVRTC ran out of memory on ", source.name,
                              memory_limits());
   }
@@ -160,6 +160,7 @@ Output run_nvrtc(const Source& source, const Request& request) {
   }
   if (mentions(output.log, {"required runtime APIs"}))
     output.log += "A kernel that launches a kernel needs the flag -rdc=true.\n";
+  output.files = dependencies_of_nvrtc(source, flags);
   return output;
 }
 

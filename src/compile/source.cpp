@@ -8,9 +8,9 @@
 #include <set>
 
 #include "compile/decode.hpp"
+#include "compile/flags.hpp"
 #include "compile/includes.hpp"
 #include "core/limits.hpp"
-#include "core/warning.hpp"
 
 namespace holdfast::detail::compile {
 namespace {
@@ -47,7 +47,7 @@ class Gatherer {
     source.architecture = options.architecture;
     source.compiler = options.compiler;
     for (const std::string& folder : options.include_dirs) add_folder(folder);
-    for (std::string& flag : flags_) flag.erase(0, flag.find_first_not_of(" \t"));
+    flags_ = all_flags(options, source);
     for (std::size_t i = 0; i < flags_.size(); ++i) take_flag(i);
   }
 
@@ -79,14 +79,16 @@ class Gatherer {
     source_.flags.push_back("--include-path=" + folders_.back().string());
   }
 
+  void note(const auto&... parts) {
+    source_.notes.push_back(core::cat(core::place(source_.where), ": ", parts...));
+  }
+
   void take_architecture(const std::string& name) {
     if (source_.architecture.empty()) source_.architecture = name;
     if (source_.architecture == name) return;
-    source_.warnings.push_back(core::warn(
-        source_.where,
-        core::cat("the flag -arch=", core::printable(name), " is ignored, because ",
-                  options_.architecture.empty() ? "an earlier flag" : "the option .architecture",
-                  " says ", core::printable(source_.architecture))));
+    note("the flag -arch=", core::printable(name), " is ignored, because ",
+         options_.architecture.empty() ? "an earlier flag" : "the option .architecture", " says ",
+         core::printable(source_.architecture));
   }
 
   void take_flag(std::size_t& i) {
@@ -102,12 +104,9 @@ class Gatherer {
     }
     if (const auto name = flag_value(flags_, i, "-arch", "--gpu-architecture"))
       return take_architecture(*name);
-    if (flag_value(flags_, i, "-gencode", "--generate-code")) {
-      source_.warnings.push_back(core::warn(
-          source_.where,
-          "the flag -gencode is ignored: kernels are compiled for the GPU that they run on"));
-      return;
-    }
+    if (flag_value(flags_, i, "-gencode", "--generate-code"))
+      return note(
+          "the flag -gencode is ignored: kernels are compiled for the GPU that they run on");
     const std::string& flag = flags_[i];
     if (flag.starts_with("-include") || flag.starts_with("--pre-include")) source_.complete = false;
     source_.flags.push_back(flag);
@@ -150,6 +149,7 @@ class Gatherer {
   std::string rewrite(const std::string& text, const fs::path& folder) {
     const Includes includes = scan_includes(text);
     source_.complete = source_.complete && includes.complete;
+    source_.tells_time = source_.tells_time || includes.tells_time;
     std::string rewritten;
     std::size_t copied = 0;
     for (const Include& include : includes.found) {
@@ -169,7 +169,7 @@ class Gatherer {
 
   const CompileOptions& options_;
   Source& source_;
-  std::vector<std::string> flags_ = options_.flags;
+  std::vector<std::string> flags_;
   std::string first_lines_;
   std::vector<fs::path> folders_;
   std::map<fs::path, std::string> names_;
@@ -178,17 +178,6 @@ class Gatherer {
 };
 
 }  // namespace
-
-std::optional<std::string> flag_value(const std::vector<std::string>& flags, std::size_t& i,
-                                      std::string_view brief, std::string_view full) {
-  const std::string& flag = flags[i];
-  for (const std::string_view name : {full, brief}) {
-    if (!flag.starts_with(name)) continue;
-    if (flag == name && i + 1 < flags.size()) return flags[++i];
-    return flag.substr(std::min(flag.find_first_not_of("= ", name.size()), flag.size()));
-  }
-  return std::nullopt;
-}
 
 FileContents read_file(const std::string& path) {
   std::error_code error;

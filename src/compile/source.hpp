@@ -22,9 +22,10 @@ struct Source {
   std::string architecture{};  // from the options or a flag; may be empty
   /// Whether `headers` is known to hold every user's header, so that a result may be cached.
   bool complete = true;
+  bool tells_time = false;  // so that none may be
   bool from_file = false;
   Where where{};
-  std::vector<std::string> warnings{};
+  std::vector<std::string> notes{};  // for `explain`
   Compiler compiler = Compiler::nvrtc;
   std::vector<std::string> files{};  // that `headers` came from
 };
@@ -32,11 +33,6 @@ struct Source {
 /// Both throw `CompileError`.
 Source source_from_text(std::string_view text, const CompileOptions& options, Where where);
 Source source_from_file(const std::string& path, const CompileOptions& options, Where where);
-
-/// The value of flag `i` if it has one of two spellings. If that is the next flag, `i` moves on to
-/// it.
-std::optional<std::string> flag_value(const std::vector<std::string>& flags, std::size_t& i,
-                                      std::string_view brief, std::string_view full);
 
 /// A file's bytes, or why they cannot be had.
 struct FileContents {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "compile/cache.hpp"
 #include "compile/embedded.hpp"
 #include "core/text.hpp"
 
@@ -83,13 +84,15 @@ Toolkit find_toolkit() {
   Toolkit found{{},
                 {library.parent_path(), HOLDFAST_CUDA_LIBRARY_DIR},
                 major,
+                minor,
                 supported_architectures(),
-                core::cat("NVRTC ", major, '.', minor, ' ', stamp(library)),
+                core::cat("NVRTC ", major, '.', minor, ' ', stamp(library),
+                          stamp(library.parent_path() /
+                                core::cat("libnvrtc-builtins.so.", major, '.', minor))),
                 stand_ins()};
   for (const fs::path& include : choose_header_folders(possible_header_folders(library))) {
     found.include_dirs.insert(found.include_dirs.end(), {include, include / "cccl"});
-    found.identity += stamp(include / "cuda_fp16.h") + stamp(include / "cuda/std/version") +
-                      stamp(include / "cccl/cuda/std/version");
+    extend_key(found.identity, include.native());
   }
   return found;
 }

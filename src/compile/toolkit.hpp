@@ -14,9 +14,10 @@ struct Toolkit {
   /// Where the rest of that Toolkit's libraries may be.
   std::vector<std::filesystem::path> library_dirs;
   int major = 0;
+  int minor = 0;
   /// The GPUs that it can compile for, ascending: 90 for sm_90.
   std::vector<int> architectures;
-  /// Changes whenever the compiler or its headers do.
+  /// Changes whenever the compiler does, or its headers' folders.
   std::string identity;
   /// Our own headers, and stand-ins for the standard ones: name to text.
   std::map<std::string, std::string> headers;
@@ -24,7 +25,7 @@ struct Toolkit {
 
 const Toolkit& toolkit();
 
-/// Changes whenever the file does.
+/// Changes whenever a program or a library is installed anew.
 std::string stamp(const std::filesystem::path& file);
 
 /// Of `candidates`, the first with CUDA's headers and, if that has no CCCL, the first that has.

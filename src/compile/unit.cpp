@@ -9,7 +9,6 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/type.hpp"
-#include "core/warning.hpp"
 
 namespace holdfast::detail::compile {
 namespace {
@@ -44,7 +43,7 @@ class Finder {
          Instantiate instantiate)
       : name_(source.name),
         where_(source.where),
-        warnings_(source.warnings),
+        notes_(source.notes),
         code_(std::move(code)),
         answers_(std::move(answers)),
         instantiate_(std::move(instantiate)) {
@@ -96,6 +95,11 @@ class Finder {
       return std::nullopt;
     const auto& [symbol, summary] = *found;
     const ProbedVariable known = probed.value_or(ProbedVariable{{}, false, summary.bytes});
+    if (summary.holds_functions) {
+      const std::lock_guard lock(mutex_);
+      if (!copy_with_pointers_.empty()) refuse_function_pointers(copy_with_pointers_, where);
+      uses_function_pointers_ = true;
+    }
     if (!known.constant) {
       const std::lock_guard lock(mutex_);
       if (const auto copy = copied_.find(symbol); copy != copied_.end())
@@ -126,7 +130,7 @@ class Finder {
   }
 
   Kernel describe(const std::string& name, const CodePointer& code, const std::string& symbol) {
-    Kernel kernel{.name = name, .warnings = warnings_, .symbol = symbol};
+    Kernel kernel{.name = name, .notes = notes_, .symbol = symbol};
     kernel.place_in(code);
     if (read_signature(kernel)) return kernel;
     if (code == code_) ask_about_kernels();
@@ -198,9 +202,16 @@ class Finder {
                              list_of(variables), "); list it in the option .instantiate");
   }
 
+  [[noreturn]] static void refuse_function_pointers(const std::string& kernel, Where where) {
+    core::fail<CompileError>(
+        where, "kernel ", kernel,
+        " would get its own copy of the module's functions, so it could not share ",
+        "function pointers or virtual objects with the rest; list it in the option .instantiate");
+  }
+
   /// A template that is compiled late has copies of the variables that it uses. That is harmless
   /// only as long as nothing writes them.
-  void note_copy(Kernel& kernel, Where where) {
+  void note_copy(const Kernel& kernel, Where where) {
     const ptx::Summary& own = kernel.code->summary();
     const ptx::KernelSummary& summary = own.kernels.at(kernel.symbol);
     const std::lock_guard lock(mutex_);
@@ -216,19 +227,17 @@ class Finder {
       used.push_back(symbol);
     }
     if (!changing.empty()) refuse_copy(kernel.name, changing, where);
+    if (summary.uses_function_pointers) {
+      if (uses_function_pointers_) refuse_function_pointers(kernel.name, where);
+      uses_function_pointers_ = true;
+      copy_with_pointers_ = kernel.name;
+    }
     for (const std::string& symbol : used) copied_.emplace(symbol, kernel.name);
-    if (!summary.uses_function_pointers || !std::exchange(uses_function_pointers_, true)) return;
-    kernel.warnings.push_back(core::warn(
-        where,
-        core::cat(
-            "kernel ", kernel.name,
-            " gets its own copy of the module's functions, so it cannot share function pointers or "
-            "virtual objects with the other kernels; list it in the option .instantiate")));
   }
 
   std::string name_;
   Where where_;
-  std::vector<std::string> warnings_;
+  std::vector<std::string> notes_;
   CodePointer code_;
   std::shared_ptr<Answers> answers_;
   Instantiate instantiate_;
@@ -236,7 +245,8 @@ class Finder {
   std::mutex asking_;
   bool has_asked_ = false;
   std::mutex mutex_;
-  bool uses_function_pointers_ = false;        // any kernel so far
+  bool uses_function_pointers_ = false;        // any kernel so far, or the host
+  std::string copy_with_pointers_;             // the template that does
   std::set<std::string> given_out_;            // variables that the host can write
   std::map<std::string, std::string> copied_;  // variables, and a template that has a copy
 };

@@ -10,7 +10,7 @@ namespace holdfast::detail::compile {
 using Instantiate =
     std::function<std::shared_ptr<const code::Code>(const std::string& name, Where where)>;
 
-/// Of `source`, only the name, place and warnings count. There may be no way to `instantiate`.
+/// Of `source`, only the name, place and notes count. There may be no way to `instantiate`.
 code::Unit make_unit(const Source& source, Compiled compiled, std::shared_ptr<Answers> answers,
                      Instantiate instantiate = {});
 

@@ -63,7 +63,7 @@ std::optional<ptx::Function> pin_rounding(const ptx::Listing& listing, const cod
 std::shared_ptr<const code::Code> assemble_module(std::string text, Architecture gpu) {
   const auto source = std::make_shared<const Source>(Source{.name = "fused kernels"});
   const Target target = target_for(gpu);
-  Output output = assemble(ptx::read(text), *source, target);
+  Output output = assemble(ptx::read(text), *source, target, {});
   if (!output.succeeded) return nullptr;
   output.ptx = std::move(text);
   return make_code(source, gpu, binary_from(std::move(output), *source, target), {},

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstring>
 #include <fstream>
 #include <sstream>
 
@@ -54,13 +56,18 @@ std::string Workspace::read(const std::string& name) const {
   return (std::ostringstream() << std::ifstream(path_ / name, std::ios::binary).rdbuf()).str();
 }
 
-std::string Workspace::run(std::vector<std::string> command) const {
+Workspace::Ending Workspace::run(std::vector<std::string> command,
+                                 std::initializer_list<std::string_view> hidden) const {
+  // A program that ignores SIGCHLD gets no child's status, so a shell writes it down.
+  command.insert(command.begin(), {"/bin/sh", "-c", R"("$0" "$@"; echo $? >status)"});
+  write("status", "");
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   std::string temporary = "TMPDIR=" + path_.string();
   std::vector<char*> environment{temporary.data()};
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("TMPDIR=")) environment.push_back(*variable);
+    const std::string_view name(*variable, std::strcspn(*variable, "="));
+    if (name != "TMPDIR" && std::ranges::count(hidden, name) == 0) environment.push_back(*variable);
   }
   environment.push_back(nullptr);
 
@@ -70,16 +77,24 @@ std::string Workspace::run(std::vector<std::string> command) const {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "printed", O_WRONLY | O_CREAT | O_TRUNC,
                                    S_IRUSR | S_IWUSR);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  sigset_t restored{};
+  sigaddset(&restored, SIGCHLD);
+  posix_spawnattr_t attributes{};
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigdefault(&attributes, &restored);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
   pid_t child = 0;
-  const int error =
-      posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environment.data());
+  const int error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(),
+                                environment.data());
   posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
   if (error != 0) fail("run " + command[0], error);
-  // The status is lost to a program that ignores SIGCHLD, so callers go by the files that were
-  // made.
+
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
-  return read("printed");
+  int status = 0;
+  if (!(std::istringstream(read("status")) >> status)) status = 128 + SIGKILL;
+  return {status, read("printed")};
 }
 
 }  // namespace holdfast::detail::compile

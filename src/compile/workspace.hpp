@@ -25,9 +25,14 @@ class Workspace {
   /// Empty if there is no such file.
   [[nodiscard]] std::string read(const std::string& name) const;
 
-  /// Runs a program without a shell, with its own temporary files in here too. Returns what it
-  /// printed.
-  [[nodiscard]] std::string run(std::vector<std::string> command) const;
+  struct Ending {
+    int status;
+    std::string printed;
+  };
+  /// Runs a program, with its own temporary files in here too, and without the `hidden` variables.
+  /// Its arguments reach it as they are.
+  [[nodiscard]] Ending run(std::vector<std::string> command,
+                           std::initializer_list<std::string_view> hidden) const;
 
  private:
   [[noreturn]] void fail(std::string_view what, int error) const;

@@ -17,7 +17,7 @@ TEST_CASE("code is the same thing wherever its PTX came from, and asks for each 
       90, binary(90),
       {.binary = binary,
        .assemble =
-           [&](const ptx::Module& module, const std::string&) {
+           [&](const ptx::Module& module, const code::Binary&) {
              ++assembled;
              return std::make_shared<const std::string>(ptx::print(module));
            },

@@ -168,3 +168,60 @@ TEST_CASE("an edit is seen however the header is found") {
   check_sees_edit("#include <h.h>", {.flags = {" -I" + working.path().string()}});
   fs::current_path(before);
 }
+
+TEST_CASE("flags that change the numbers give other code, whichever is compiled first") {
+  const Cache cache;
+  const auto ptx = [](const std::string& flag) {
+    const hf::Kernel kernel =
+        hf::compile("__global__ void k(float* x) { x[0] = sqrtf(x[1]) / x[2]; }",
+                    {.flags = {flag}, .architecture = "sm_90"})
+            .kernel("k");
+    return hf::detail::Access::inside(kernel)->code->binary(90).ptx;
+  };
+  for (const auto& [flag, sign] :
+       {std::pair{"--prec-div", "div.rn"}, {"--prec-sqrt", "sqrt.rn"}, {"--ftz", ".ftz"}}) {
+    CHECK_FALSE(test::contains(ptx(flag + std::string("=false")), sign));
+    CHECK(test::contains(ptx(flag + std::string("=true")), sign));
+  }
+}
+
+TEST_CASE("the key covers options files, and headers that a macro or the Toolkit names") {
+  const Cache cache;
+  const test::Folder folder;
+  const auto check_follows = [&](const std::string& file, const std::string& before_number,
+                                 const std::string& head, hf::CompileOptions options) {
+    CAPTURE(file);
+    options.architecture = "sm_90";
+    for (const std::size_t size : {3U, 5U}) {
+      folder.write(file, before_number + std::to_string(size) + '\n');
+      CHECK(hf::compile(head + "\n__device__ int table[N];", options).global<int>("table").size() ==
+            size);
+    }
+  };
+  const auto nvcc = hf::Compiler::nvcc;
+
+  check_follows("options", "-DN=", "",
+                {.flags = {"--options-file", folder.path() / "options"}, .compiler = nvcc});
+  for (const hf::Compiler compiler : {hf::Compiler::nvrtc, nvcc}) {
+    check_follows("named.h", "#define N ", "#define NAME <named.h>\n#include NAME",
+                  {.include_dirs = {folder.path()}, .compiler = compiler});
+  }
+  const test::Variable config("NVCC_APPEND_FLAGS", "-DHEADER=<far.h>");
+  const test::Variable search("CPATH", folder.path());
+  check_follows("far.h", "#define N ", "#include HEADER", {.compiler = nvcc});
+}
+
+TEST_CASE("a failure of nvcc itself is not remembered") {
+  const Cache cache;
+  const hf::Module module = hf::compile("template <class T> __global__ void k(T* p) { *p = 1; }",
+                                        {.architecture = "sm_90", .compiler = hf::Compiler::nvcc});
+  {
+    const test::Variable no_host_compiler("NVCC_CCBIN", "/nowhere");
+    CHECK_THROWS_AS(std::ignore = module.kernel("k<int>"), hf::CompileError);
+  }
+  {
+    const test::Variable no_tools("PATH", "/nowhere");
+    CHECK_THROWS_AS(std::ignore = module.kernel("k<int>"), hf::CompileError);
+  }
+  CHECK(module.kernel("k<int>").name() == "k<int>");
+}

@@ -24,15 +24,13 @@ std::string widened(const std::string& text, std::size_t unit, bool big_endian) 
 std::vector<std::string> ways_to_save(const std::string& latin1) {
   const std::string utf8 = replaced(latin1, "\xE9", "\xC3\xA9");
   return {utf8,
-          latin1,
+          replaced(latin1, "h\xE9", "h\xC3\xA9"),  // a file's name is its bytes
           "\xEF\xBB\xBF" + utf8,
           replaced(utf8, "\n", "\r\n"),
           replaced(utf8, "\n", "\r"),
           utf8.substr(0, utf8.size() - 1),
           "\xFF\xFE" + widened(replaced(latin1, "\n", "\r\n"), 2, false),
           "\xFE\xFF" + widened(latin1, 2, true),
-          widened(latin1, 2, false),
-          widened(latin1, 2, true),
           std::string("\xFF\xFE\0\0", 4) + widened(latin1, 4, false)};
 }
 
@@ -76,7 +74,8 @@ TEST_CASE("what cannot be read gets a message that names the cause") {
   refuses_file(folder.write("cut.cu", std::string("\xFF\xFEi\0n", 5)),
                "ends in the middle of a character");
   refuses_file(folder.write("lone.cu", std::string("\xFF\xFE\0\xD8n\0", 6)), "not valid UTF-16");
-  refuses_file(folder.write("k.cu.gz", "\x1F\x8B\x08"), "gzip");
+  for (const bool big_endian : {false, true})
+    refuses_file(folder.write("unmarked.cu", widened("int a;", 2, big_endian)), "byte-order mark");
 
   refuses<CompileError>(
       [&] { return hf::compile_file(folder.write("a.cu", "#include \"nul.cu\"")); },
@@ -93,15 +92,8 @@ TEST_CASE("a module keeps the headers as they were when it was compiled") {
   CHECK_NOTHROW(std::ignore = module.kernel("k<int>"));
 }
 
-TEST_CASE("a string literal saved in Windows-1252 reaches the kernel as the same text") {
-  const auto compiles_as = [](const std::string& saved, const std::string& text) {
-    CHECK_NOTHROW(std::ignore = hf::compile("constexpr char a[] = \"" + saved + "\", b[] = \"" +
-                                            text + "\";\n" + R"(
-        __device__ constexpr bool same(int i) { return a[i] == b[i] && (a[i] == 0 || same(i + 1)); }
-        static_assert(same(0));)"));
-  };
-  compiles_as("\x80 \x93q\x94 \x85 \x9F \xE9",
-              R"(\xE2\x82\xAC \xE2\x80\x9Cq\xE2\x80\x9D \xE2\x80\xA6 \xC5\xB8 \xC3\xA9)");
-  // The five bytes that it leaves undefined keep their Latin-1 meaning.
-  compiles_as("\x81\x8D\x8F\x90\x9D", R"(\xC2\x81\xC2\x8D\xC2\x8F\xC2\x90\xC2\x9D)");
+TEST_CASE("a string literal keeps the bytes that were saved") {
+  CHECK_NOTHROW(std::ignore = hf::compile(
+                    "constexpr char a[] = \"\xE9\", b[] = \"\xC3\xA9\";\n"
+                    R"(static_assert(a[0] == '\xE9' && b[0] == '\xC3' && sizeof a == 2);)"));
 }

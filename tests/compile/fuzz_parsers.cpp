@@ -11,9 +11,13 @@
 #include "compile/includes.hpp"
 #include "compile/names.hpp"
 #include "core/text.hpp"
+#include "ptx/effects.hpp"
 #include "ptx/footprint.hpp"
 #include "ptx/guard.hpp"
+#include "ptx/influence.hpp"
+#include "ptx/inline.hpp"
 #include "ptx/late_wait.hpp"
+#include "ptx/launch_rules.hpp"
 #include "ptx/lines.hpp"
 #include "ptx/overlap.hpp"
 #include "ptx/regions.hpp"
@@ -78,7 +82,12 @@ void check_checking(const ptx::Module& module) {
                                          std::vector(count, std::vector<std::size_t>{0})});
     if (sites.problem.empty()) Ensures(!with_guards(module, reached, sites, 64).items.empty());
 
-    const ptx::Listing listing = list(*kernel, symbols, ptx::Purpose::checking);
+    Ensures(memory_effects(*kernel, symbols, std::vector(count, true)).stores.size() == count);
+    Ensures(launch_rules_of(*kernel).block.value_or(std::array{1U, 1U, 1U})[0] > 0);
+    const ptx::Inlined inlined = inline_calls(*kernel, symbols);
+    Ensures(inlined.sources.size() == inlined.kernel.body->size());
+
+    const ptx::Listing listing = list(inlined.kernel, symbols, ptx::Purpose::checking);
     if (!listing.problem.empty()) continue;
     const std::vector<ptx::Argument> arguments(count, {256});
     const ptx::Origins origins = trace_origins(listing, std::vector(count, true));
@@ -91,6 +100,8 @@ void check_checking(const ptx::Module& module) {
       Ensures(touch.box.volume() > 0 && touch.box.volume() <= grid.threads());
       stores_differ(listing, origins, grid, arguments, std::vector(count, ptx::buffer_start),
                     {touch.box.low, touch.box.high, touch.argument, 0, touch.bytes}, budget);
+      can_reach_store(listing, origins, grid, arguments, {touch.box.low, touch.statement, 0},
+                      budget);
     });
   }
 }
@@ -146,10 +157,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const compile::Decoded decoded = compile::decode(bytes);
   Ensures(decoded.text.empty() != decoded.problem.empty());
   Ensures(decoded.text.find_first_of(std::string_view("\r\0", 2)) == std::string::npos);
-  for (std::string_view rest = decoded.text; !rest.empty();
-       rest.remove_prefix(holdfast::detail::core::utf8_length(rest))) {
-    Ensures(holdfast::detail::core::utf8_length(rest) > 0);
-  }
 
   for (const compile::Include& include : compile::scan_includes(bytes).found) {
     Ensures(bytes.substr(include.offset + 1, include.name.size()) == include.name);

@@ -111,8 +111,11 @@ TEST_CASE("a module's variable orders only the kernels that may touch it") {
   for (const bool leaks : {false, true}) {
     const hf::Kernel blind =
         hf::compile(source, {.flags = {leaks ? "-DLEAK" : "-ULEAK"}}).kernel("blind");
-    const hf::Node first = g.kernel(blind, {}, g.device_buffer<long>(1));
-    CHECK(test::is_before(g, first, g.kernel(blind, {}, g.device_buffer<long>(1))) == leaks);
+    const auto add_blind = [&] {
+      return g.kernel(blind, {}, g.device_buffer<long>(1)).writes(g.device_buffer<int>(1));
+    };
+    const hf::Node first = add_blind();
+    CHECK(test::is_before(g, first, add_blind()) == leaks);
   }
 }
 

@@ -44,7 +44,9 @@ TEST_CASE("loaded code has the types that its names and its parameters give") {
     const auto floats = g.device_buffer<float>(1);
     refuses([&] { g.kernel(module.kernel("ns::scale<double>"), {}, floats, floats, 1); },
             {"device buffer of double"});
-    g.kernel(module.kernel("classes"), {}, Pair{}, floats);
+    g.kernel(module.kernel("classes"), {}, Pair{}, g.device_buffer<Pair>(1));
+    refuses([&] { g.kernel(module.kernel("classes"), {}, Pair{}, floats); },
+            {"buffer of Pair", "state the types"});
     refuses([&] { g.kernel(module.kernel("classes"), {}, 1, floats); }, {"expected Pair"});
     refuses([&] { g.kernel(module.kernel<Pair, const Pair*>("classes"), {}, Pair{}, floats); },
             {"argument 2"});
