@@ -2,6 +2,8 @@
 
 #include <holdfast/detail/handle.hpp>
 
+#include <utility>
+
 namespace holdfast {
 namespace detail::exec {
 class SharedScratch;
@@ -24,11 +26,25 @@ class Arena {
 
 namespace detail {
 
-/// Refers to an arena, or to none.
-struct ArenaReference {
-  constexpr ArenaReference() = default;
-  constexpr ArenaReference(const Arena& given) : arena(&given) {}
-  const Arena* arena = nullptr;
+/// A share of an arena, or of none. Unlike `std::optional<Arena>`, an empty one can be `constexpr`.
+class ArenaShare {
+ public:
+  constexpr ArenaShare() = default;
+  ArenaShare(const Arena& arena) : arena_(new Arena(arena)) {}
+  constexpr ArenaShare(const ArenaShare& other)
+      : arena_(other.arena_ != nullptr ? new Arena(*other.arena_) : nullptr) {}
+  constexpr ArenaShare& operator=(ArenaShare other) noexcept {
+    std::swap(arena_, other.arena_);
+    return *this;
+  }
+  constexpr ~ArenaShare() {
+    if (arena_ != nullptr) delete arena_;  // NOLINT(readability-delete-null-pointer): for constexpr
+  }
+
+  [[nodiscard]] constexpr const Arena* get() const { return arena_; }
+
+ private:
+  const Arena* arena_ = nullptr;
 };
 
 }  // namespace detail

@@ -39,11 +39,14 @@ struct InstantiateOptions {
   /// Run host nodes on a thread that spins while a launch is in flight. Read the hazard in
   /// docs/performance.md first.
   bool poll_host_nodes = false;
-  /// An `Arena` to keep scratch in. This only refers to it; `instantiate` takes a share.
-  detail::ArenaReference scratch{};
+  /// An `Arena` to keep scratch in. The options hold a share of it.
+  detail::ArenaShare scratch{};
   /// Check kernels' accesses to global memory as they run; `wait` throws `AccessError` for the
   /// first bad one. `HOLDFAST_CHECK_BOUNDS=1` turns this on for every exec.
   bool check_bounds = false;
+  /// Throw `GraphError` for a kernel that is proved to go outside its buffer, and for a use of
+  /// scratch that nothing has written. Has no effect with `check_bounds`.
+  bool refuse_mistakes = true;
 };
 
 /// Where a graph's edges come from.

@@ -6,7 +6,6 @@
 #include "exec/built_graph.hpp"
 #include "lifetime/release.hpp"
 #include "lower/embedded.hpp"
-#include "order/build.hpp"
 #include "record/operations.hpp"
 #include "record/subgraph.hpp"
 
@@ -198,8 +197,10 @@ Node Builder::subgraph(const Graph& graph, std::span<const Tie> ties, Where wher
   const auto& inner = Access::inside(graph);
   if (!inner) core::fail(where, "this graph is empty: no builder made it");
   const Recorder::Transaction transaction(recorder);
-  return Access::make<Node>(
-      recorder.handle(add_subgraph(recorder, *inner->written().recording, ties, where)));
+  return Access::make<Node>(recorder.handle(add_subgraph(
+      recorder,
+      {inner->outline(), [inner]() -> const ir::Recording& { return *inner->written().recording; }},
+      ties, where)));
 }
 
 Node Builder::branch(const Region& flag, const Body& then, const Body& otherwise,
@@ -239,8 +240,8 @@ Node Builder::repeat(const Count& count, const Body& body, Where where) const {
 Graph Builder::build(Where where) const {
   const Recorder& recorder = check(where);
   if (body_ != 0) core::fail(where, "a body cannot be built on its own; build the outer builder");
-  return Access::make<Graph>(lifetime::guarded(
-      std::make_shared<const exec::BuiltGraph>(order::build(recorder.recording(), where))));
+  return Access::make<Graph>(lifetime::guarded(std::make_shared<const exec::BuiltGraph>(
+      recorder.recording(), cuda::current_architecture(), where)));
 }
 
 }  // namespace holdfast::detail

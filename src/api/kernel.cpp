@@ -38,6 +38,13 @@ int Kernel::max_blocks(const Dim& block, std::size_t shared_bytes, Where where) 
       core::fail(where, "max_blocks takes plain numbers, since it has no exec to ask");
     stated.extents.at(i++).value = count->bits;
   }
+  // Only the block counts, so the rest is whatever the kernel accepts.
+  const ptx::LaunchRules& rules = kernel.rules;
+  const auto cluster =
+      rules.cluster.value_or(ir::Geometry::Triple{rules.needs_cluster ? 2U : 1U, 1, 1});
+  for (std::size_t axis = 0; axis < 3; ++axis)
+    stated.extents.at(axis).value = stated.extents.at(ir::StatedShape::cluster + axis).value =
+        cluster.at(axis);
   const ir::Geometry shape = constant_geometry(stated, false, kernel, where);
   return api::at(where, [&] {
     const cuda::ContextPointer context = cuda::Context::current();

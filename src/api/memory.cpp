@@ -38,7 +38,7 @@ Region allocate_filled(Space space, const Contents& contents, std::size_t count,
       cuda::check(cuda::quietly<cudaStreamSynchronize>(stream.get()), "cudaStreamSynchronize");
       cuda::check(status, "filling the new memory");
     }
-    return region_over(space, contents.element, count, {block->data(), block, where});
+    return region_over(space, contents.element, count, {block->data(), bytes, block, where});
   });
 }
 
@@ -54,11 +54,11 @@ Region allocate_copy(Space space, const Contents& contents, Where where) {
 
 Region wrap(Space space, const Type* element, const void* data, std::size_t count, Owner owner,
             Where where) {
-  core::checked_bytes(*element, count, where);
+  const std::size_t bytes = core::checked_bytes(*element, count, where);
   if (data == nullptr && count > 0)
     core::fail(where, "a null pointer cannot hold ", core::counted(count, "element"));
   return region_over(space, element, count,
-                     {static_cast<std::byte*>(const_cast<void*>(data)),
+                     {static_cast<std::byte*>(const_cast<void*>(data)), bytes,
                       owner ? lifetime::guarded(std::move(owner)) : nullptr, where});
 }
 

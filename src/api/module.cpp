@@ -7,7 +7,6 @@
 #include "compile/target.hpp"
 #include "compile/unit.hpp"
 #include "core/fields.hpp"
-#include "core/warning.hpp"
 #include "cuda/driver.hpp"
 #include "ir/recording.hpp"
 
@@ -25,12 +24,11 @@ Module make_module(compile::Source source, const CompileOptions& options) {
   const code::Architecture gpu = options.architecture.empty() ? cuda::current_architecture() : 0;
   if (options.architecture.empty() && !source.architecture.empty() &&
       compile::parse_target(source.architecture, source.where).number != gpu) {
-    source.warnings.push_back(core::warn(
-        source.where,
-        core::cat("the flag -arch=", core::printable(source.architecture),
-                  " does not choose the code that runs: kernels are compiled for the GPU that they "
-                  "run on, ",
-                  "here sm_", gpu, "; to check them for another, use the option .architecture")));
+    source.notes.push_back(core::cat(
+        core::place(source.where), ": the flag -arch=", core::printable(source.architecture),
+        " does not choose the code that runs: kernels are compiled for the GPU that they run on, "
+        "here sm_",
+        gpu, "; to check them for another, use the option .architecture"));
   }
   return module_of({compile::compile_unit(std::move(source), options.instantiate, gpu)});
 }
@@ -93,7 +91,7 @@ std::string Module::log(Where where) const {
 }
 
 detail::Region Module::find_global(std::string_view name, const Type* element, Where where) const {
-  ir::Global variable = checked(inside_, where).variable(name, where);
+  const ir::Global variable = checked(inside_, where).variable(name, where);
   if (variable->element.size == 0 && variable->bytes % element->size != 0) {
     core::fail(where, "the variable ", core::in_quotes(name), " has ",
                core::counted(variable->bytes, "byte"), ", so it is not made of ",
@@ -104,13 +102,11 @@ detail::Region Module::find_global(std::string_view name, const Type* element, W
                core::spell(variable->element), ", not of ", core::spell(*element));
   }
   if (core::is_misread(*element, variable->element)) {
-    const std::string text = core::cat("the variable ", core::in_quotes(name), " is made of ",
-                                       core::with_fields("a class", variable->element), ", not of ",
-                                       core::with_fields(core::spell(*element), *element));
-    if (element->name != nullptr) core::fail(where, text);  // only C++ puns on purpose
-    const auto doubted = std::make_shared<code::Variable>(*variable);
-    doubted->warnings.push_back(core::warn(where, text));
-    variable = doubted;
+    core::fail(where, "the variable ", core::in_quotes(name), " is made of ",
+               core::with_fields("a class", variable->element), ", not of ",
+               core::with_fields(core::spell(*element), *element),
+               "; take it with its own type and, if the bits are meant, add .as<",
+               core::spell(*element), ">()");
   }
   return {{std::make_shared<detail::Origin>(detail::Origin{variable})},
           0,

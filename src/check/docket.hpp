@@ -1,4 +1,4 @@
-// Turns each kernel node, as the params' first values make it, into a trial.
+// Turns each kernel node, as one moment's params make it, into a trial.
 #pragma once
 
 #include "check/modules.hpp"
@@ -9,8 +9,21 @@ namespace holdfast::detail::check {
 
 using ir::Id;
 
-/// Whether `derive` functions that take no buffer are called.
-enum class Deriving : bool { no, yes };
+/// What a proof may rest on.
+struct Moment {
+  enum class Known : std::uint8_t {
+    constants,
+    params,
+    derived,  ///< `derive` functions that take no buffer are called too
+  };
+
+  Known known = Known::params;
+  std::span<const Value> params{};  // empty for their first values
+  /// For each port of varying size that is bound, how many bytes it has.
+  std::map<Id, std::size_t> bound{};
+};
+
+inline constexpr std::int64_t steps_for_a_graph = 1'500'000;
 
 class Docket {
  public:
@@ -23,29 +36,39 @@ class Docket {
     std::vector<ptx::Argument> arguments{};
   };
 
-  Docket(const ir::Recording& recording, Modules& modules, Deriving deriving);
+  struct Given {
+    /// Why the rest says nothing, or empty.
+    std::string problem{};
+    ptx::Grid grid{};
+    std::vector<ptx::Argument> arguments{};
+  };
 
+  Docket(const ir::Recording& recording, Modules& modules, const Moment& moment, Aim aim);
+
+  [[nodiscard]] Given given_to(Id node, const ir::Launch& launch) const;
   Entry add(Id node, const ir::Launch& launch);
 
-  /// Gives each case its verdict. The time for all of them together is bounded.
-  void judge_all();
+  /// Gives each case its verdict, in about so many steps for all. Returns how many it took.
+  std::int64_t judge_all(std::int64_t steps = steps_for_a_graph);
+  /// Whether some size was out of range.
+  [[nodiscard]] bool has_met_bad_size() const { return has_met_bad_size_; }
 
   /// These give nothing if that cannot be known, or is out of range.
-  [[nodiscard]] std::optional<Value> first_value(const ir::Operand& operand) const;
-  [[nodiscard]] std::optional<ir::View> first_view(const ir::View& view) const;
+  [[nodiscard]] std::optional<Value> value_now(const ir::Operand& operand) const;
+  [[nodiscard]] std::optional<ir::View> view_now(const ir::View& view) const;
 
  private:
   [[nodiscard]] bool is_known(std::span<const ir::Operand> operands) const;
-  const Defendant& defendant_for(const code::Kernel& kernel,
-                                 std::span<const ptx::Argument> arguments);
+  [[nodiscard]] Spans ordered_part(const ir::View& now, std::span<const ir::Access> accesses) const;
   [[nodiscard]] std::vector<Rights> rights_of(Id node, std::size_t arguments) const;
-  Entry enter(Id node, const ir::Launch& launch);
 
   const ir::Recording& recording_;
   Modules& modules_;
-  Deriving deriving_;
+  Moment moment_;
+  Aim aim_;
+  mutable bool has_met_bad_size_ = false;
   ir::State state_;
-  std::map<std::tuple<const code::Code*, std::string, std::string>, Defendant> defendants_;
+
   std::map<std::tuple<const Defendant*, ptx::Grid, std::vector<Rights>, std::vector<std::string>>,
            Case>
       cases_;

@@ -6,6 +6,7 @@
 #include "check/permits.hpp"
 #include "compile/weld.hpp"
 #include "order/accesses.hpp"
+#include "ptx/lines.hpp"
 #include "ptx/rounding.hpp"
 
 namespace holdfast::detail::check {
@@ -122,7 +123,7 @@ class GuardMaker {
     std::map<const ptx::Function*, std::vector<std::string>> places;
     for (const ptx::Site& site : sites.all) {
       std::vector<std::string>& own = places[site.function];
-      if (own.empty()) own = modules_.places_in(kernel, *site.function);
+      if (own.empty()) own = places_of_accesses(*site.function, modules_.with_lines(kernel));
       made.sites.push_back({site.bytes, site.spare_bytes, site.writes, site.is_traced, site.ranges,
                             own[site.statement]});
     }

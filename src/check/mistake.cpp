@@ -58,7 +58,9 @@ std::string remark_on(const Mistake& mistake) {
     case Mistake::Kind::race:
       break;
   }
-  return " without an atomic";
+  return mistake.rival_reads ? cat(", which ", thread_text(mistake.grid, mistake.rival),
+                                   " reads with nothing to order the two")
+                             : " without an atomic";
 }
 
 }  // namespace
@@ -68,7 +70,8 @@ std::string message_for(const ir::Recording& recording, const Mistake& mistake,
   const ir::Operation& operation = recording.operation(mistake.node);
   const std::string start = cat(core::place(operation.where), ": ");
   const char* const verb = mistake.writes ? " writes " : " reads ";
-  const std::string deed = elements_text(recording, mistake) + remark_on(mistake);
+  const std::string deed = elements_text(recording, mistake) + remark_on(mistake) +
+                           (mistake.may_not_run ? " if its body runs" : "");
   const auto launch = operation.means<ir::Launch>();
   if (!launch)
     return cat(start, operation.title(), ", from ", target_text(recording, mistake), ":\n  it",
@@ -85,7 +88,7 @@ std::string message_for(const ir::Recording& recording, const Mistake& mistake,
       : mistake.variable.empty()   ? "a buffer that it names"
                                    : "a variable",
       ' ', target_text(recording, mistake), ":\n  ", thread,
-      mistake.kind == Mistake::Kind::race
+      mistake.kind == Mistake::Kind::race && !mistake.rival_reads
           ? cat(" and ", thread_text(mistake.grid, mistake.rival), " write different values to ")
           : verb,
       deed, ", at ", place);

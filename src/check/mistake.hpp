@@ -3,6 +3,7 @@
 
 #include "ir/recording.hpp"
 #include "ptx/grid.hpp"
+#include "ptx/inline.hpp"
 
 namespace holdfast::detail::check {
 
@@ -21,12 +22,15 @@ struct Mistake {
   std::int64_t offset = 0;
   std::size_t bytes = 0;
   bool writes = false;
+  bool may_not_run = false;  // it is in a body
 
   // Of a kernel.
   ptx::Grid grid{};
   ptx::Digits thread{};
   ptx::Digits rival{};  // in a race
-  std::size_t statement = 0;
+  bool rival_reads = false;
+  std::size_t statement = 0;  // with its functions inlined
+  ptx::Inlined::Source source{};
 };
 
 /// `place` is where the access is in the kernel.

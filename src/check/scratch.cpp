@@ -23,7 +23,7 @@ std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const Trial& trial,
   const bool is_plain =
       trial.defendant->origins.problem.empty() && trial.defendant->listing.blind_spot.empty();
   for (const auto& [stated, argument] : permits_of(recording_, node)) {
-    const auto view = is_plain && argument != ir::none ? docket_.first_view(stated) : std::nullopt;
+    const auto view = is_plain && argument != ir::none ? docket_.view_now(stated) : std::nullopt;
     if (!view || verdict.doubts.may_write[argument]) give_up_on(stated);
     if (!view || !is_scratch(stated)) continue;
     views[argument] = *view;
@@ -44,7 +44,8 @@ std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const Trial& trial,
     };
     if (const auto thread = lowest_thread(read, is_unwritten, budget_)) {
       found.push_back(mistake_in(read, Mistake::Kind::unwritten, trial.grid, *thread));
-      blamed.insert(read.argument);
+      // For a refusal there may be more, since a load may turn out not to matter.
+      if (trial.aim == Aim::findings || found.size() >= 8) blamed.insert(read.argument);
     }
   }
   for (const auto& [argument, view] : views) note_stores(view, verdict.stores[argument]);
@@ -56,7 +57,7 @@ std::vector<Mistake> ScratchWatch::follow_own(Id node) {
   std::vector<Mistake> found;
   std::vector<ir::View> stored;
   for (const auto& [stated, operand] : permits_of(recording_, node)) {
-    const auto view = operand != ir::none ? docket_.first_view(stated) : std::nullopt;
+    const auto view = operand != ir::none ? docket_.view_now(stated) : std::nullopt;
     if (!view) give_up_on(stated);
     if (!view || !is_scratch(stated) || view->bytes == 0) continue;
     if (view->use != ir::Use::reads) {
@@ -83,7 +84,8 @@ std::vector<Mistake> ScratchWatch::follow_own(Id node) {
 std::vector<Mistake> ScratchWatch::follow(Id node, const Docket::Case* known) {
   const ir::Operation& operation = recording_.operation(node);
   if (known != nullptr) return follow_kernel(node, known->first, known->second);
-  if (operation.traits().work == ir::Work::moves || operation.means<ir::Formula>())
+  if (operation.traits().work == ir::Work::moves || operation.means<ir::Formula>() ||
+      operation.is_conditional())
     return follow_own(node);
   if (operation.is_marker()) return {};
   for (const ir::Permit& permit : permits_of(recording_, node)) give_up_on(permit.view);

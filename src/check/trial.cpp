@@ -14,6 +14,7 @@ using ptx::Wide;
 constexpr std::size_t most_stores_compared = 128;
 constexpr std::size_t most_reads_kept = 1024;
 constexpr std::size_t most_collisions = 8;
+constexpr std::size_t most_refusals = 32;
 constexpr std::int64_t steps_for_a_search = 256;
 
 class Judge {
@@ -26,14 +27,14 @@ class Judge {
   }
 
   Verdict run() && {
-    verdict_.doubts = for_each_touch(trial_.defendant->slice, trial_.grid, trial_.arguments,
-                                     budget_, [&](const Touch& touch) {
-                                       check_range(touch);
-                                       check_alignment(touch);
-                                       keep(touch);
-                                     });
+    verdict_.doubts = for_each_touch(
+        trial_.defendant->slice, trial_.grid, trial_.arguments, budget_, [&](const Touch& touch) {
+          trial_.aim == Aim::findings ? check_range(touch) : check_order(touch);
+          if (trial_.aim == Aim::findings) check_alignment(touch);
+          keep(touch);
+        });
     for (auto& [key, mistake] : lowest_) verdict_.mistakes.push_back(std::move(mistake));
-    find_collisions();
+    if (trial_.aim == Aim::findings) find_collisions();
     return std::move(verdict_);
   }
 
@@ -80,6 +81,22 @@ class Judge {
     });
   }
 
+  void check_order(const Touch& touch) {
+    const Spans& ordered = trial_.rights[touch.argument].ordered;
+    // A load that only ends outside may use none of that, so look for one that starts there too.
+    for (const std::size_t bytes : {touch.bytes, std::size_t{1}}) {
+      const OffsetTest is_outside = [&](Wide low, Wide high) {
+        return !ordered.covers(low, high + bytes);
+      };
+      const auto thread =
+          search([&](std::int64_t& left) { return lowest_thread(touch, is_outside, left); });
+      if (!thread) return;
+      if (verdict_.mistakes.size() < most_refusals * (touch.writes ? 2 : 1))
+        verdict_.mistakes.push_back(mistake_in(touch, Kind::outside, trial_.grid, *thread));
+      if (touch.writes || touch.bytes == 1) return;
+    }
+  }
+
   void check_alignment(const Touch& touch) {
     const Rights& rights = trial_.rights[touch.argument];
     note(touch, Kind::misaligned,
@@ -91,7 +108,8 @@ class Judge {
   }
 
   void keep(const Touch& touch) {
-    if (touch.writes && stores_.size() < most_stores_compared) stores_.push_back(touch);
+    std::vector<Touch>& compared = touch.writes ? stores_ : loads_;
+    if (compared.size() < most_stores_compared) compared.push_back(touch);
     if (!trial_.rights[touch.argument].is_scratch) return;
     const ptx::Instruction& instruction = instruction_of(touch);
     const bool reads = instruction.root() != "st" && !instruction.has(".exch");
@@ -120,35 +138,37 @@ class Judge {
     if (listing.may_take_turns || trial_.grid.threads() == trial_.grid.block_size()) return;
     std::erase_if(stores_,
                   [&](const Touch& store) { return instruction_of(store).root() != "st"; });
-    std::vector<ptx::Affine::Range> ranges;
-    ranges.reserve(stores_.size());
-    for (const Touch& store : stores_) ranges.push_back(store.offset.over(store.box));
-    for (const Touch& store : stores_) {
-      for (const Digits& thread : corners_of(store.box)) {
-        if (verdict_.collisions.size() == most_collisions) return;
-        if (find_rival(store, thread, ranges)) break;
+    for (const std::vector<Touch>* rivals : {&stores_, &loads_}) {
+      std::vector<ptx::Affine::Range> ranges;
+      ranges.reserve(rivals->size());
+      for (const Touch& rival : *rivals) ranges.push_back(rival.offset.over(rival.box));
+      for (const Touch& store : stores_) {
+        for (const Digits& thread : corners_of(store.box)) {
+          if (verdict_.collisions.size() == most_collisions) return;
+          if (find_rival(store, thread, *rivals, ranges)) break;
+        }
       }
     }
   }
 
-  bool find_rival(const Touch& store, const Digits& thread,
+  bool find_rival(const Touch& store, const Digits& thread, std::span<const Touch> rivals,
                   std::span<const ptx::Affine::Range> ranges) {
     const Rights& own = trial_.rights[store.argument];
     const Wide offset = store.offset.at(thread);
-    budget_ -= std::ssize(stores_) / 32;
-    for (std::size_t i = 0; i < stores_.size() && own.writable.covers(offset, offset + store.bytes);
+    budget_ -= std::ssize(rivals) / 32;
+    for (std::size_t i = 0; i < rivals.size() && own.writable.covers(offset, offset + store.bytes);
          ++i) {
-      const Rights& other = trial_.rights[stores_[i].argument];
+      const Rights& other = trial_.rights[rivals[i].argument];
       const Wide there = offset + own.distance - other.distance;
       if (other.neighbour != own.neighbour || there < ranges[i].low || there > ranges[i].high)
         continue;
       const auto rival = search([&](std::int64_t& left) {
-        return thread_of_other_block(stores_[i], there, thread, left);
+        return thread_of_other_block(rivals[i], there, thread, left);
       });
       if (!rival) continue;
-      verdict_.collisions.push_back({thread, *rival, store.argument,
-                                     static_cast<std::int64_t>(offset),
-                                     std::min(store.bytes, stores_[i].bytes), store.statement});
+      verdict_.collisions.push_back(
+          {thread, *rival, store.argument, static_cast<std::int64_t>(offset),
+           std::min(store.bytes, rivals[i].bytes), store.statement, !rivals[i].writes});
       return true;
     }
     return false;
@@ -159,6 +179,7 @@ class Judge {
   Verdict verdict_;
   std::map<std::tuple<std::size_t, Kind, bool, bool>, Mistake> lowest_;
   std::vector<Touch> stores_;
+  std::vector<Touch> loads_;
 };
 
 }  // namespace

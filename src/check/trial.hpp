@@ -3,6 +3,7 @@
 
 #include "check/mistake.hpp"
 #include "check/spans.hpp"
+#include "ptx/inline.hpp"
 #include "ptx/touches.hpp"
 #include "ptx/witness.hpp"
 
@@ -12,6 +13,7 @@ namespace holdfast::detail::check {
 struct Defendant {
   /// Why nothing can be proved, or empty.
   std::string problem{};
+  ptx::Inlined inlined{};
   ptx::Listing listing{};
   ptx::Origins origins{};
   ptx::Slice slice{};
@@ -21,6 +23,8 @@ struct Defendant {
 struct Rights {
   Spans readable{};
   Spans writable{};
+  /// For a refusal: the part of its buffer that the node is ordered as touching.
+  Spans ordered{};
   /// Its start is `residue` more than a multiple of `alignment`.
   std::size_t alignment = 1;
   std::uint64_t residue = 0;
@@ -32,17 +36,24 @@ struct Rights {
   auto operator<=>(const Rights&) const = default;
 };
 
+enum class Aim : bool {
+  findings,
+  /// Looks only for accesses outside `Rights::ordered`, and for what scratch needs.
+  refusals,
+};
+
 struct Trial {
   const Defendant* defendant = nullptr;
   ptx::Grid grid{};
   std::vector<ptx::Argument> arguments{};
   std::vector<Rights> rights{};  // for each argument
+  Aim aim = Aim::findings;
 };
 
 struct Verdict {
   /// At most a few for each argument. They say nothing yet of the node or its views.
   std::vector<Mistake> mistakes{};
-  /// Stores of two blocks to one address. Whether their values differ is open.
+  /// A store of one block, and an access of another, at one address. Whether that matters is open.
   std::vector<ptx::Collision> collisions{};
   ptx::Doubts doubts{};
 

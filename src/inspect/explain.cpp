@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "check/check.hpp"
 #include "inspect/facts.hpp"
@@ -52,6 +53,9 @@ class Explainer {
     const check::Outlook outlook = check::outlook(written, goal.gpu);
     std::string text = outlook.mistakes > 0 ? "Mistakes can be proved: check() names them\n" : "";
     if (!outlook.gaps.empty()) text += "Not fully checked by check()\n" + gaps(outlook.gaps);
+    text +=
+        "check() looks for no race inside a block, none that is not at the edge of a block's "
+        "accesses, and nothing inside a transform's lambda\n";
     if (!optimized.guards) return text;
     const check::Gaps unguarded = check::gaps_in_guards(optimized);
     return cat(text, "Bounds are checked as it runs",
@@ -111,6 +115,15 @@ class Explainer {
   std::size_t joins_ = 0;
 };
 
+std::string notes_on_kernels(const ir::Recording& recording) {
+  std::set<std::string> notes;
+  for (const ir::Node& node : recording.nodes) {
+    if (const auto launch = node.operation->means<ir::Launch>())
+      notes.insert(launch->kernel.notes.begin(), launch->kernel.notes.end());
+  }
+  return core::join(notes, "", [](const std::string& note) { return cat("Note: ", note, '\n'); });
+}
+
 std::string memory(const ir::Plan& plan) {
   std::size_t contents = 0;
   std::size_t shared = 0;
@@ -146,10 +159,8 @@ std::string explain(const ir::Plan& written, const ir::Plan& optimized,
                     const optimize::Goal& goal) {
   Explainer explainer(written);
   const std::string nodes = explainer.nodes();  // numbers them for the passes
-  const std::string doubts = core::join(
-      warnings(written), "", [](const std::string& line) { return cat("Warning: ", line, '\n'); });
   return nodes + explainer.passes(optimized, goal) + explainer.checks(written, optimized, goal) +
-         memory(optimized) + doubts;
+         memory(optimized) + notes_on_kernels(*written.recording);
 }
 
 }  // namespace holdfast::detail::inspect

@@ -24,6 +24,17 @@ std::uint64_t base_of(const Buffer& buffer) {
          buffer.origin_offset;
 }
 
+Access whole_of(const Recording& recording, Id buffer) {
+  const Buffer& own = recording.buffers[buffer];
+  Access access = access_of(recording, recording.whole(buffer));
+  const auto* allocation = own.origin ? std::get_if<Allocation>(&own.origin->is) : nullptr;
+  access.begin -= own.origin_offset;
+  access.end = access.begin + (allocation != nullptr ? allocation->bytes
+                               : own.origin          ? std::get<Global>(own.origin->is)->bytes
+                                                     : own.bytes);
+  return access;
+}
+
 Access access_of(const Recording& recording, const View& view) {
   const Buffer& buffer = recording.buffers[view.buffer];
   const std::uint64_t begin = base_of(buffer) + view.offset;

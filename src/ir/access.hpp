@@ -25,6 +25,7 @@ struct Access {
   Id buffer = none;  // none for a hidden effect
   bool writes = false;
   const Window* window = nullptr;  // the view's, which is somewhere in the range
+  bool is_certain = true;          // see `Reached`
 
   [[nodiscard]] bool overlaps(const Access& other) const {
     return space == other.space && std::max(begin, other.begin) < std::min(end, other.end);
@@ -41,6 +42,8 @@ struct Access {
 std::uint64_t base_of(const Buffer& buffer);
 
 Access access_of(const Recording& recording, const View& view);
+/// To all of a buffer; for a slice of memory or of a variable, to all of that.
+Access whole_of(const Recording& recording, Id buffer);
 
 /// To a module's variables, which share a space.
 Access access_of(const code::Code& code, code::VariableUse use);

@@ -44,6 +44,16 @@ void Operation::check_windows(const State& state, std::vector<Operand>& room) co
       launch->check_multiple(i, &value, where);
     }
   }
+  if (const auto* transform = std::get_if<Transform>(&kind)) {
+    for (std::size_t i = 0; i < transform->limits.size(); ++i) {
+      if (transform->limits[i] == nullptr ||
+          !std::holds_alternative<DerivedPointer>(operands[i + 1]))
+        continue;
+      std::int64_t number = 0;
+      const Value value = evaluate(*state.recording, state, operands[i + 1], number);
+      transform->check_limit(i, &value, where);
+    }
+  }
   if (!has_window(operands)) return;
   room.clear();
   const auto forget = gsl::finally([&] { room.clear(); });

@@ -36,7 +36,6 @@ struct Operation {
   std::vector<Body> bodies{};
   /// Whether it is ordered by its data even in manual order, as uploads and downloads are.
   bool always_ordered = false;
-  std::vector<std::string> warnings{};
 
   [[nodiscard]] Traits traits() const;
   [[nodiscard]] Effects effects() const;
@@ -47,8 +46,8 @@ struct Operation {
   /// Both checks, with the params' first values.
   void check(const Recording& recording) const;
 
-  /// What could not be checked before: its windows and derived multiples. Throws `OutOfRange`.
-  /// `room` is working space.
+  /// What could not be checked before: its windows and derived values. Throws `OutOfRange` for a
+  /// window. `room` is working space.
   void check_windows(const State& state, std::vector<Operand>& room) const;
 
   /// Its meaning, if that is an `M`.

@@ -2,7 +2,6 @@
 // handles and messages mean the same before and after them.
 #pragma once
 
-#include "core/warning.hpp"
 #include "ir/guard.hpp"
 #include "ir/operation.hpp"
 
@@ -71,6 +70,13 @@ struct Layout {
   std::size_t scratch_bytes = 0;  // the last of the device's
 };
 
+/// The edges as they were before kernels were fused or tiled. An item is a node or, after those, a
+/// join. A step's edges are at its first member, and lead to first members.
+struct TrueEdges {
+  std::vector<std::vector<Id>> after{};  // for each item
+  Id first_join = 0;
+};
+
 struct Plan {
   std::shared_ptr<const Recording> recording{};
   std::vector<Schedule> schedules{};  // one for each scope
@@ -79,11 +85,12 @@ struct Plan {
   Layout layout{};
   /// The sizes of the device memory that tilings work in. An exec does without if there is no room.
   std::vector<std::size_t> spares{};
+  /// For an exec that takes such a kernel apart; null if there is none.
+  std::shared_ptr<const TrueEdges> true_edges{};
   /// Under `check_bounds`, one for each kernel node; else null.
   std::shared_ptr<const Guards> guards{};
   /// What each pass did, for `explain`.
   std::vector<std::string> notes{};
-  std::shared_ptr<core::WarningLog> warnings = std::make_shared<core::WarningLog>();
 };
 
 }  // namespace holdfast::detail::ir

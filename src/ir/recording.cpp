@@ -74,6 +74,9 @@ std::vector<Usage> usage_of_buffers(const Recording& recording) {
   for (const Node& node : recording.nodes) {
     for_each<View>(node.operation->operands, note);
     std::ranges::for_each(node.declared, note);
+    for (const Reached& reached : node.reached) {
+      if (reached.is_certain) note(reached.view);
+    }
     const auto* launch = std::get_if<KernelLaunch>(&node.operation->kind);
     for (std::size_t i = 0; launch != nullptr && i < launch->kernel->parameters.size(); ++i) {
       const auto* view = std::get_if<View>(&node.operation->operands[i]);

@@ -3,12 +3,14 @@
 
 #include <holdfast/options.hpp>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <tuple>
 
 #include "code/kernel.hpp"
 #include "ir/operand.hpp"
+#include "ptx/effects.hpp"
 
 namespace holdfast::detail::record {
 class Recorder;
@@ -18,10 +20,12 @@ namespace holdfast::detail::ir {
 
 struct Operation;
 struct NameIndex;
+struct Recording;
 
 /// Real memory, behind a `DeviceMemory` or a `HostMemory`.
 struct Allocation {
   std::byte* data = nullptr;
+  std::size_t bytes = 0;
   Owner owner{};  // null if borrowed
   Where where{};
 };
@@ -37,6 +41,9 @@ struct holdfast::detail::Origin {
 };
 
 namespace holdfast::detail::ir {
+
+/// The serial of what is added after `build`, so that no handle of the builder can match it.
+inline constexpr std::uint32_t no_handle = ~std::uint32_t{0};
 
 /// What buffers, params and nodes have in common.
 struct Named {
@@ -77,17 +84,35 @@ struct Param : Named {
   Where where{};
 };
 
+/// Memory that a node's code may touch, beside what the node states.
+struct Reached {
+  View view{};
+  /// Only what is certain makes a race in manual order, or a binding wrong.
+  bool is_certain = false;
+  // If it is where an argument goes outside its slice: how far, in bytes from that one's start.
+  Id argument = none;
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
 struct Node : Named {
   std::shared_ptr<const Operation> operation{};
   Id scope = 0;
   std::vector<Id> after{};  // `build` sorts them
   std::vector<View> declared{};
   std::vector<Owner> kept{};
-  /// A subgraph is a marker for its start, a marker for its end, and then its nodes. The end stands
-  /// for the whole, and has here the number of nodes that follow.
-  std::optional<Id> inlined{};
+  /// A subgraph is a marker for its start and, next, one for its end. The end stands for the whole,
+  /// and says here which nodes it has.
+  struct Range {
+    Id first = 0;
+    Id count = 0;
+  };
+  std::optional<Range> inlined{};
   std::optional<int> priority{};  // `build` hands it down to what is inside
   std::size_t memoized = 0;       // how many captures an exec keeps
+  // `build` reads these from the code.
+  std::shared_ptr<const ptx::MemoryEffects> effects{};  // null unless it is a kernel with PTX
+  std::vector<Reached> reached{};
 };
 
 /// The top of the graph, which is scope 0, or one body.
@@ -95,6 +120,14 @@ struct Scope {
   Order order = Order::inferred;
   std::vector<Id> sequence{};  // nodes as written; `build` sorts them if the order is manual
   std::size_t depth = 0;
+};
+
+/// A large subgraph whose nodes are counted, but not yet copied.
+struct DeferredSubgraph {
+  Id end = none;
+  std::function<const Recording&()> inner{};
+  std::map<Id, View> buffers{};  // what the inner ones are tied to
+  std::map<Id, Operand> params{};
 };
 
 struct Recording {
@@ -106,6 +139,8 @@ struct Recording {
   std::vector<Node> nodes;
   std::vector<Scope> scopes;
   std::size_t subgraph_depth = 0;
+  std::vector<DeferredSubgraph> deferred;
+  std::size_t deferred_nodes = 0;
   std::shared_ptr<NameIndex> names;  // null until `build`
 
   [[nodiscard]] const Operation& operation(Id node) const { return *nodes[node].operation; }

@@ -21,7 +21,8 @@ struct Rewrite {
     Geometry proved;
     bool may_shrink;  // to fewer blocks in x
   };
-  /// Written in turn, in its place, once a node is off or the rest does not hold.
+  /// Written in its place, with the plan's true edges, once a node is off or the rest does not
+  /// hold.
   std::vector<Step> steps{};
   std::vector<Shape> shapes{};
   std::vector<Id> params{};  // that must have their first values

@@ -14,6 +14,11 @@ constexpr std::array extent_names{"grid.x",  "grid.y",    "grid.z",    "block.x"
 // No GPU allows more. What this one allows is checked at instantiation.
 constexpr Numbers extent_limits{0x7FFFFFFF, 65535, 65535, 1024, 1024, 64, 16, 16, 16, 1U << 20U};
 
+std::string triple(const Geometry::Triple& t) {
+  if (t[2] != 1) return core::cat('(', t[0], ", ", t[1], ", ", t[2], ')');
+  return t[1] != 1 ? core::cat('(', t[0], ", ", t[1], ')') : core::cat(t[0]);
+}
+
 Geometry checked_geometry(const StatedShape& shape, bool cooperative, const code::Kernel& kernel,
                           Where where, Numbers numbers) {
   const auto refuse = [&](const auto&... parts) {
@@ -27,30 +32,52 @@ Geometry checked_geometry(const StatedShape& shape, bool cooperative, const code
     }
     return static_cast<unsigned>(numbers.at(i));
   };
+  const ptx::LaunchRules& rules = kernel.rules;
   Geometry result{.shared_bytes = within(StatedShape::shared_bytes, 0),
                   .cooperative = cooperative,
                   .covers = shape.covers};
   for (std::size_t axis = 0; axis < 3; ++axis) {
-    const unsigned block = result.block.at(axis) = within(StatedShape::block + axis, 1);
-    const unsigned cluster = result.cluster.at(axis) = within(StatedShape::cluster + axis, 1);
+    result.block.at(axis) = within(StatedShape::block + axis, 1);
+    result.cluster.at(axis) = within(StatedShape::cluster + axis, 1);
+  }
+  // What the kernel requires takes the place of a default.
+  if (rules.block && result.block != *rules.block) {
+    if (result.block != Geometry::Triple{shape.covers ? 256U : 1U, 1, 1})
+      refuse("it requires a block of ", triple(*rules.block), ", and not ", triple(result.block));
+    result.block = *rules.block;
+  }
+  if (Geometry::volume(result.cluster) == 1) {
+    if (rules.needs_cluster && !rules.cluster)
+      refuse("it must be launched in clusters; give its shape a .cluster");
+  } else if (rules.cluster && result.cluster != *rules.cluster) {
+    refuse("it requires a cluster of ", triple(*rules.cluster), ", and not ",
+           triple(result.cluster));
+  }
+  const Geometry::Triple cluster = rules.cluster.value_or(result.cluster);
+  if (rules.cluster) result.cluster = {1, 1, 1};  // the driver takes it from the kernel
+
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    const unsigned block = result.block.at(axis);
     std::uint64_t& blocks = numbers.at(axis);
-    if (shape.covers) {
-      blocks = blocks / block + (blocks % block != 0 ? 1 : 0);
-      if (blocks <= extent_limits[0])
-        blocks = core::round_up(blocks, cluster > 1 ? cluster : kernel.cluster.at(axis));
-    }
+    if (shape.covers) blocks = blocks / block + (blocks % block != 0 ? 1 : 0);
+    if (blocks <= extent_limits[0] && shape.covers)
+      blocks = core::round_up(blocks, cluster.at(axis));
+    if (blocks <= extent_limits[0] && !shape.covers && rules.grid_counts_clusters)
+      blocks *= cluster.at(axis);
     result.grid.at(axis) =
         within(axis, shape.covers || shape.extents.at(axis).operand != none ? 0 : 1);
-    if (blocks % cluster != 0) {
+    if (blocks % cluster.at(axis) != 0) {
       refuse(extent_names.at(axis), " is ", blocks, ", which is not a multiple of the cluster's ",
-             cluster);
+             cluster.at(axis));
     }
   }
   if (const auto threads = Geometry::volume(result.block); threads > 1024) {
     refuse("a block of ", threads, " threads is more than the limit of 1024");
   }
-  if (const auto blocks = Geometry::volume(result.cluster); blocks > 16) {
-    refuse("a cluster of ", blocks, " blocks is more than the limit of 16");
+  const unsigned most = std::min(16U, rules.most_in_cluster.value_or(16));
+  if (const auto blocks = Geometry::volume(cluster); blocks > most) {
+    refuse("a cluster of ", blocks, " blocks is more than the limit of ", most,
+           most < 16 ? " in its launch bounds" : "");
   }
   return result;
 }
@@ -68,11 +95,6 @@ Geometry geometry_from(const LaunchShape& launch, const code::Kernel& kernel,
   }
   return checked_geometry(*launch.varying, launch.constant.cooperative, kernel, operands.where,
                           numbers);
-}
-
-std::string triple(const Geometry::Triple& t) {
-  if (t[2] != 1) return core::cat('(', t[0], ", ", t[1], ", ", t[2], ')');
-  return t[1] != 1 ? core::cat('(', t[0], ", ", t[1], ')') : core::cat(t[0]);
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ struct Params;
 /// A launch shape that CUDA accepts.
 struct Geometry {
   using Triple = std::array<unsigned, 3>;
-  Triple grid{1, 1, 1};
+  Triple grid{1, 1, 1};  // always in blocks
   Triple block{1, 1, 1};
   Triple cluster{1, 1, 1};
   unsigned shared_bytes = 0;

@@ -10,6 +10,7 @@
 #include "ir/describe.hpp"
 #include "ir/names.hpp"
 #include "order/conflicts.hpp"
+#include "order/loops.hpp"
 #include "order/races.hpp"
 #include "order/schedule.hpp"
 
@@ -159,6 +160,7 @@ void hand_down_priorities(Recording& recording, Id scope, std::optional<int> aro
 
 Plan build(Recording recording, Where where) {
   const core::TraceRange range("build");
+  for (const Id loop : loops_with_flags(recording)) refuse_if_endless(recording, loop, nullptr);
   hand_down_priorities(recording, 0, std::nullopt);
   Plan plan;
   Orderer orderer(recording, where);

@@ -22,7 +22,9 @@ Edges visible_conflicts(const Recording& recording, const Schedule& steps) {
   return find_conflicts(steps.size(), [&](Id step, std::vector<Access>& accesses) {
     const auto before = std::ssize(accesses);
     for (const Id node : steps[step].members) add_accesses(recording, node, accesses);
-    const auto hidden = [](const Access& access) { return access.buffer == none; };
+    const auto hidden = [](const Access& access) {
+      return access.buffer == none || !access.is_certain;
+    };
     accesses.erase(std::remove_if(accesses.begin() + before, accesses.end(), hidden),
                    accesses.end());
   });

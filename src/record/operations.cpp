@@ -18,9 +18,36 @@ void require_same_type(const Recording& recording, std::string_view title, const
              ",\n  from ", describe(recording, from));
 }
 
+[[noreturn]] void fail_in_body(std::string_view what, Where where) {
+  core::fail(where, what,
+             " cannot be in the body of a branch or loop: CUDA allows no host node or event in a "
+             "conditional body");
+}
+
 Operation checked(const Recorder& recorder, Operation operation) {
   operation.check(recorder.recording());
   return operation;
+}
+
+/// A lambda takes a buffer only as a type that keeps all its values, and the rest as a kernel does.
+/// Returns the type that a scalar's value must yet be seen to fit, or null.
+const Type* limit_of_argument(const Recording& recording, const Operation& transform,
+                              std::size_t argument, const Type* taken) {
+  const Operand& operand = transform.operands[argument + 1];
+  const Type& stated = recording.type_of(operand);
+  const bool is_index = core::same_type(stated, *type_of<ElementIndex>);
+  const Type& given = is_index ? *type_of<std::size_t> : stated;
+  if (taken == nullptr || core::keeps_every_value(given, *taken)) return nullptr;
+  const bool is_scalar = !std::holds_alternative<View>(operand);
+  if (is_scalar && taken->kind == Kind::record) return nullptr;  // a small float, which may round
+  std::uint64_t room = 0;
+  const std::size_t last = std::max<std::size_t>(recording.count(transform.view(0)), 1) - 1;
+  if (is_index && core::convert(value_of(last), *taken, &room)) return nullptr;
+  if (is_scalar && !is_index && core::convertible(given, *taken)) return taken;
+  core::fail(transform.where, "transform, argument ", argument + 1, ":\n  the lambda takes ",
+             core::spell(*taken), ", which cannot hold every value of ",
+             is_index ? "element_index" : describe(recording, operand), "; take ",
+             core::spell(given), " or auto, and cast it in the lambda");
 }
 
 template <class Call>
@@ -66,10 +93,19 @@ Operand count_operand(Recorder& recorder, const Argument& argument, Where where)
 }
 
 void require_top_level(const Recorder& recorder, std::string_view what, Where where) {
-  if (recorder.scope() == 0) return;
-  core::fail(where, what,
-             " cannot be in the body of a branch or loop: CUDA allows no host node or event in a "
-             "conditional body");
+  if (recorder.scope() != 0) fail_in_body(what, where);
+}
+
+void refuse_in_body(Id scope, const Operation& operation, const std::function<std::string()>& what,
+                    Where where) {
+  if (scope == 0) return;
+  if (operation.traits().in_body == ir::InBody::refused) fail_in_body(what(), where);
+  if (const auto launch = operation.means<ir::Launch>();
+      launch && launch->kernel.launches_kernels) {
+    core::fail(where, what(),
+               " launches kernels, which CUDA does not allow in the body of a branch or loop; ",
+               "make what it launches nodes of the body, or write the rounds out");
+  }
 }
 
 Operation make_copy(Recorder& recorder, View to, View from, Where where) {
@@ -167,8 +203,13 @@ Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
   }
   operation.check(recording);
   const std::array<const Operation*, 1> alone{&operation};
-  std::get<ir::Transform>(operation.kind).weight = compile::weigh_elementwise(
+  const compile::Examined examined = compile::examine_elementwise(
       fuse(recording, alone, [](const View&) { return false; }).program, gpu, where);
+  auto& transform = std::get<ir::Transform>(operation.kind);
+  transform.weight = examined.weight;
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    transform.limits.push_back(limit_of_argument(recording, operation, i, examined.taken[i]));
+  operation.check(recording);
   return operation;
 }
 

@@ -36,5 +36,8 @@ Operand count_operand(Recorder& recorder, const Argument& argument, Where where)
 
 /// For a node that no body can hold: throws if one is open. `what` names the node.
 void require_top_level(const Recorder& recorder, std::string_view what, Where where);
+/// Throws if CUDA does not allow the operation in `scope`. `what` names it.
+void refuse_in_body(Id scope, const Operation& operation, const std::function<std::string()>& what,
+                    Where where);
 
 }  // namespace holdfast::detail::record

@@ -22,11 +22,19 @@ Id push(std::vector<Item>& items, Item item, std::uint32_t serial) {
 }  // namespace
 
 Recorder::Recorder(Order order) {
-  recording_.identity = std::make_shared<detail::Origin>(detail::Origin{this});
+  identity_ = recording_.identity = std::make_shared<detail::Origin>(detail::Origin{this});
   recording_.scopes.push_back({.order = order});
 }
 
-Recorder::~Recorder() { *std::get_if<Recorder*>(&recording_.identity->is) = nullptr; }
+Recorder::Recorder(Recording recording) : recording_(std::move(recording)), serial_(ir::no_handle) {
+  for (Id id = 0; id < recording_.buffers.size(); ++id) {
+    if (recording_.buffers[id].origin) externals_.emplace(key_of(recording_.buffers[id]), id);
+  }
+}
+
+Recorder::~Recorder() {
+  if (identity_) *std::get_if<Recorder*>(&identity_->is) = nullptr;
+}
 
 Recorder& Recorder::of(const detail::Handle& handle, std::string_view noun, Where where) {
   if (!handle.origin) core::fail(where, "this ", noun, " is empty: no builder made it");
@@ -45,7 +53,10 @@ Recorder::Transaction::Transaction(Recorder& recorder)
       params_(recorder.recording_.params.size()),
       nodes_(recorder.recording_.nodes.size()),
       scopes_(recorder.recording_.scopes.size()),
-      sequence_(recorder.recording_.scopes[recorder.scope_].sequence.size()) {}
+      sequence_(recorder.recording_.scopes[recorder.scope_].sequence.size()),
+      deferred_(recorder.recording_.deferred.size()),
+      deferred_nodes_(recorder.recording_.deferred_nodes),
+      depth_(recorder.recording_.subgraph_depth) {}
 
 Recorder::Transaction::~Transaction() {
   if (std::uncaught_exceptions() == exceptions_) return;
@@ -60,6 +71,9 @@ Recorder::Transaction::~Transaction() {
   recording.nodes.resize(nodes_);
   recording.scopes.resize(scopes_);
   recording.scopes[recorder_.scope_].sequence.resize(sequence_);
+  recording.deferred.resize(deferred_);
+  recording.deferred_nodes = deferred_nodes_;
+  recording.subgraph_depth = depth_;
   ++recorder_.serial_;
 }
 
@@ -164,7 +178,7 @@ Id Recorder::add_scope(Scope scope, Where where) {
 }
 
 void Recorder::require_room(std::size_t nodes, Where where) const {
-  if (recording_.nodes.size() + nodes > core::limits::nodes) {
+  if (recording_.nodes.size() + recording_.deferred_nodes + nodes > core::limits::nodes) {
     core::fail(where, "the graph would have more than the limit of ", core::limits::nodes,
                " nodes");
   }
@@ -177,6 +191,18 @@ void Recorder::note_subgraph_depth(std::size_t depth, Where where) {
   recording_.subgraph_depth = std::max(recording_.subgraph_depth, depth);
 }
 
+void Recorder::defer(ir::DeferredSubgraph subgraph, std::size_t nodes) {
+  recording_.deferred.push_back(std::move(subgraph));
+  recording_.deferred_nodes += nodes;
+}
+
+void Recorder::fill_subgraph(Id end, Node::Range nodes, const std::vector<Id>& sequence) {
+  recording_.nodes[end].inlined = nodes;
+  std::vector<Id>& outer = recording_.scopes[recording_.nodes[end].scope].sequence;
+  outer.insert(std::find(outer.rbegin(), outer.rend(), end).base() - 1, sequence.begin(),
+               sequence.end());
+}
+
 Id Recorder::add_node(Node node) { return push(recording_.nodes, std::move(node), serial_); }
 
 Id Recorder::add_node(Operation operation) {
@@ -186,12 +212,10 @@ Id Recorder::add_node(Operation operation) {
   return add_node(std::move(node));
 }
 
-void Recorder::extend_sequence(Id node) { recording_.scopes[scope_].sequence.push_back(node); }
-
 Id Recorder::append(Operation operation) {
   require_room(1, operation.where);
   const Id node = add_node(std::move(operation));
-  extend_sequence(node);
+  recording_.scopes[scope_].sequence.push_back(node);
   return node;
 }
 

@@ -13,6 +13,8 @@ namespace holdfast::detail::record {
 class Recorder {
  public:
   explicit Recorder(Order order);
+  /// Goes on with a copy of another's recording, whose handles do not lead here.
+  explicit Recorder(Recording recording);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
@@ -31,7 +33,8 @@ class Recorder {
    private:
     Recorder& recorder_;
     int exceptions_ = std::uncaught_exceptions();
-    std::size_t buffers_, aliases_, params_, nodes_, scopes_, sequence_;
+    std::size_t buffers_, aliases_, params_, nodes_, scopes_, sequence_, deferred_, deferred_nodes_,
+        depth_;
   };
 
   /// Sends new nodes to a new scope while it lives.
@@ -73,8 +76,13 @@ class Recorder {
   Id add_node(Operation operation);  // in the current scope
   /// Adds a node at the end of the open scope.
   Id append(Operation operation);
-  void extend_sequence(Id node);
+
   void note_subgraph_depth(std::size_t depth, Where where);
+  void defer(ir::DeferredSubgraph subgraph, std::size_t nodes);
+  /// Gives the subgraph that ends at `end` its nodes. `sequence` has those of its own scope.
+  void fill_subgraph(Id end, Node::Range nodes, const std::vector<Id>& sequence);
+  /// Ends the recorder's use.
+  Recording take() && { return std::move(recording_); }
   void require_room(std::size_t nodes, Where where) const;
 
   void name_buffer(const View& view, std::string_view name);
@@ -96,6 +104,7 @@ class Recorder {
   View extent(const detail::Region& region, Where where);
 
   Recording recording_;
+  std::shared_ptr<Origin> identity_;  // unless it is another's
   std::map<ExternalKey, Id> externals_;
   std::map<std::tuple<const char*, unsigned, Space>, std::uint32_t> buffers_made_;  // by each line
   Id scope_ = 0;

@@ -2,6 +2,9 @@
 
 #include <gsl/narrow>
 
+#include <algorithm>
+#include <utility>
+
 #include "core/overloaded.hpp"
 #include "ir/describe.hpp"
 #include "ir/names.hpp"
@@ -10,18 +13,15 @@
 namespace holdfast::detail::record {
 namespace {
 
-class Inliner {
+constexpr std::size_t most_nested_nodes_copied = 1U << 14U;
+
+/// Turns ties into what each of the inner graph's buffers and params stands for.
+class TieResolver {
  public:
-  Inliner(Recorder& recorder, const Recording& inner, Where where)
-      : recorder_(recorder),
-        outer_(recorder.recording()),
-        inner_(inner),
-        where_(where),
-        usage_(usage_of_buffers(inner)),
-        buffers_(inner.buffers.size()),
-        params_(inner.params.size()),
-        end_(gsl::narrow<Id>(outer_.nodes.size() + 1)),
-        first_scope_(gsl::narrow<Id>(outer_.scopes.size())) {}
+  TieResolver(Recorder& recorder, const Recording& inner, Where where)
+      : recorder_(recorder), outer_(recorder.recording()), inner_(inner), where_(where) {}
+
+  ir::DeferredSubgraph tied;
 
   void tie(const Tie& pair) {
     const auto& [inner, outer] = detail::Access::inside(pair);
@@ -41,29 +41,6 @@ class Inliner {
     }
   }
 
-  Id finish() {
-    copy_params();
-    copy_buffers();
-    copy_aliases();
-    for (std::size_t i = 1; i < inner_.scopes.size(); ++i) {
-      Scope scope{Order::inferred, inner_.scopes[i].sequence,
-                  inner_.scopes[i].depth + outer_.scopes[recorder_.scope()].depth};
-      for (Id& node : scope.sequence) node = node_id(node);
-      recorder_.add_scope(std::move(scope), where_);
-    }
-    recorder_.append({ir::Marker{}, {}, where_});
-    Node end;
-    end.operation = outer_.nodes.back().operation;
-    end.scope = recorder_.scope();
-    end.inlined = gsl::narrow<Id>(inner_.nodes.size());
-    recorder_.add_node(std::move(end));
-    for (Id node = 0; node < inner_.nodes.size(); ++node) copy_node(node);
-    for (const Id node : inner_.scopes[0].sequence) recorder_.extend_sequence(node_id(node));
-    recorder_.extend_sequence(end_);
-    recorder_.note_subgraph_depth(inner_.subgraph_depth + 1, where_);
-    return end_;
-  }
-
  private:
   void tie_buffer(const View& view, const detail::Argument& argument) {
     const Buffer& buffer = inner_.buffers[view.buffer];
@@ -75,16 +52,15 @@ class Inliner {
                  describe(outer_, other), ": ", why...);
     };
     if (region == nullptr) return refuse("a buffer is tied to a buffer or to memory");
-    if (buffers_[view.buffer].buffer != none) refuse("it is tied twice");
+    if (tied.buffers.contains(view.buffer)) refuse("it is tied twice");
     if (!inner_.is_as_given(view) || buffer.origin) refuse("only a whole buffer can be tied");
     if (region->space != buffer.space) refuse("one is on the host and one on the device");
     if (!core::same_type(*region->element, *buffer.element)) refuse("the element types differ");
     if (region->count != inner_.count(view) && !view.window) {
       refuse("the sizes differ (", inner_.count(view), " and ", region->count, " elements)");
     }
-    if (region->read_only && usage_[view.buffer].written)
-      refuse("it is read-only, and the subgraph writes it");
-    buffers_[view.buffer] = std::get<View>(other);
+    View& target = tied.buffers[view.buffer] = std::get<View>(other);
+    target.use = region->read_only ? Use::reads : Use::writes;
   }
 
   void tie_param(Id param, const detail::Argument& argument) {
@@ -92,19 +68,69 @@ class Inliner {
     const auto what = [&] {
       return core::cat("subgraph: cannot tie ", describe(inner_, ParamUse{param}));
     };
-    if (params_[param]) core::fail(where_, what(), ": it is tied twice");
+    if (tied.params.contains(param)) core::fail(where_, what(), ": it is tied twice");
     Operand other = recorder_.operand(argument, where_);
     if (const auto* value = std::get_if<Value>(&other))
       other = core::converted(*value, type, what, where_);
     if (std::holds_alternative<View>(other) || !core::same_type(outer_.type_of(other), type)) {
       core::fail(where_, what(), "\n  to ", describe(outer_, other), ": the types differ");
     }
-    params_[param] = std::move(other);
+    tied.params[param] = std::move(other);
   }
 
-  [[nodiscard]] Id node_id(Id inner) const { return end_ + 1 + inner; }
+  Recorder& recorder_;
+  const Recording& outer_;
+  const Recording& inner_;
+  Where where_;
+};
+
+/// Copies a subgraph's nodes, and all that they use, between its markers.
+class Inliner {
+ public:
+  Inliner(Recorder& recorder, const Recording& inner, const ir::DeferredSubgraph& tied)
+      : recorder_(recorder),
+        outer_(recorder.recording()),
+        inner_(inner),
+        where_(outer_.operation(tied.end).where),
+        buffers_(inner.buffers.size()),
+        params_(inner.params.size()),
+        end_(tied.end),
+        scope_(outer_.nodes[tied.end].scope),
+        first_node_(gsl::narrow<Id>(outer_.nodes.size())),
+        first_scope_(gsl::narrow<Id>(outer_.scopes.size())) {
+    const std::vector<ir::Usage> usage = usage_of_buffers(inner);
+    for (const auto& [buffer, view] : tied.buffers) {
+      if (view.use == Use::reads && usage[buffer].written)
+        core::fail(where_, "subgraph: cannot tie ", describe(inner_, inner_.whole(buffer)),
+                   "\n  to ", describe(outer_, view),
+                   ": it is read-only, and the subgraph writes it");
+      buffers_[buffer] = view;
+    }
+    for (const auto& [param, operand] : tied.params) params_[param] = operand;
+  }
+
+  void run() && {
+    copy_params();
+    copy_buffers();
+    copy_aliases();
+    for (std::size_t i = 1; i < inner_.scopes.size(); ++i) {
+      recorder_.add_scope({Order::inferred, node_ids(inner_.scopes[i].sequence),
+                           inner_.scopes[i].depth + outer_.scopes[scope_].depth},
+                          where_);
+    }
+    for (Id node = 0; node < inner_.nodes.size(); ++node) copy_node(node);
+    recorder_.fill_subgraph(end_, {first_node_, gsl::narrow<Id>(inner_.nodes.size())},
+                            node_ids(inner_.scopes[0].sequence));
+  }
+
+ private:
+  [[nodiscard]] Id node_id(Id inner) const { return first_node_ + inner; }
+  [[nodiscard]] std::vector<Id> node_ids(std::vector<Id> inner) const {
+    for (Id& node : inner) node = node_id(node);
+    return inner;
+  }
   [[nodiscard]] Id scope_id(Id inner) const {
-    return inner == 0 ? recorder_.scope() : first_scope_ + inner - 1;
+    return inner == 0 ? scope_ : first_scope_ + inner - 1;
   }
 
   template <class Item>
@@ -181,8 +207,7 @@ class Inliner {
   void copy_node(Id id) {
     Node node = adopted(inner_.nodes[id]);
     Operation operation = *node.operation;
-    if (operation.traits().in_body == ir::InBody::refused)
-      require_top_level(recorder_, describe_node(inner_, id), where_);
+    refuse_in_body(scope_, operation, [&] { return describe_node(inner_, id); }, where_);
     operation.operands = moved(std::move(operation.operands));
     for (ir::Body& body : operation.bodies) body.scope = scope_id(body.scope);
     try {
@@ -192,7 +217,9 @@ class Inliner {
     }
     node.operation = std::make_shared<const Operation>(std::move(operation));
     node.scope = scope_id(node.scope);
-    for (Id& earlier : node.after) earlier = node_id(earlier);
+    node.after = node_ids(std::move(node.after));
+    if (node.inlined) node.inlined->first = node_id(node.inlined->first);
+    node.reached.clear();  // it depends on the ties
     for (View& view : node.declared) view = ir::extent_of(moved(view));
     recorder_.add_node(std::move(node));
   }
@@ -201,21 +228,64 @@ class Inliner {
   const Recording& outer_;
   const Recording& inner_;
   Where where_;
-  std::vector<ir::Usage> usage_;
+
   std::vector<View> buffers_;  // what each inner one becomes
   std::vector<std::optional<Operand>> params_;
   Id end_;
+  Id scope_;
+  Id first_node_;
   Id first_scope_;
 };
 
+/// Whether each name is that of one of the graph's own buffers or params.
+bool needs_only_outline(const Recording& outline, gsl::span<const Tie> ties) {
+  return std::ranges::all_of(ties, [&](const Tie& tie) {
+    const auto& [inner, outer] = detail::Access::inside(tie);
+    const auto* name = std::get_if<std::string>(&inner);
+    const auto is_it = [&](const Named& entry) {
+      return entry.subgraph == none && entry.name == *name;
+    };
+    if (name != nullptr)
+      return std::holds_alternative<Region>(outer) ? std::ranges::any_of(outline.buffers, is_it)
+                                                   : std::ranges::any_of(outline.params, is_it);
+    const auto* param = std::get_if<ParamHandle>(&inner);
+    return param != nullptr ? param->handle.index < outline.params.size()
+                            : std::get<Region>(inner).handle.index < outline.buffers.size();
+  });
+}
+
 }  // namespace
 
-Id add_subgraph(Recorder& recorder, const Recording& inner, gsl::span<const Tie> ties,
-                Where where) {
-  recorder.require_room(inner.nodes.size() + 2, where);
-  Inliner inliner(recorder, inner, where);
-  for (const Tie& tie : ties) inliner.tie(tie);
-  return inliner.finish();
+Id add_subgraph(Recorder& recorder, const Inner& inner, gsl::span<const Tie> ties, Where where) {
+  const std::size_t nodes = inner.outline.nodes.size() + inner.outline.deferred_nodes;
+  recorder.require_room(nodes + 2, where);
+  recorder.note_subgraph_depth(inner.outline.subgraph_depth + 1, where);
+  const bool is_deferred = nodes > most_nested_nodes_copied && inner.outline.subgraph_depth > 0;
+  TieResolver resolver(
+      recorder,
+      is_deferred && needs_only_outline(inner.outline, ties) ? inner.outline : inner.whole(),
+      where);
+  for (const Tie& tie : ties) resolver.tie(tie);
+  recorder.append({ir::Marker{}, {}, where});
+  const Id end = resolver.tied.end = recorder.append({ir::Marker{}, {}, where});
+  recorder.fill_subgraph(end, {}, {});
+  if (is_deferred) {
+    resolver.tied.inner = inner.whole;
+    recorder.defer(std::move(resolver.tied), nodes);
+  } else {
+    Inliner(recorder, inner.whole(), resolver.tied).run();
+  }
+  return end;
+}
+
+Recording with_all_subgraphs(Recording outline) {
+  const std::vector<ir::DeferredSubgraph> deferred = std::exchange(outline.deferred, {});
+  if (deferred.empty()) return outline;
+  outline.deferred_nodes = 0;
+  Recorder recorder(std::move(outline));
+  for (const ir::DeferredSubgraph& subgraph : deferred)
+    Inliner(recorder, subgraph.inner(), subgraph).run();
+  return std::move(recorder).take();
 }
 
 }  // namespace holdfast::detail::record

@@ -1,6 +1,9 @@
 // Proofs and guards are two ways to one answer, so each tests the other.
+#include "check/check.hpp"
 #include "core/parallel.hpp"
+#include "cuda/driver.hpp"
 #include "support/gpu.hpp"
+#include "support/plans.hpp"
 #include "support/planted.hpp"
 #include "support/random_chain.hpp"
 #include "support/random_stencil.hpp"
@@ -8,8 +11,18 @@
 namespace {
 
 struct Tally {
-  std::atomic<int> planted = 0, met = 0, proved = 0, needing_data = 0;
+  std::atomic<int> planted = 0, met = 0, proved = 0;
 };
+
+/// Whether `explain` says, of the very kernel that `error` names, that its accesses depend on data.
+bool is_admitted(const hf::Graph& graph, const std::string& error) {
+  const auto& plan = test::written(graph);
+  const auto gaps = hf::detail::check::outlook(plan, hf::detail::cuda::current_architecture()).gaps;
+  return std::ranges::any_of(gaps, [&](const auto& gap) {
+    return test::contains(gap.second, "depends on data") &&
+           test::contains(error, plan.recording->operation(gap.first).title() + '(');
+  });
+}
 
 void try_plants(const hf::Graph& correct, const hf::Module& unguarded, unsigned seed,
                 std::array<Tally, 3>& tallies) {
@@ -23,7 +36,8 @@ void try_plants(const hf::Graph& correct, const hf::Module& unguarded, unsigned 
     }
     const bool is_proved = std::ranges::any_of(graph.check(), [](const hf::Finding& finding) {
       return !test::contains(finding.message, "of scratch") &&
-             !test::contains(finding.message, "atomic");
+             !test::contains(finding.message, "atomic") &&
+             !test::contains(finding.message, "nothing to order");
     });
     CHECK_MESSAGE((!is_proved || !met.empty()), "a false alarm for seed ", seed);
     Tally& tally = tallies.at(static_cast<std::size_t>(plant));
@@ -31,13 +45,13 @@ void try_plants(const hf::Graph& correct, const hf::Module& unguarded, unsigned 
     if (met.empty()) continue;
     ++tally.met;
     if (is_proved) ++tally.proved;
-    if (!is_proved && test::contains(graph.explain(), "depends on data")) ++tally.needing_data;
+    CHECK_MESSAGE((is_proved || is_admitted(graph, met)), "seed ", seed, " missed ", met);
   }
 }
 
 }  // namespace
 
-GPU_TEST("what is proved of a planted mistake is met, and most that is met was proved") {
+GPU_TEST("what is proved of a planted mistake is met, and what is met was proved or admitted") {
   std::array<Tally, 3> tallies;
   hf::detail::core::in_parallel(
       test::setting("HOLDFAST_TEST_CHAINS", 200) / 25, [&](std::size_t i) {
@@ -51,12 +65,15 @@ GPU_TEST("what is proved of a planted mistake is met, and most that is met was p
         for (unsigned seed = 5 * round; seed < 5 * (round + 1); ++seed)
           try_plants(stencil.graph, unguarded_stencil, seed, tallies);
       });
+  int met = 0, proved = 0;
   for (const Tally& tally : tallies) {
     MESSAGE(tally.planted.load(), " planted, ", tally.met.load(), " met, ", tally.proved.load(),
-            " proved, ", tally.needing_data.load(), " of the others in graphs that depend on data");
+            " proved");
     CHECK(tally.proved > 0);
-    CHECK(10 * tally.proved >= 9 * (tally.met - tally.needing_data));
+    met += tally.met;
+    proved += tally.proved;
   }
+  CHECK(10 * proved >= 9 * met);
 }
 
 GPU_TEST("guards change no bit of a random stencil") {

@@ -80,11 +80,23 @@ TEST_CASE("a trace puts entries that overlap on tracks of their own") {
                            {"cannot write", "directory"});
 }
 
-TEST_CASE("explain warns of a loop that cannot end, and of scratch that nothing writes") {
-  CHECK_FALSE(contains(make_graph("data").explain(), "Warning"));
+TEST_CASE("explain says what check() does not look at") {
   hf::GraphBuilder g;
-  const auto flag = g.scratch<int>(1).named("flag");
-  g.while_loop(flag, [&](hf::GraphBuilder& body) { body.fill(body.device_buffer<int>(1), 0); });
-  CHECK(contains(g.build().explain(), "never writes its flag"));
-  CHECK(contains(g.build().explain(), "read but never written"));
+  const auto data = g.device_buffer<int>(4);
+  const auto add = [&](const std::string& name, const std::string& body) {
+    const std::string source = "__global__ void " + name + "(int* p) {" + body + "}";
+    g.kernel(hf::compile(source).kernel(name), {.block = 4}, data);
+  };
+  add("plain", "p[threadIdx.x] = 1;");
+  CHECK(contains(g.build().explain(), "no race inside a block"));
+  CHECK_FALSE(contains(g.build().explain(), "Not fully checked"));
+  add("shares",
+      "__shared__ int s[4]; s[threadIdx.x] = p[0]; __syncthreads(); p[threadIdx.x] = s[1];");
+  add("gathers", "p[threadIdx.x] = p[p[0]];");
+  g.capture([](cudaStream_t, int*) {}, data).named("library");
+  const std::string text = g.build().explain();
+  const std::string gaps = text.substr(text.find("Not fully checked by check()"));
+  for (const char* part : {"shares", "shared memory", "gathers", "depends on data", "library"})
+    CHECK_MESSAGE(contains(gaps, part), gaps);
+  CHECK_FALSE(contains(gaps, "plain"));
 }

@@ -71,8 +71,8 @@ TEST_CASE("a node that may hide effects is a barrier until it declares them") {
   };
   const hf::Module module = hf::compile(R"(
     struct Hiding { int* pointer; };
-    __global__ void with_struct(int*, Hiding) {}
-    __global__ void with_table(int**) {}
+    __global__ void with_struct(int*, Hiding hiding) { *hiding.pointer = 1; }
+    __global__ void with_table(int** table) { **table = 1; }
     __global__ void with_pair(int*, float2, int3) {})");
   const auto check_barrier = [](const auto& add) {
     Builder g;

@@ -14,8 +14,7 @@ concept Adds = requires(A a, B b) { a + b; };
 static_assert(Adds<hf::Param<int>, unsigned> && Adds<long, hf::Param<std::size_t>>);
 static_assert(!Adds<hf::Param<float>, int> && !Adds<hf::Param<int>, double> &&
               !Adds<hf::Param<bool>, int>);
-static_assert(std::is_trivially_copyable_v<hf::InstantiateOptions> &&
-              std::is_aggregate_v<hf::InstantiateOptions>);
+static_assert(std::is_aggregate_v<hf::InstantiateOptions>);
 
 /// Checks the last node's windows with the params' first values, as a launch would. Returns where
 /// its first operand is: offset and size, in bytes.

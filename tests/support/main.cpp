@@ -4,15 +4,20 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <vector>
 
 namespace {
 
 unsigned tests_run = 0;
+unsigned tests_chosen = 0;
 
 struct Counter : doctest::IReporter {
   explicit Counter(const doctest::ContextOptions& /*options*/) {}
   void test_case_start(const doctest::TestCaseData& /*test*/) override { ++tests_run; }
-  void report_query(const doctest::QueryData& /*query*/) override { ++tests_run; }
+  void report_query(const doctest::QueryData& query) override {
+    ++tests_run;
+    if (query.run_stats != nullptr) tests_chosen = query.run_stats->numTestCasesPassingFilters;
+  }
   void test_run_start() override {}
   void test_run_end(const doctest::TestRunStats& /*stats*/) override {}
   void test_case_reenter(const doctest::TestCaseData& /*test*/) override {}
@@ -39,10 +44,14 @@ extern "C" const char* __tsan_default_suppressions() {
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
-// A run in which every test was skipped has not passed.
+// A run in which every test was skipped has not passed, and one that chose none has failed.
 int main(int argc, char** argv) {
   const int status = doctest::Context(argc, argv).run();
   if (status != 0 || tests_run > 0) return status;
+  std::vector<const char*> counting(argv, argv + argc);
+  counting.insert(counting.end(), {"--count", "--no-skip", "--quiet"});
+  doctest::Context(argc + 3, counting.data()).run();
+  if (tests_chosen == 0) return std::puts("No test matches."), 1;
   const char* required = std::getenv("HOLDFAST_REQUIRE_GPU");
   std::puts("No test ran: these need a GPU.");
   return required != nullptr && std::string_view(required) == "1" ? 1 : 77;

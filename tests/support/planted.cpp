@@ -3,7 +3,6 @@
 #include <random>
 
 #include "exec/built_graph.hpp"
-#include "order/build.hpp"
 #include "support/plans.hpp"
 
 namespace test {
@@ -71,7 +70,7 @@ hf::Graph planted(const hf::Graph& graph, Plant plant, const hf::Module& unguard
   if (plant == Plant::swapped_arguments) swap_two(recording, arguments, random);
   victim.operation = std::make_shared<const ir::Operation>(std::move(operation));
   return hf::detail::Access::make<hf::Graph>(std::make_shared<const hf::detail::exec::BuiltGraph>(
-      hf::detail::order::build(std::move(recording), hf::detail::Where::current())));
+      std::move(recording), hf::detail::code::Architecture{90}, hf::detail::Where::current()));
 }
 
 }  // namespace test

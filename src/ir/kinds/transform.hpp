@@ -8,6 +8,8 @@ namespace holdfast::detail::ir {
 struct Transform {
   std::string lambda;
   compile::Weight weight{};
+  /// For each argument that is no buffer, the number type that it must fit; or null.
+  std::vector<const Type*> limits{};
 
   static constexpr Traits traits{Work::computes, InBody::allowed, Cloning::allowed};
   static Effects effects() { return Reach::operands; }
@@ -32,7 +34,15 @@ struct Transform {
       if (in.overlaps(out) && !in.same_range(out)) fail_overlap(operands, title(), i);
     }
   }
-  static void check_values(const Operands&, const Params&) {}
+  void check_values(const Operands& operands, const Params& params) const {
+    for (std::size_t i = 0; i < limits.size(); ++i)
+      check_limit(i, known_value(operands.list[i + 1], params.values), operands.where);
+  }
+  void check_limit(std::size_t argument, const Value* value, Where where) const {
+    if (limits[argument] != nullptr)
+      check_fit(value, *limits[argument], where,
+                [&] { return core::cat("transform, argument ", argument + 1); });
+  }
 };
 
 }  // namespace holdfast::detail::ir

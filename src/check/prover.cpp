@@ -1,0 +1,300 @@
+#include "check/prover.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "check/scratch.hpp"
+#include "core/trace_range.hpp"
+#include "ptx/influence.hpp"
+
+namespace holdfast::detail::check {
+namespace {
+
+std::string doubt_about(const Defendant& defendant, const ptx::Doubts& doubts) {
+  using enum ptx::Doubts::Cause;
+  if (doubts.cause == length) return "it does too much to follow to the end";
+  if (doubts.cause != none) {
+    return core::cat(doubts.cause == index ? "an index into" : "whether it accesses", " argument ",
+                     doubts.argument + 1,
+                     " depends on data, or on what Holdfast does not work out");
+  }
+  const ptx::Listing& listing = defendant.listing;
+  if (!listing.blind_spot.empty()) return listing.blind_spot;
+  if (!defendant.origins.problem.empty()) return defendant.origins.problem;
+  if (listing.uses_shared_memory) return "its accesses to shared memory are not looked at";
+  if (listing.local_bytes > 0) return "its accesses to local arrays are not looked at";
+  return listing.may_take_turns ? "its blocks may take turns, so races are not looked for" : "";
+}
+
+class Prover {
+ public:
+  Prover(const ir::Recording& recording, Modules& modules, const Moment& moment, Aim aim)
+      : recording_(recording),
+        aim_(aim),
+        docket_(recording, modules, moment, aim),
+        last_writers_(recording.buffers.size(), ir::none) {}
+
+  Proofs run(std::int64_t steps) && {
+    constexpr std::int64_t steps_for_a_node = 64;
+    list_scope(0, {});
+    proofs_.work = docket_.judge_all(steps) + steps_for_a_node * std::ssize(visits_);
+    ScratchWatch scratch(recording_, docket_);
+    for (const Visit& visit : visits_) {
+      if (visit.entry.shared != nullptr) take_verdict(visit);
+      for (const Mistake& mistake : scratch.follow(visit.node, visit.entry.shared)) {
+        if (!visit.nesting.may_come_late) add(visit, mistake);
+      }
+    }
+    proofs_.has_bad_size = docket_.has_met_bad_size();
+    return std::move(proofs_);
+  }
+
+ private:
+  enum class Runs : std::uint8_t {
+    surely,
+    perhaps,
+    not_at_first,  ///< with the flags that the graph starts with
+  };
+  struct Nesting {
+    Runs runs = Runs::surely;
+    bool in_loop = false;
+    /// Whether it may first run in a later round of a loop, after the nodes that follow it.
+    bool may_come_late = false;
+  };
+  struct Visit {
+    Id node;
+    Docket::Entry entry;
+    Nesting nesting;
+  };
+
+  [[nodiscard]] std::optional<std::uint64_t> number_in(const ir::Operand& operand) const {
+    const std::optional<Value> value = docket_.value_now(operand);
+    std::uint64_t number = 0;
+    return value && core::is_integer(*value->type) &&
+                   core::convert(*value, *type_of<std::uint64_t>, &number)
+               ? std::optional(number)
+               : std::nullopt;
+  }
+
+  /// In the first launch, if it is filled or has its first contents.
+  [[nodiscard]] std::optional<std::uint64_t> flag_in(const ir::View& flag) const {
+    const ir::Buffer& buffer = recording_.buffers[flag.buffer];
+    const Id writer = last_writers_[flag.buffer];
+    if (flag.window || buffer.origin) return std::nullopt;
+    if (writer != ir::none) {
+      const ir::Operation& fill = recording_.operation(writer);
+      const bool is_all = fill.means<ir::Assignment>() && recording_.nodes[writer].scope == 0 &&
+                          recording_.is_as_given(fill.view(0));
+      return is_all && !std::holds_alternative<ir::View>(fill.operands[1])
+                 ? number_in(fill.operands[1])
+                 : std::nullopt;
+    }
+    if (buffer.storage != ir::Storage::owned) return std::nullopt;
+    std::uint64_t bits = 0;
+    if (buffer.initial)
+      std::memcpy(&bits, static_cast<const std::byte*>(buffer.initial.get()) + flag.offset,
+                  flag.bytes);
+    return bits;
+  }
+
+  [[nodiscard]] Runs runs_of_body(const ir::Operation& operation, std::size_t body,
+                                  Nesting nesting) const {
+    if (operation.means<ir::Repetition>())
+      return number_in(operation.operands[1]) ? Runs::surely : Runs::perhaps;
+    const std::optional<std::uint64_t> flag =
+        nesting.in_loop ? std::nullopt : flag_in(operation.view(0));
+    const bool is_switch =
+        std::get<ir::Control>(operation.kind).form == ir::Control::Form::switch_on;
+    return !flag || body == (is_switch    ? *flag
+                             : *flag == 0 ? 1U
+                                          : 0U)
+               ? Runs::perhaps
+               : Runs::not_at_first;
+  }
+
+  void list_scope(Id scope, Nesting nesting) {
+    for (const Id node : recording_.scopes[scope].sequence) {
+      const ir::Operation& operation = recording_.operation(node);
+      const auto launch = operation.means<ir::Launch>();
+      Docket::Entry entry = launch ? docket_.add(node, *launch) : Docket::Entry{};
+      if (operation.traits().work == ir::Work::replays) entry.problem = unseen_kernels;
+      if (!entry.problem.empty()) proofs_.gaps.emplace_back(node, entry.problem);
+      visits_.push_back({node, std::move(entry), nesting});
+      ir::for_each<ir::View>(operation.operands, [&](const ir::View& view) {
+        if (view.use != ir::Use::reads) last_writers_[view.buffer] = node;
+      });
+
+      const bool repeats = operation.means<ir::Repetition>().has_value();
+      if (repeats && number_in(operation.operands[1]) == 0U) continue;
+      std::vector<Runs> runs;
+      for (std::size_t i = 0; i < operation.bodies.size(); ++i)
+        runs.push_back(std::max(nesting.runs, runs_of_body(operation, i, nesting)));
+      for (std::size_t i = 0; i < runs.size(); ++i) {
+        const ir::Body& body = operation.bodies[i];
+        list_scope(body.scope, {runs[i], nesting.in_loop || repeats || body.ends_by_flag,
+                                nesting.may_come_late || (nesting.in_loop && !repeats)});
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_refused(const Visit& visit, const Mistake& mistake) {
+    if (visit.nesting.runs != Runs::surely) return false;
+    if (mistake.writes || visit.entry.shared == nullptr) return true;
+    const Trial& trial = visit.entry.shared->first;
+    const auto [known, fresh] =
+        matters_.try_emplace({visit.entry.shared, mistake.kind, mistake.statement, mistake.offset});
+    if (!fresh) return known->second;
+    const ptx::Wide inside =
+        mistake.kind == Mistake::Kind::outside
+            ? trial.rights[mistake.argument].ordered.gap_from(mistake.offset) - mistake.offset
+            : 0;
+    return known->second = spending([&](std::int64_t& budget) {
+             return can_reach_store(trial.defendant->listing, trial.defendant->origins, trial.grid,
+                                    visit.entry.arguments,
+                                    {mistake.thread, mistake.statement, mistake.offset,
+                                     static_cast<std::size_t>(inside)},
+                                    budget);
+           });
+  }
+
+  /// The params that make a mistake may also be those that keep its body from running.
+  [[nodiscard]] bool is_found(const Visit& visit) {
+    bool has_params = false;
+    ir::for_each<ir::ParamUse>(recording_.operation(visit.node).operands, [&](ir::ParamUse use) {
+      has_params = has_params || recording_.initial_values[use.param].type->kind != Kind::floating;
+    });
+    if (visit.nesting.runs == Runs::surely || (visit.nesting.runs == Runs::perhaps && !has_params))
+      return true;
+    add_gap(visit.node, "it would make a mistake, but its body may not run");
+    return false;
+  }
+
+  void add(const Visit& visit, Mistake mistake) {
+    if (aim_ == Aim::refusals ? !is_refused(visit, mistake) : !is_found(visit)) return;
+    mistake.node = visit.node;
+    mistake.may_not_run = visit.nesting.runs != Runs::surely;
+    mistake.view = recording_.operation(visit.node).view(mistake.argument);
+    mistake.view_bytes = docket_.view_now(mistake.view).value_or(mistake.view).bytes;
+    if (visit.entry.shared != nullptr)
+      mistake.source = visit.entry.shared->first.defendant->inlined.sources[mistake.statement];
+    proofs_.mistakes.push_back(std::move(mistake));
+  }
+
+  void add_gap(Id node, std::string why) {
+    if (proofs_.gaps.empty() || proofs_.gaps.back().first != node)
+      proofs_.gaps.emplace_back(node, std::move(why));
+  }
+
+  void take_verdict(const Visit& visit) {
+    const Docket::Entry& entry = visit.entry;
+    const auto& [trial, verdict] = *entry.shared;
+    for (const Mistake& mistake : verdict.mistakes) add(visit, mistake);
+    if (aim_ == Aim::refusals) return;
+    if (std::string doubt = doubt_about(*trial.defendant, verdict.doubts); !doubt.empty())
+      add_gap(visit.node, std::move(doubt));
+    if (verdict.collisions.empty()) return;
+    std::vector<std::string> values;
+    values.reserve(entry.arguments.size());
+    for (const ptx::Argument& argument : entry.arguments) values.push_back(argument.value);
+    const auto [known, fresh] = races_.try_emplace({entry.shared, std::move(values)});
+    if (fresh) known->second = races_in(trial, verdict, entry.arguments);
+    for (const Mistake& race : known->second) add(visit, race);
+    if (known->second.empty()) {
+      add_gap(visit.node, verdict.collisions[0].second_reads
+                              ? "one block stores where another loads, but perhaps changes nothing"
+                              : "two blocks store to one address, but perhaps the same value");
+    }
+  }
+
+  /// Runs threads one by one, with a share of the steps that a graph has for that.
+  template <class Work>
+  bool spending(const Work& work) {
+    const std::int64_t share = std::min<std::int64_t>(steps_left_, 1U << 17U);
+    std::int64_t budget = share;
+    const bool result = share > 0 && work(budget);
+    steps_left_ -= share - budget;
+    proofs_.work += share - budget;
+    return result;
+  }
+
+  /// One for each argument at most.
+  std::vector<Mistake> races_in(const Trial& trial, const Verdict& verdict,
+                                std::span<const ptx::Argument> arguments) {
+    std::vector<std::uint64_t> addresses;
+    addresses.reserve(trial.rights.size());
+    for (const Rights& rights : trial.rights)
+      addresses.push_back((rights.neighbour + 1) * ptx::buffer_start +
+                          static_cast<std::uint64_t>(rights.distance));
+    std::vector<Mistake> races;
+    for (const ptx::Collision& one : verdict.collisions) {
+      const auto differ = [&](std::int64_t& budget) {
+        return stores_differ(trial.defendant->listing, trial.defendant->origins, trial.grid,
+                             arguments, addresses, one, budget);
+      };
+      if (std::ranges::count(races, one.argument, &Mistake::argument) > 0 || !spending(differ))
+        continue;
+      races.push_back({.kind = Mistake::Kind::race,
+                       .argument = static_cast<Id>(one.argument),
+                       .offset = one.offset,
+                       .bytes = one.bytes,
+                       .writes = true,
+                       .grid = trial.grid,
+                       .thread = one.first,
+                       .rival = one.second,
+                       .rival_reads = one.second_reads,
+                       .statement = one.statement});
+    }
+    return races;
+  }
+
+  const ir::Recording& recording_;
+  Aim aim_;
+  Docket docket_;
+  std::vector<Id> last_writers_;  // of each buffer, among the nodes listed so far
+  std::vector<Visit> visits_;
+  std::map<std::pair<const Docket::Case*, std::vector<std::string>>, std::vector<Mistake>> races_;
+  std::map<std::tuple<const Docket::Case*, Mistake::Kind, std::size_t, std::int64_t>, bool>
+      matters_;  // of loads
+  std::int64_t steps_left_ = 1U << 20U;
+  Proofs proofs_;
+};
+
+}  // namespace
+
+Proofs prove(const ir::Recording& recording, Modules& modules, const Moment& moment, Aim aim,
+             std::int64_t steps) {
+  return Prover(recording, modules, moment, aim).run(steps);
+}
+
+std::string message_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake) {
+  const auto launch = recording.operation(mistake.node).means<ir::Launch>();
+  return message_for(
+      recording, mistake,
+      launch ? modules.places_in(launch->kernel, *mistake.source.function)[mistake.source.statement]
+             : "");
+}
+
+std::vector<Finding> findings(const ir::Plan& written, code::Architecture gpu) {
+  const core::TraceRange range("check");
+  Modules modules(gpu);
+  std::set<std::string> said;
+  std::vector<Finding> found;
+  for (const Mistake& mistake :
+       prove(*written.recording, modules, {Moment::Known::derived}, Aim::findings).mistakes) {
+    if (const auto [message, fresh] =
+            said.insert(message_for(*written.recording, modules, mistake));
+        fresh)
+      found.push_back({*message});
+  }
+  return found;
+}
+
+Outlook outlook(const ir::Plan& written, code::Architecture gpu) {
+  Modules modules(gpu);
+  Proofs proofs = prove(*written.recording, modules, {Moment::Known::params}, Aim::findings);
+  std::ranges::sort(proofs.gaps);
+  return {proofs.mistakes.size(), std::move(proofs.gaps)};
+}
+
+}  // namespace holdfast::detail::check
