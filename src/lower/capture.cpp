@@ -83,21 +83,34 @@ std::string key_of(const Writer& out, const ir::Operation& operation,
   return key;
 }
 
+/// Whether an integer among its arguments is 0, or a buffer is empty.
+bool has_nothing_to_do(const ir::Recording& recording, const ir::Operation& operation,
+                       const ir::Arguments& arguments) {
+  for (std::size_t i = 0; i < arguments.slots.size(); ++i) {
+    const Type& type = recording.type_of(operation.operands[i]);
+    const std::string_view bytes(static_cast<const char*>(arguments.slots[i].data), type.size);
+    if (std::holds_alternative<ir::View>(operation.operands[i])
+            ? arguments.slots[i].count == 0
+            : core::is_integer(type) && bytes.find_first_not_of('\0') == std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
 Captured capture(const Writer& out, Id node, std::shared_ptr<const ir::Arguments> arguments) {
   const ir::Operation& operation = out.recording().operation(node);
   auto graph = capture_alone(out, node, *arguments);
   const Survey found = survey(graph->get());
   if (const std::optional<int> priority = out.priority(); priority && found.can_nest())
     cuda::set_priority(graph->get(), *priority);
-  // Later captures may well be empty, when a size has been set to 0.
-  Environment& environment = out.environment();
-  if (found.is_empty && !environment.ever_captured.contains(node)) {
-    environment.plan.warnings->add(
-        core::warn(operation.where, describe_node(out.recording(), node) +
-                                        " recorded nothing, so launches skip it; its function must "
-                                        "put its work on the stream that it is given"));
+  // Once it has worked, the function may well have other reasons to do nothing.
+  std::set<Id>& worked = out.environment().ever_captured;
+  if (!found.is_empty) worked.insert(node);
+  if (!worked.contains(node) && !has_nothing_to_do(out.recording(), operation, *arguments)) {
+    core::fail(operation.where, describe_node(out.recording(), node),
+               " recorded nothing, so launches would skip it; its function must put its work on "
+               "the stream that it is given");
   }
-  environment.ever_captured.insert(node);
   return {std::move(arguments), found.can_nest() ? std::move(graph) : nullptr, found};
 }
 

@@ -49,7 +49,10 @@ const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue p
     cuda::call<cudaFuncSetAttribute>(handle, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      gsl::narrow<int>(function.most_shared_bytes));
   }
-  const std::uint64_t cluster = ir::Geometry::volume(shape.cluster);
+  std::uint64_t required = 1;
+  for (const int blocks : function.required_cluster)
+    required *= gsl::narrow<unsigned>(std::max(blocks, 1));
+  const std::uint64_t cluster = std::max(ir::Geometry::volume(shape.cluster), required);
   if (cluster > 1 && context_->architecture() < 90)
     refuse("clusters need sm_90, and this GPU is sm_", context_->architecture());
   if (cluster > 8)

@@ -50,6 +50,9 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
     const auto blocks = gsl::narrow<std::size_t>(std::max(1, function.required_cluster.at(axis)));
     shape.grid.at(axis) = gsl::narrow<unsigned>(core::round_up(shape.grid.at(axis), blocks));
   }
+  for (std::size_t axis = 0; launch.kernel->rules.grid_counts_clusters && axis < 3; ++axis)
+    shape.grid.at(axis) /=
+        launch.kernel->rules.cluster.value_or(ir::Geometry::Triple{1, 1, 1}).at(axis);
   const Monitor* const monitor = out.environment().monitor.get();
   if (const ir::Guard* guard = monitor != nullptr ? monitor->guard_of(node) : nullptr) {
     monitor->put_table(arguments, node, out.state());

@@ -12,6 +12,20 @@
 namespace holdfast::detail::lower {
 namespace {
 
+/// CUDA does not say which node it refuses, and only a kernel's code could.
+std::string unseen_kernels_in_bodies(const ir::Recording& recording) {
+  std::set<std::string> kernels;
+  for (const ir::Node& node : recording.nodes) {
+    const auto launch = node.operation->means<ir::Launch>();
+    if (launch && !launch->kernel.code && node.scope != 0 && kernels.size() < 8)
+      kernels.insert(launch->kernel.title());
+  }
+  return kernels.empty() ? ""
+                         : "\n  CUDA allows no kernel that launches kernels in the body of a "
+                           "branch or loop; look at " +
+                               core::join(kernels, ", ");
+}
+
 void write_step(Writer& out) {
   const ir::Step& step = out.step();
   for (const Id node : step.members) out.check_windows(node);
@@ -75,7 +89,9 @@ void Lowering::instantiate(const Environment& environment) try {
   if (has_conditional_) context_->note_conditional_exec();
   lifetime::retrying_if_full(*context_, [&] { make_exec(); });
 } catch (const cuda::Failure& failure) {
-  throw cuda::Failure(failure.what() + captures_unfit_for_bodies(environment), failure.code());
+  throw cuda::Failure(failure.what() + captures_unfit_for_bodies(environment) +
+                          unseen_kernels_in_bodies(*environment.plan.recording),
+                      failure.code());
 }
 
 bool Lowering::is_cheap_to_renew(const Environment& environment) const {
@@ -112,11 +128,23 @@ std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const
   if (timed) start = add_timer(environment.context, {});
 
   std::vector<cudaGraphNode_t> ends(steps.size());
+  std::optional<TrueEdges> true_edges;
+  if (environment.plan.true_edges && !timed) {
+    true_ends_.resize(environment.plan.true_edges->after.size());
+    true_edges.emplace(*environment.plan.true_edges, true_ends_, graph, start);
+  }
   std::vector<cudaGraphNode_t> after;
   for (Id i = 0; i < steps.size(); ++i) {
     after.clear();
     for (const Id earlier : steps[i].after) after.push_back(ends[earlier]);
     if (after.empty() && start != nullptr) after = {start};
+    if (true_edges && true_edges->are_in_force()) {
+      if (steps[i].members.empty()) continue;
+      const std::vector<cudaGraphNode_t> merged =
+          std::exchange(after, true_edges->before(steps[i].members));
+      steps_[scope][i].has_other_edges = after != merged;
+    }
+    const std::vector<cudaGraphNode_t> awaited = true_edges ? after : TrueEdges::Nodes();
     if (timed) after = {add_timer(environment.context, after)};
 
     // Nsight Systems shows a range around a node's creation beside the node's runs.
@@ -124,9 +152,11 @@ std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const
     if (!steps[i].members.empty() && !recording.nodes[steps[i].members[0]].name.empty()) {
       range.emplace(path(recording, recording.nodes[steps[i].members[0]]).c_str());
     }
-    Writer out(*this, environment, request, {scope, i}, graph, after);
+    Writer out(*this, environment, request, {scope, i}, graph, after,
+               true_edges ? &*true_edges : nullptr);
     write_step(out);
-    ends[i] = out.finish_adding();
+    if (!out.has_own_ends()) ends[i] = out.finish_adding();
+    if (true_edges && !out.has_own_ends()) true_edges->note(steps[i].members, awaited, ends[i]);
     const NativeStep& native = steps_[scope][i];
     has_conditional_ = has_conditional_ || native.has_conditional;
     has_priority_ = has_priority_ || out.priority();
@@ -135,6 +165,7 @@ std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const
     if (timed) ends[i] = add_timer(environment.context, {ends[i]});
   }
 
+  if (true_edges && true_edges->are_in_force()) return true_edges->last();
   std::vector<cudaGraphNode_t> last;
   const std::vector<Id> successors = order::count_successors(steps);
   for (Id i = 0; i < steps.size(); ++i) {
@@ -146,6 +177,7 @@ std::vector<cudaGraphNode_t> Lowering::add_scope(Environment& environment, const
 std::vector<cudaGraphNode_t> Lowering::add_all(Environment& environment, const Request& request,
                                                cudaGraph_t graph, cudaGraphNode_t start) {
   std::vector<cudaGraphNode_t> ends = add_scope(environment, request, 0, graph, start);
+  true_ends_ = {};
   monitor_ = environment.monitor;
   if (!monitor_) return ends;
   environment.arguments.clear();

@@ -12,6 +12,7 @@
 #include "lower/monitor.hpp"
 #include "lower/poller.hpp"
 #include "lower/survey.hpp"
+#include "lower/true_edges.hpp"
 
 namespace holdfast::detail::lower {
 
@@ -59,7 +60,7 @@ struct Environment {
   std::shared_ptr<Monitor> monitor{};  // null unless kernels have guards
   std::map<Id, Captured> captures{};
   std::map<Id, std::deque<Captured>> memoized{};  // the latest last
-  std::set<Id> ever_captured{};
+  std::set<Id> ever_captured{};                   // anything
   std::set<const ir::Rewrite*> taken_apart{};
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
   std::map<std::size_t, std::shared_ptr<const cuda::Block>> spares{};  // as in the plan
@@ -100,6 +101,7 @@ struct NativeStep {
   std::vector<Owner> kept{};  // what the nodes point to
   std::optional<cudaGraphConditionalHandle> condition{};
   bool is_chained_kernel = false;
+  bool has_other_edges = false;  // than its step, so none is programmatic
   bool has_conditional = false;
   bool is_capture = false;
   bool was_updated = false;
@@ -169,6 +171,7 @@ class Lowering {
   // In this order, so that the handles go before what their nodes point to.
   std::shared_ptr<Monitor> monitor_;
   std::vector<std::vector<NativeStep>> steps_;
+  TrueEdges::Nodes true_ends_;  // while it is being made
   std::deque<cuda::Timer> timers_;
   std::unique_ptr<cuda::Graph> graph_;
   std::unique_ptr<cuda::GraphExec> exec_;

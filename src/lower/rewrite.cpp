@@ -46,8 +46,10 @@ bool holds(const Writer& out, const ir::Rewrite& rewrite) {
 void write_apart(Writer& out, const ir::Rewrite& rewrite) {
   for (const ir::Step& step : rewrite.steps) {
     const auto* fused = std::get_if<ir::Step::Fused>(&step.form);
-    fused != nullptr ? write_transforms(out, *fused->fusion, step.members)
-                     : write_node(out, step.members[0]);
+    out.part(step.members, [&] {
+      fused != nullptr ? write_transforms(out, *fused->fusion, step.members)
+                       : write_node(out, step.members[0]);
+    });
   }
 }
 

@@ -10,7 +10,7 @@ namespace holdfast::detail::lower {
 /// proved.
 bool holds(const Writer& out, const ir::Rewrite& rewrite);
 
-/// Writes its steps as plain nodes.
+/// Writes its steps as plain nodes, with the edges that they had.
 void write_apart(Writer& out, const ir::Rewrite& rewrite);
 
 /// Adds arguments. Returns the most threads that a slot counted.

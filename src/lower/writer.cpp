@@ -106,7 +106,7 @@ void Writer::kernel(const cuda::Function& function, const ir::Geometry& shape, b
 
 void Writer::chained_kernel(const cuda::Function& function, const ir::Geometry& shape) {
   if (is_adding()) native_.is_chained_kernel = true;
-  const bool programmatic = step().overlaps && function.waits &&
+  const bool programmatic = step().overlaps && function.waits && !native_.has_other_edges &&
                             request_.purpose != Purpose::profile &&
                             lowering_.steps_[index_.scope][step().after[0]].is_chained_kernel;
   write_kernel(function, shape, true, programmatic);
@@ -160,7 +160,10 @@ bool Writer::has_work(Id scope) const {
 }
 
 cudaGraphNode_t Writer::finish_adding() {
-  if (!native_.nodes.empty() && after_.size() == 1) return after_[0];
+  return !native_.nodes.empty() && after_.size() == 1 ? after_[0] : add_meeting();
+}
+
+cudaGraphNode_t Writer::add_meeting() {
   cudaGraphNode_t empty = nullptr;
   cuda::call<cudaGraphAddEmptyNode>(&empty, graph_, after_.data(), after_.size());
   return empty;

@@ -11,14 +11,15 @@ class Writer {
  public:
   /// With no `graph`, it updates. `after` is used as working space.
   Writer(Lowering& lowering, Environment& environment, const Request& request, StepIndex index,
-         cudaGraph_t graph, std::vector<cudaGraphNode_t>& after)
+         cudaGraph_t graph, std::vector<cudaGraphNode_t>& after, TrueEdges* true_edges = nullptr)
       : lowering_(lowering),
         environment_(environment),
         request_(request),
         index_(index),
         native_(lowering.steps_[index.scope][index.step]),
         graph_(graph),
-        after_(after) {}
+        after_(after),
+        true_edges_(true_edges) {}
 
   [[nodiscard]] Environment& environment() const { return environment_; }
   [[nodiscard]] const Request& request() const { return request_; }
@@ -117,6 +118,21 @@ class Writer {
     after_ = std::move(outer_after);
   }
 
+  /// One part of a step that is taken apart, with the nodes that `write` gives. Without true edges
+  /// the parts follow one another.
+  template <class Write>
+  void part(std::span<const Id> members, const Write& write) {
+    if (true_edges_ == nullptr) return write();
+    true_edges_->put_in_force();
+    has_own_ends_ = true;
+    const TrueEdges::Nodes awaited = after_ = true_edges_->before(members);
+    const std::size_t before = native_.nodes.size();
+    write();
+    true_edges_->note(members, awaited, native_.nodes.size() > before ? after_[0] : add_meeting());
+  }
+  /// Whether it was written as such parts, and so has no one last node.
+  [[nodiscard]] bool has_own_ends() const { return has_own_ends_; }
+
   /// Whether a body that has been added is sure to run something, whatever updates follow.
   [[nodiscard]] bool has_work(Id scope) const;
 
@@ -129,6 +145,7 @@ class Writer {
  private:
   NativeStep::Node* next(cudaGraphNodeType type, std::uint64_t fixed);
   void enable_last(bool enabled);
+  cudaGraphNode_t add_meeting();
   void write_kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled,
                     bool programmatic);
 
@@ -139,6 +156,8 @@ class Writer {
   NativeStep& native_;
   cudaGraph_t graph_;
   std::vector<cudaGraphNode_t>& after_;
+  TrueEdges* true_edges_;
+  bool has_own_ends_ = false;
   std::size_t written_ = 0;
   bool refused_ = false;
   mutable std::int64_t room_ = 0;

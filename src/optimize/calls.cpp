@@ -43,6 +43,18 @@ bool reads_grid_length(const ptx::Listing& listing) {
 
 }  // namespace
 
+Calls::Calls(const ir::Recording& recording, code::Architecture gpu)
+    : recording_(recording), gpu_(gpu) {
+  for (ir::Id node = 0; node < recording.nodes.size(); ++node) {
+    for (const ir::Reached& reached : recording.nodes[node].reached) {
+      if (reached.argument == ir::none || reached.begin < 0) continue;
+      auto& view = std::get<ir::View>(widened_.try_emplace(node, recording.operation(node).operands)
+                                          .first->second[reached.argument]);
+      view.bytes = std::max(view.bytes, gsl::narrow<std::size_t>(reached.end));
+    }
+  }
+}
+
 std::string Calls::key_of(const Call& call, std::string key, const ptx::Slice* slice) {
   add_to_key(key, call.grid);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
@@ -79,9 +91,10 @@ void Calls::follow(const ir::Plan& plan) {
 }
 
 const std::vector<ir::Operand>& Calls::operands(ir::Id node) const {
-  const auto generated = transforms_.find(node);
-  return generated != transforms_.end() ? generated->second.operands
-                                        : recording_.operation(node).operands;
+  if (const auto generated = transforms_.find(node); generated != transforms_.end())
+    return generated->second.operands;
+  const auto widened = widened_.find(node);
+  return widened != widened_.end() ? widened->second : recording_.operation(node).operands;
 }
 
 ir::Access Calls::access(const ir::View& view) const {
@@ -197,6 +210,12 @@ Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
   if (launch.shape.constant.cooperative || launch.shape.may_have_clusters())
     return refused("it is cooperative, or runs in clusters");
   if (!recording_.nodes[node].declared.empty()) return refused("it has declared reads or writes");
+  if (std::ranges::any_of(recording_.nodes[node].reached, [&](const ir::Reached& reached) {
+        return reached.argument != ir::none &&
+               (reached.begin < 0 || recording_.operation(node).view(reached.argument).window);
+      }))
+    return refused(
+        "it goes before the start of a slice, or outside a window; pass all that it touches");
   Call call;
   for (const Parameter& parameter : launch.kernel.parameters) call.types.push_back(&parameter.type);
   add_arguments(call, node, params);

@@ -70,6 +70,7 @@ struct Call {
   std::size_t cost = unbounded;  // for one thread
   std::vector<Pattern*> patterns{};
   std::optional<bool> ends_together{};
+  std::optional<std::size_t> time{};
 
   [[nodiscard]] bool is_understood() const { return callee != nullptr && callee->problem.empty(); }
   [[nodiscard]] const ptx::Listing& listing() const { return callee->listing; }
@@ -83,14 +84,13 @@ class Calls {
  public:
   enum class Params : bool { unknown, as_at_first };
 
-  Calls(const ir::Recording& recording, code::Architecture gpu)
-      : recording_(recording), gpu_(gpu) {}
+  Calls(const ir::Recording& recording, code::Architecture gpu);
   /// Takes note of a plan's shared scratch and generated kernels.
   void follow(const ir::Plan& plan);
 
   [[nodiscard]] const ir::Recording& recording() const { return recording_; }
   [[nodiscard]] code::Architecture gpu() const { return gpu_; }
-  /// The call's arguments come first.
+  /// The call's arguments come first. A slice that the kernel goes past is as long as that.
   [[nodiscard]] const std::vector<ir::Operand>& operands(ir::Id node) const;
   /// The memory that it really is: scratch may share its storage.
   [[nodiscard]] ir::Access access(const ir::View& view) const;
@@ -115,6 +115,9 @@ class Calls {
   const ptx::Regions& regions(Call& call, std::size_t argument);
   /// Whether the addresses of `watched`, or the way to them, depend on an argument's value.
   static bool depends_on(Call& call, std::size_t watched, std::size_t argument);
+  /// How long it holds up what comes after it in the same threads, in the units of `Call::cost`:
+  /// that of its slowest thread, with the waits for memory after the first.
+  std::size_t time_of(Call& call);
   /// Whether other work may follow it in the same threads.
   bool can_be_followed(Call& call);
   /// Null if its rounding cannot be stated. May run the assembler.
@@ -156,9 +159,6 @@ class Calls {
   static std::string name_of_pattern(Call& call, std::size_t argument);
   std::size_t cost_of(Call& call);
   const ptx::Footprint& footprint_of(Pattern& pattern);
-  /// Runs `work` with a share of the steps that are left.
-  template <class Work>
-  auto within_budget(std::int64_t most, const Work& work);
 
   const ir::Recording& recording_;
   code::Architecture gpu_;
@@ -173,10 +173,9 @@ class Calls {
   std::unordered_map<std::string, Pattern> patterns_;
   std::unordered_map<std::string, ptx::Regions> regions_;
   std::map<std::tuple<Dealt, Dealt, std::int64_t, std::uint64_t>, ptx::Sharing> sharings_;
-  // Bounds on the time that one graph may take: under a second each.
-  std::int64_t steps_left_ = std::int64_t{1} << 26U;
-  std::int64_t box_steps_left_ = std::int64_t{1} << 23U;
-  int trials_left_ = 32;
+
+  std::map<ir::Id, std::vector<ir::Operand>> widened_;
+  int trials_left_ = 32;  // of the assembler
 };
 
 }  // namespace holdfast::detail::optimize

@@ -11,17 +11,11 @@ namespace {
 constexpr std::int64_t steps_for_a_sample = 1U << 16U;
 constexpr std::int64_t steps_for_a_launch = 1U << 24U;
 constexpr std::int64_t box_steps_for_a_launch = 1U << 22U;
+constexpr std::int64_t box_steps_for_a_time = 1U << 15U;
+
+using Pool = Findings::Pool;
 
 }  // namespace
-
-template <class Work>
-auto Calls::within_budget(std::int64_t most, const Work& work) {
-  std::int64_t budget = std::clamp<std::int64_t>(steps_left_, 0, most);
-  steps_left_ -= budget;
-  auto result = work(budget);
-  steps_left_ += std::max<std::int64_t>(budget, 0);
-  return result;
-}
 
 const ptx::Slice* Calls::slice_of(Call& call, std::optional<std::size_t> watched) {
   const auto [entry, fresh] = call.callee->slices.try_emplace(watched);
@@ -36,19 +30,49 @@ std::size_t Calls::cost_of(Call& call) {
     return slice != nullptr ? cost_of_thread(*slice, call.grid, call.arguments, budget)
                             : std::nullopt;
   };
-  return std::max<std::size_t>(within_budget(steps_for_a_sample, work).value_or(Call::unbounded),
-                               1);
+  const std::string job = key_of(call, "cost " + call.callee->name, nullptr);
+  return std::max<std::size_t>(
+      findings().spend(job, Pool::threads, steps_for_a_sample, work).value_or(Call::unbounded), 1);
+}
+
+std::size_t Calls::time_of(Call& call) {
+  if (call.time) return *call.time;
+  std::size_t time = 0;
+  if (call.listing().has_loop) {
+    const ptx::Slice* slice = slice_of(call, std::nullopt);
+    const std::string job = key_of(call, "time " + call.callee->name, nullptr);
+    time = std::stoul(findings().answer(job, [&] {
+      return std::to_string(findings()
+                                .spend(job, Pool::boxes, box_steps_for_a_time,
+                                       [&](std::int64_t& budget) {
+                                         return slice != nullptr
+                                                    ? time_of_slowest(*slice, call.grid,
+                                                                      call.arguments, budget)
+                                                    : std::nullopt;
+                                       })
+                                .value_or(Call::unbounded));
+    }));
+  } else {
+    for (const ptx::Operation& operation : call.listing().operations)
+      time += operation.cost + operation.stall;
+  }
+  return call.time.emplace(std::max(time - std::min(time, ptx::trip_to_memory),
+                                    call.cost * (1 + call.grid.threads() / (1U << 15U))));
 }
 
 const ptx::Footprint& Calls::footprint_of(Pattern& pattern) {
-  if (pattern.footprint) return *pattern.footprint;
+  if (pattern.footprint) {
+    findings().rely_on(pattern.name);
+    return *pattern.footprint;
+  }
   Call& call = *pattern.call;
   const ptx::Slice* slice = slice_of(call, pattern.argument);
-  return pattern.footprint.emplace(within_budget(steps_for_a_launch, [&](std::int64_t& budget) {
-    return slice != nullptr
-               ? ptx::footprint_of(*slice, call.grid, call.arguments, pattern.argument, budget)
-               : ptx::Footprint{"it does too much to follow"};
-  }));
+  return pattern.footprint.emplace(
+      findings().spend(pattern.name, Pool::threads, steps_for_a_launch, [&](std::int64_t& budget) {
+        return slice != nullptr
+                   ? ptx::footprint_of(*slice, call.grid, call.arguments, pattern.argument, budget)
+                   : ptx::Footprint{"it does too much to follow"};
+      }));
 }
 
 std::string Calls::name_of_pattern(Call& call, std::size_t argument) {
@@ -84,15 +108,17 @@ ptx::Sharing Calls::sharing(Dealt a, Dealt b, std::int64_t distance, std::uint64
   const auto work = [&] {
     const ptx::Footprint& x = footprint_of(*a.first);
     const ptx::Footprint& y = footprint_of(*b.first);
-    steps_left_ -= std::min(std::ssize(x.granules), std::ssize(y.granules)) / 2;
-    const bool are_known = x.problem.empty() && y.problem.empty() && steps_left_ > 0;
+    const auto pay = [&](std::int64_t& budget) {
+      return (budget -= std::min(std::ssize(x.granules), std::ssize(y.granules)) / 2) > 0;
+    };
+    const bool are_known = x.problem.empty() && y.problem.empty() &&
+                           findings().spend(question, Pool::threads, steps_for_a_launch, pay);
     return std::string(
         1, static_cast<char>(
                are_known ? ptx::sharing_between({&x, a.second}, {&y, b.second}, distance, block)
                          : ptx::Sharing::several_blocks));
   };
-  return entry->second =
-             static_cast<ptx::Sharing>(findings().answer(std::move(question), work).at(0));
+  return entry->second = static_cast<ptx::Sharing>(findings().answer(question, work).at(0));
 }
 
 bool Calls::is_one_to_one(const std::vector<Dealt>& patterns) {
@@ -108,15 +134,17 @@ bool Calls::is_one_to_one(const std::vector<Dealt>& patterns) {
 }
 
 const ptx::Regions& Calls::regions(Call& call, std::size_t argument) {
-  const auto [entry, fresh] = regions_.try_emplace(name_of_pattern(call, argument));
-  if (!fresh) return entry->second;
+  const auto [entry, fresh] = regions_.try_emplace("regions " + name_of_pattern(call, argument));
+  if (!fresh) {
+    findings().rely_on(entry->first);
+    return entry->second;
+  }
   const ptx::Slice* slice = slice_of(call, argument);
-  if (slice == nullptr) return entry->second = {"it does too much to follow"};
-  const std::int64_t share = std::min(box_steps_left_, box_steps_for_a_launch);
-  std::int64_t budget = share;
-  entry->second = regions_of(*slice, call.grid, call.arguments, budget);
-  box_steps_left_ -= share - budget;
-  return entry->second;
+  return entry->second = findings().spend(
+             entry->first, Pool::boxes, box_steps_for_a_launch, [&](std::int64_t& budget) {
+               return slice != nullptr ? regions_of(*slice, call.grid, call.arguments, budget)
+                                       : ptx::Regions{"it does too much to follow"};
+             });
 }
 
 bool Calls::depends_on(Call& call, std::size_t watched, std::size_t argument) {
@@ -131,9 +159,10 @@ bool Calls::can_be_followed(Call& call) {
   const auto work = [&](std::int64_t& budget) {
     return slice != nullptr && ends_together(*slice, call.grid, call.arguments, budget) ? "y" : "n";
   };
-  return call.ends_together.emplace(
-      findings().answer(key_of(call, "ends together " + call.callee->name, slice),
-                        [&] { return within_budget(steps_for_a_launch, work); }) == "y");
+  const std::string job = key_of(call, "ends together " + call.callee->name, slice);
+  return call.ends_together.emplace(findings().answer(job, [&] {
+    return findings().spend(job, Pool::threads, steps_for_a_launch, work);
+  }) == "y");
 }
 
 const Callee::Pinned* Calls::pin(Callee& callee) {

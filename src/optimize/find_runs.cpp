@@ -50,7 +50,8 @@ bool RunFinder::reads_a_neighbour(Call* call) {
   const auto [entry, fresh] = reads_a_neighbour_.try_emplace(call);
   if (!fresh) return entry->second;
   const std::string& answer = calls_.remembered("reads a neighbour ", *call, [&] {
-    for (Role& role : roles(*call).all) {
+    Roles own = roles_of(calls_, *call);  // so that a cached answer leaves all as this one does
+    for (Role& role : own.all) {
       for (std::size_t i = 0; i < call->arguments.size(); ++i) {
         if (role.touches(i)) role.use_of(calls_, i);
       }

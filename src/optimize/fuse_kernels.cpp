@@ -14,6 +14,9 @@ namespace {
 
 // The most that fusing may hold up something else, in the cost of one thread: about one launch.
 constexpr std::size_t most_delay = 300;
+// The most that independent branches may wait for one another. Side by side they would need one
+// more launch, for what joins them.
+constexpr std::size_t most_in_series = 2 * most_delay;
 constexpr int most_failures = 6;
 constexpr std::uint64_t most_threads_side_by_side = 1U << 20U;
 // Of all the fused kernels of a graph. The assembler takes about two seconds for so many.
@@ -65,6 +68,12 @@ class Grouper {
     return steps;
   }
 
+  std::size_t time_of(const Lane& lane) {
+    std::size_t time = 0;
+    for (const Lane::Part& part : lane.parts()) time += calls_.time_of(*part.call);
+    return time;
+  }
+
   void grow(Id step, std::size_t successors) {
     Call* const call = calls_.of(steps_[step]);
     if (call == nullptr) return;
@@ -89,7 +98,6 @@ class Grouper {
   /// group yet, so that can make no cycle.
   std::optional<Refusal> join(Id step, Call& call) {
     std::vector<Id> earlier = leaders_of(steps_[step].after);
-    const auto cost = [&](Id one) { return groups_[one].lanes[0].load().cost; };
     if (earlier.empty()) return Refusal{};
     if (!std::ranges::all_of(earlier, [&](Id one) { return groups_[one].is_open; })) {
       const Call* const before = calls_.of(steps_[steps_[step].after.back()]);
@@ -97,19 +105,21 @@ class Grouper {
         return Refusal{before->problem, steps_[steps_[step].after.back()].members[0]};
       return Refusal{"other nodes come between them, or wait for the first"};
     }
-    std::ranges::stable_sort(earlier, std::greater{}, cost);
+    const auto time = [&](Id one) { return time_of(groups_[one].lanes[0]); };
+    if (earlier.size() > 1) std::ranges::stable_sort(earlier, std::greater{}, time);
     LaneGroup& main = groups_[earlier[0]];
-    std::size_t added = call.cost;
+    std::size_t in_series = 0;
     std::size_t edges_out = main.edges_out;
     Refusal holds_up{"other nodes would have to wait longer"};
     for (const Id other : std::span(earlier).subspan(1)) {
-      added += cost(other);
+      in_series += time(other) + ptx::trip_to_memory;
       edges_out += groups_[other].edges_out;
-      if (cost(other) > most_delay || leaders_of(groups_[other].after) != leaders_of(main.after))
+      if (in_series > most_in_series || leaders_of(groups_[other].after) != leaders_of(main.after))
         return holds_up;
     }
     edges_out -= steps_[step].after.size();
-    if (edges_out > 0 && (main.delay + added > most_delay || earlier.size() > 1)) return holds_up;
+    const std::size_t delay = edges_out > 0 ? main.delay + calls_.time_of(call) : 0;
+    if (edges_out > 0 && (delay > most_delay || earlier.size() > 1)) return holds_up;
 
     // A pair that keeps failing with new arguments would use up the analysis's time.
     auto& [failures, last_refusal] =
@@ -129,7 +139,7 @@ class Grouper {
     }
     failures = 0;
     if (earlier.size() > 1) main.lanes[0] = std::move(copy);
-    main.delay = edges_out > 0 ? main.delay + added : 0;
+    main.delay = delay;
     main.edges_out = edges_out;
     groups_[step] = std::exchange(main, {});
     for (const Id other : earlier) absorb_steps(step, other);
@@ -150,11 +160,12 @@ class Grouper {
         if (earlier != leader(i)) waiting[earlier].push_back(leader(i));
       }
     }
+
     std::map<std::pair<std::vector<Id>, std::vector<Id>>, Id> hosts;
     for (Id i = 0; i < steps_.size(); ++i) {
       if (groups_[i].lanes.empty()) continue;
       // A long lane may share a launch only with those that hold up the same steps.
-      const bool is_light = groups_[i].lanes[0].load().cost <= 2 * most_delay;
+      const bool is_light = time_of(groups_[i].lanes[0]) <= 2 * most_delay;
       const auto [host, fresh] = hosts.try_emplace(
           {leaders_of(groups_[i].after), is_light ? std::vector{ir::none} : leaders_of(waiting[i])},
           i);

@@ -1,6 +1,10 @@
 #include "optimize/optimize.hpp"
 
+#include <gsl/narrow>
+
+#include <algorithm>
 #include <cstdlib>
+#include <ranges>
 
 #include "core/trace_range.hpp"
 #include "optimize/calls.hpp"
@@ -8,9 +12,26 @@
 
 namespace holdfast::detail::optimize {
 
+namespace {
+
+ir::TrueEdges edges_of(const Plan& plan) {
+  const auto nodes = gsl::narrow<Id>(plan.recording->nodes.size());
+  ir::TrueEdges edges{std::vector<std::vector<Id>>(nodes), nodes};
+  for (const Schedule& steps : plan.schedules) {
+    std::vector<Id> items;
+    for (const Step& step : steps) {
+      items.push_back(step.members.empty() ? gsl::narrow<Id>(edges.after.size()) : step.members[0]);
+      if (step.members.empty()) edges.after.emplace_back();
+      for (const Id earlier : step.after) edges.after[items.back()].push_back(items[earlier]);
+    }
+  }
+  return edges;
+}
+
+}  // namespace
+
 bool checks_all_bounds(Where where) {
-  const char* const setting = std::getenv("HOLDFAST_CHECK_BOUNDS");
-  const std::string_view value = setting != nullptr ? setting : "";
+  const std::string_view value = core::setting("HOLDFAST_CHECK_BOUNDS");
   if (!value.empty() && value != "0" && value != "1")
     core::fail(where, "HOLDFAST_CHECK_BOUNDS is ", core::in_quotes(value), "; it must be 1 or 0");
   return value == "1";
@@ -29,8 +50,14 @@ Plan optimize(Plan plan, const Goal& goal) {
   if (full) plan = share_scratch(std::move(plan), goal.gpu);
   if (full) calls.follow(plan);
   const bool rewrites = full && !goal.checks_bounds;
-  if (rewrites && goal.fuses_kernels) plan = tile_stencils(std::move(plan), calls, goal);
-  if (rewrites && goal.fuses_kernels) plan = fuse_kernels(std::move(plan), calls);
+  if (rewrites && goal.fuses_kernels) {
+    auto edges = std::make_shared<const ir::TrueEdges>(edges_of(plan));
+    plan = fuse_kernels(tile_stencils(std::move(plan), calls, goal), calls);
+    if (std::ranges::any_of(plan.schedules | std::views::join, [](const Step& step) {
+          return step.is<Step::Welded>() || step.is<Step::Tiled>();
+        }))
+      plan.true_edges = std::move(edges);
+  }
   if (full) plan = gather_transfers(std::move(plan));
   if (full) plan = join_host_nodes(std::move(plan));
   if (goal.poll_host_nodes) plan = poll_host_steps(std::move(plan));

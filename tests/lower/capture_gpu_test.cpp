@@ -136,29 +136,32 @@ GPU_TEST("the values that a capture was given last as long as the launches that 
   CHECK(exec.read(log) == Ints{4, 1, 2, 3, 4});
 }
 
-GPU_TEST("a first capture that records nothing gets a warning, and a later one does not") {
+GPU_TEST("a capture that records nothing is refused, unless it has nothing to do or has worked") {
   hf::GraphBuilder g;
-  const auto data = g.device_buffer({7});
-  const auto works = g.param(false);
-  g.capture([](cudaStream_t stream, int* p,
-               bool on) { return on ? cudaMemsetAsync(p, 0, 4, stream) : cudaSuccess; },
-            data, works)
+  const auto data = g.device_buffer({7, 7});
+  const auto count = g.param(0);
+  const auto length = g.param(1);
+  const auto factor = g.param(0.F);
+  g.capture(
+       [](cudaStream_t stream, int* p, int n, float f) {
+         return n > 0 && f > 0 ? cudaMemsetAsync(p, 0, sizeof(int), stream) : cudaSuccess;
+       },
+       data.first(length), count, factor)
       .named("clear");
-  const hf::Graph graph = g.build();
-  {
-    const test::Variable strict("HOLDFAST_WARNINGS", "error");
-    test::refuses([&] { return graph.instantiate(); }, {"clear", "recorded nothing", "stream"});
-  }
-  hf::GraphExec exec;
-  CHECK(test::contains(test::output_of([&] { exec = graph.instantiate(); }, stderr),
-                       "recorded nothing"));
-  CHECK(test::contains(graph.explain(), "recorded nothing"));
-  const test::Variable strict("HOLDFAST_WARNINGS", "error");
-  for (const bool on : {true, false}) {
-    exec.set(works, on);
+  hf::GraphExec exec = g.instantiate();  // an integer is 0
+  exec.set(count, 1);
+  exec.set(length, 0);
+  exec.run();  // a window is empty
+  exec.set(length, 1);
+  test::refuses([&] { exec.run(); }, {"clear", "recorded nothing", "stream"});
+  for (const float value : {1.F, 0.F}) {
+    exec.set(factor, value);
     exec.run();
   }
-  CHECK(exec.read(data) == Ints{0});
+  CHECK(exec.read(data) == Ints{0, 7});
+
+  g.capture([](cudaStream_t /*ignored*/, int* /*ignored*/) {}, data).named("idle");
+  test::refuses([&] { return g.instantiate(); }, {"idle", "recorded nothing"});
 }
 
 GPU_TEST("what a capture records that its body cannot hold is named, with the node") {

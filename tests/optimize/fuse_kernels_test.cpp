@@ -269,3 +269,66 @@ TEST_CASE("rounding is pinned as the assembler chose it, or the kernel is left a
   CHECK(contains(Pair("out[I] = __fdividef(in[I], out[I]) + 1;", own).g.build().explain(),
                  "could not be pinned"));
 }
+
+TEST_CASE("a register family in inline assembly hides only its own members") {
+  const auto reading = [](const std::string& declaration) {
+    return R"(int j = I; asm("{ .reg .b32 )" + declaration +
+           R"(; add.s32 %0, %0, 1; }" : "+r"(j)); if (j < n) out[I] = in[j];)";
+  };
+  for (const char* declaration : {"%%r<1>", "%%rd<1>", "t<4>"}) {
+    CAPTURE(declaration);
+    CHECK(fused_ptx(Pair(own, reading(declaration)).g).empty());
+  }
+  CHECK_FALSE(
+      fused_ptx(
+          Pair(
+              own,
+              R"(int j; asm("{ .reg .b32 t<2>; mov.b32 t1, %1; mov.b32 %0, t1; }" : "=r"(j) : "r"(I)); out[j] = in[j];)")
+              .g)
+          .empty());
+}
+
+TEST_CASE("threads with an atomic of a block's scope stay in their blocks") {
+  const auto is_packed = [](const std::string& atomic) {
+    hf::GraphBuilder g;
+    g.kernel(kernel(atomic + "(&out[blockIdx.x], 1.f);"), {.grid = 4096, .block = 12},
+             g.device_buffer<float>(4096), nullptr, 0);
+    return contains(g.build().explain(), " became ");
+  };
+  CHECK(is_packed("atomicAdd"));
+  CHECK_FALSE(is_packed("atomicAdd_block"));
+}
+
+TEST_CASE("a read past a slice is fused as what it is") {
+  const auto fuses = [](const std::string& index) {
+    hf::GraphBuilder g;
+    const Floats data = g.device_buffer<float>(n);
+    g.kernel(kernel(own), hf::cover(n), data, data, n);
+    g.kernel(kernel("out[I] = in[" + index + "];"), hf::cover(n), g.device_buffer<float>(n),
+             data.first(1), n);
+    return !fused_ptx(g).empty();
+  };
+  CHECK(fuses("I"));
+  CHECK_FALSE(fuses("I * 5 % n"));
+  CHECK_FALSE(fuses("n - 1 - I"));
+}
+
+TEST_CASE("branches that are slow for any thread are not put in series") {
+  const auto steps_for = [](const std::string& branch) {
+    hf::GraphBuilder g;
+    const Floats parts = g.device_buffer<float>(1024);
+    for (std::size_t i = 0; i < 4; ++i)
+      g.kernel(kernel(branch), {.block = 256}, parts.slice(256 * i, 256),
+               g.device_buffer<float>(4096), 4096);
+    g.kernel(kernel("out[I] = in[I] + in[I + 256] + in[I + 512] + in[I + 768];"), {.block = 256},
+             g.device_buffer<float>(256), parts, 0);
+    return test::optimized(g.build()).schedules[0].size();
+  };
+  CHECK(steps_for("out[I] = I;") == 1);
+  CHECK(
+      steps_for(
+          "float x = I; if (I == 77) for (int j = 0; j < n; ++j) x = fmaf(x, x, 1); out[I] = x;") >
+      1);
+  CHECK(steps_for("int j = I; _Pragma(\"unroll\") for (int hop = 0; hop < 12; ++hop) j = "
+                  "int(in[j]) & 4095; out[I] = j;") > 1);
+}

@@ -172,9 +172,9 @@ TEST_CASE("tiles fit the GPU, and heavy arithmetic on a large grid is not recomp
   CHECK(test::optimized(heavy.g.build(), {.capacity = {1}}).spares.empty());
 }
 
-TEST_CASE("an output that is switched off with an empty slice is no field") {
+TEST_CASE("an output that is switched off with an empty buffer is no field") {
   Steps steps(jacobi, 8);
-  steps.table = steps.table.slice(0, 0);
+  steps.table = steps.g.device_buffer<int>(0);
   steps.add(kernel("if (x < n && y < n && in[i] < 0) table[i - 1] = 1;"), side);
   CHECK(contains(steps.explained(), "it may store outside its slice"));
 }
