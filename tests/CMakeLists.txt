@@ -1,5 +1,4 @@
-holdfast_header_package(doctest_headers doctest doctest::doctest
-  https://github.com/doctest/doctest.git v2.4.11 .)
+holdfast_headers(doctest_headers doctest/doctest.h doctest-dev https://github.com/doctest/doctest.git v2.4.11 .)
 option(HOLDFAST_TEST_TOOLCHAIN "Test compile errors, packaging and the docs" ON)
 
 # Optimising the tests themselves would take longer than running them.
@@ -20,7 +19,7 @@ add_library(holdfast_test_support STATIC
   support/planted.cpp support/toolkit.cpp)
 target_link_libraries(holdfast_test_support PUBLIC holdfast::holdfast Threads::Threads)
 target_include_directories(holdfast_test_support PUBLIC . ../src)
-target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_GSL_HEADERS})
+target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_HEADERS})
 target_compile_definitions(holdfast_test_support PUBLIC
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUDA_BIN_DIR="${holdfast_nvcc_dir}"
   $<$<BOOL:${HOLDFAST_FAULT_INJECTION}>:HOLDFAST_FAULT_INJECTION>)
@@ -45,11 +44,13 @@ holdfast_test_program(holdfast_tests ${files} compile/fuzz_parsers.cpp)
 target_precompile_headers(holdfast_tests PRIVATE ${common_headers} <doctest/doctest.h> <holdfast/holdfast.hpp>)
 holdfast_add_kernels(holdfast_tests NAME ahead_of_time SOURCES compile/ahead/first.cu compile/ahead/second.cu
   ARCHITECTURES 80 90 FLAGS "-DGREETING=\"it's $(here), `now`\"" INSTANTIATE "scale<unsigned>" "scale<Pair>")
+add_test(NAME support/filter_that_matches_nothing COMMAND holdfast_tests --source-file=nothing)
+set_tests_properties(support/filter_that_matches_nothing PROPERTIES PASS_REGULAR_EXPRESSION "No test matches")
 
 add_executable(holdfast_endings lifetime/endings.cpp)
 target_link_libraries(holdfast_endings PRIVATE holdfast_test_support)
 foreach(ending fault polled-fault leave-main static-exec late-static-exec thread-local-exec
-               dropped-in-callback moved-from reset reset-without-drain out-of-memory)
+               dropped-in-callback exit-in-host-node moved-from reset reset-without-drain out-of-memory)
   holdfast_test(lifetime/ending/${ending} holdfast_endings "--test-case=${ending}:*")
   set_tests_properties(lifetime/ending/${ending} PROPERTIES FAIL_REGULAR_EXPRESSION "holdfast: ")
 endforeach()

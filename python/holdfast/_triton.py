@@ -32,7 +32,6 @@ class Described(NamedTuple):
     threads: int
     shared_bytes: int
     cooperative: bool
-    makes_pointers: bool
 
 
 def describe(compiled: Any) -> Described:
@@ -56,7 +55,6 @@ def describe(compiled: Any) -> Described:
         32 * metadata.num_warps,
         metadata.shared,
         bool(getattr(metadata, "launch_cooperative_grid", False)),
-        "tt.int_to_ptr" in compiled.asm["ttir"],
     )
 
 

@@ -102,7 +102,7 @@ KernelObject from_triton(nb::handle compiled, Where where) {
 
   const std::string text = text_of(described.attr("ptx"));
   const std::string name = text_of(described.attr("name"));
-  const bool makes_pointers = nb::cast<bool>(described.attr("makes_pointers"));
+
   KernelObject made(unlocked([&] {
     const Module module = load(text, where);
     std::ignore = (module.*Erased::kernel)(name, parameters, where);  // checks them against the PTX
@@ -110,7 +110,7 @@ KernelObject from_triton(nb::handle compiled, Where where) {
     const auto kernel = std::make_shared<code::Kernel>(
         *Access::inside((module.*Erased::kernel)(name, parameters, where)));
     kernel->multiples = multiples;
-    kernel->makes_pointers = makes_pointers;
+
     return Access::make<Kernel>(code::KernelPointer(kernel));
   }));
   made.triton = launch;

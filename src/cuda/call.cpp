@@ -1,11 +1,22 @@
 #include "cuda/call.hpp"
 
 #include <atomic>
+#include <thread>
 #include <utility>
 
 namespace holdfast::detail::cuda {
 
+namespace {
+std::atomic<std::thread::id> exiting_thread;
+}
+
+void note_exit_in_host_node() noexcept { exiting_thread = std::this_thread::get_id(); }
+
 void fail(cudaError_t status, std::string_view call) {
+  // Not for ever, since a static destructor may be joining this thread.
+  if (const std::thread::id exiting = exiting_thread;
+      exiting != std::thread::id() && exiting != std::this_thread::get_id())
+    std::this_thread::sleep_for(std::chrono::seconds(10));
   const bool no_gpu = status == cudaErrorInsufficientDriver || status == cudaErrorNoDevice ||
                       status == cudaErrorStubLibrary;
   throw Failure(

@@ -15,6 +15,10 @@ class Failure : public CudaError {
   using CudaError::CudaError;
 };
 
+/// Call when `exit` is called in a host node. CUDA then shuts down under the other threads, whose
+/// calls fail. Such a thread waits for the end of the process, since an exception would abort it.
+void note_exit_in_host_node() noexcept;
+
 [[noreturn]] void fail(cudaError_t status, std::string_view call);
 
 inline void check(cudaError_t status, std::string_view call) {

@@ -3,6 +3,11 @@
 #include <gsl/narrow>
 
 #include "check/check.hpp"
+#include "check/effects.hpp"
+#include "ir/names.hpp"
+#include "order/build.hpp"
+#include "order/loops.hpp"
+#include "record/subgraph.hpp"
 
 namespace holdfast::detail::exec {
 
@@ -12,7 +17,8 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
       nodes_of_buffer(recording().buffers.size()),
       nodes_of_param(recording().params.size()),
       step_of_node(recording().nodes.size(), ir::none),
-      tiled_loop_of_scope(plan.schedules.size(), ir::none) {
+      tiled_loop_of_scope(plan.schedules.size(), ir::none),
+      loops_with_flags(order::loops_with_flags(recording())) {
   for (Id node = 0; node < recording().nodes.size(); ++node) {
     const auto add_to = [&](std::vector<Id>& nodes) {
       if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
@@ -40,11 +46,40 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
   }
 }
 
+BuiltGraph::BuiltGraph(ir::Recording recording, code::Architecture gpu, Where where)
+    : gpu_(gpu), where_(where) {
+  if (recording.deferred.empty()) {
+    written_ = ordered(std::move(recording));
+  } else {
+    outline_.emplace(std::move(recording)).names = ir::make_name_index();
+  }
+}
+
+ir::Plan BuiltGraph::ordered(ir::Recording recording) const {
+  return order::build(check::with_effects(record::with_all_subgraphs(std::move(recording)), gpu_),
+                      where_);
+}
+
+const ir::Plan& BuiltGraph::written() const {
+  const std::lock_guard lock(ordering_);
+  if (!written_) written_ = ordered(*outline_);
+  return *written_;
+}
+
+std::shared_ptr<const check::Refusals> BuiltGraph::refusals(code::Architecture gpu) const {
+  const std::lock_guard lock(proving_);
+  auto& known = refusals_[gpu];
+  if (!known)
+    known =
+        std::make_shared<const check::Refusals>(check::find_refusals(*written().recording, gpu));
+  return known;
+}
+
 std::shared_ptr<const IndexedPlan> BuiltGraph::optimized(const optimize::Goal& goal) const {
   const std::lock_guard lock(mutex_);
   auto& indexed = optimized_[goal];
   if (indexed) return indexed;
-  ir::Plan plan = optimize::optimize(written_, goal);
+  ir::Plan plan = optimize::optimize(written(), goal);
   if (goal.checks_bounds) plan = check::with_guards(std::move(plan), goal.gpu);
   return indexed = std::make_shared<const IndexedPlan>(std::move(plan));
 }

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "check/refusals.hpp"
 #include "lower/lower.hpp"
 #include "optimize/optimize.hpp"
 
@@ -22,19 +23,35 @@ struct IndexedPlan {
   std::vector<lower::StepIndex> steps;  // of all scopes
   std::vector<Id> step_of_node;         // into `steps`; `none` for a subgraph's markers
   std::vector<Id> tiled_loop_of_scope;  // likewise: the step that does a body's work, or `none`
+  std::vector<Id> loops_with_flags;
 };
 
 /// What is behind a `Graph`: the plan as written, and each optimised form of it once it is asked
 /// for.
 class BuiltGraph {
  public:
-  explicit BuiltGraph(ir::Plan written) : written_(std::move(written)) {}
+  /// Orders the recording for the code of `gpu`: now or, if it has deferred subgraphs, when that is
+  /// first needed.
+  BuiltGraph(ir::Recording recording, code::Architecture gpu, Where where);
 
-  [[nodiscard]] const ir::Plan& written() const { return written_; }
+  /// Has the graph's own buffers and params, and counts all its nodes.
+  [[nodiscard]] const ir::Recording& outline() const {
+    return outline_ ? *outline_ : *written_->recording;
+  }
+  [[nodiscard]] const ir::Plan& written() const;
   [[nodiscard]] std::shared_ptr<const IndexedPlan> optimized(const optimize::Goal& goal) const;
+  [[nodiscard]] std::shared_ptr<const check::Refusals> refusals(code::Architecture gpu) const;
 
  private:
-  ir::Plan written_;
+  [[nodiscard]] ir::Plan ordered(ir::Recording recording) const;
+
+  code::Architecture gpu_;
+  Where where_;
+  std::optional<ir::Recording> outline_;  // only if it has deferred subgraphs
+  mutable std::mutex ordering_;
+  mutable std::optional<ir::Plan> written_;
+  mutable std::mutex proving_;
+  mutable std::map<code::Architecture, std::shared_ptr<const check::Refusals>> refusals_;
   mutable std::mutex mutex_;
   mutable std::map<optimize::Goal, std::shared_ptr<const IndexedPlan>> optimized_;
 };

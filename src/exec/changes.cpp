@@ -22,8 +22,9 @@ void Changes::note_host_steps() {
 }
 
 void Changes::note_switch(Id node) {
-  const Id last = node + plan_.recording().nodes[node].inlined.value_or(0);
-  for (Id member = node; member <= last; ++member) note(member);
+  note(node);
+  const auto [first, count] = plan_.recording().nodes[node].inlined.value_or(ir::Node::Range{});
+  for (Id member = first; member < first + count; ++member) note(member);
 }
 
 }  // namespace holdfast::detail::exec

@@ -58,6 +58,7 @@ void Exec::set(const detail::Handle& param, Value value, Where where) {
     core::fail(where, context(), ":\n", error.what());
   }
   forget_captures(changes_.note_param(id), garbage);
+  if (judge_) judge_->note_param(id);
   // Through a derived argument or a capture, a launch may be using what the old value owns.
   if (!type.trivial) timeline_.retire(std::move(value.object), garbage);
 }
@@ -69,6 +70,8 @@ void Exec::bind(const detail::Region& buffer, const detail::Region& memory, Wher
   const std::lock_guard lock(mutex_);
   const ir::Place before = storage_.state().place(view);
   Owner replaced = storage_.bind(view, memory, *context_, where);
+  if (judge_ && recording().buffers[view.buffer].window)
+    judge_->note_binding(view.buffer, memory.count * memory.element->size);
   if (storage_.state().place(view) != before)
     forget_captures(changes_.note_buffer(view.buffer), garbage);
   if (replaced) std::ignore = timeline_.is_idle();
@@ -81,6 +84,7 @@ void Exec::set_enabled(const detail::Handle& node, bool enabled, Where where) {
   if (storage_.state().disabled[id] != enabled) return;
   storage_.state().disabled[id] = !enabled;
   changes_.note_switch(id);
+  has_new_switches_ = true;
 }
 
 Backing Exec::backing(const detail::Region& buffer, Where where) const {
@@ -185,8 +189,8 @@ detail::Region Exec::share(const detail::Region& buffer, Where where) {
   }
   flush_writes(garbage);
   if (!found.is_shared) storage_.share(found.place.space);
-  const auto origin = std::make_shared<detail::Origin>(
-      detail::Origin{ir::Allocation{found.place.address, std::move(found.owner), where}});
+  const auto origin = std::make_shared<detail::Origin>(detail::Origin{
+      ir::Allocation{found.place.address, found.bytes, std::move(found.owner), where}});
   return {{origin}, 0, buffer.count, buffer.element, buffer.space, buffer.read_only};
 }
 

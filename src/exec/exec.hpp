@@ -24,7 +24,8 @@ class Exec {
                                       Where where);
   /// The same for any goal, in the current context.
   static std::shared_ptr<Exec> create(const BuiltGraph& graph, const optimize::Goal& goal,
-                                      std::shared_ptr<SharedScratch> scratch, Where where);
+                                      std::shared_ptr<SharedScratch> scratch, Where where,
+                                      std::shared_ptr<const check::Refusals> refusals = nullptr);
 
   [[nodiscard]] const ir::Recording& recording() const { return indexed_->recording(); }
 
@@ -56,12 +57,16 @@ class Exec {
 
  private:
   Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
-       std::shared_ptr<SharedScratch> scratch, Where where);
+       std::shared_ptr<SharedScratch> scratch, std::shared_ptr<const check::Refusals> refusals,
+       Where where);
   static void retire(Exec* exec) noexcept;
 
   [[nodiscard]] Backing backing(const detail::Region& buffer, Where where) const;
   void forget_captures(const std::vector<Id>& nodes, Garbage& garbage);
-  void bring_up_to_date(Garbage& garbage, Where where);
+  /// Throws for what is wrong only once all changes are made.
+  void check_launch(Where where);
+  void leave_arena(Garbage& garbage);
+  void bring_up_to_date(Garbage& garbage);
   [[nodiscard]] lower::Request next_request() const;
   void renew();
   /// As `timeline_.add`, for work that uses scratch.
@@ -81,7 +86,10 @@ class Exec {
   cuda::ContextPointer context_;
   std::shared_ptr<lower::Failures> failures_ = std::make_shared<lower::Failures>(true);
   cuda::PooledStream stream_;
-  std::shared_ptr<SharedScratch> scratch_;  // null unless it has an arena
+  std::shared_ptr<SharedScratch> scratch_;           // null unless it has an arena
+  std::shared_ptr<const check::Refusals> refusals_;  // null unless it refuses mistakes
+  std::optional<check::LaunchJudge> judge_;
+  bool has_new_switches_ = false;
   Storage storage_;
   Writes writes_;
   Timeline timeline_;
@@ -97,6 +105,7 @@ class Exec {
   Changes changes_;
   std::uint64_t launches_ = 0;
   std::size_t lowerings_ = 0;
+  std::size_t parked_ = 0;  // lowerings, since it last had those destroyed
 };
 
 }  // namespace holdfast::detail::exec

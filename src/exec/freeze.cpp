@@ -71,6 +71,7 @@ std::unique_ptr<cuda::Graph> make_native(const BuiltGraph& graph, Where where) {
   }
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
+
   const auto indexed = graph.optimized({optimize::Level::edges, false, context->architecture()});
   const Storage storage(*indexed, context, cuda::PooledStream(context).get(), nullptr);
   lower::Environment environment(indexed->plan, storage.state(), context);

@@ -9,10 +9,14 @@
 #include "lifetime/memory.hpp"
 #include "lifetime/release.hpp"
 #include "lifetime/streams.hpp"
+#include "order/loops.hpp"
 
 namespace holdfast::detail::exec {
 
 namespace {
+
+// Of an exec's old lowerings that cannot be destroyed without a wait. Each holds about 230 KB.
+constexpr std::size_t most_spent = 48;
 
 /// Making a process's first context takes long enough to optimise a graph meanwhile. If that fails,
 /// it is simply done again, and throws then.
@@ -22,7 +26,10 @@ std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptio
   const optimize::Goal goal =
       optimize::goal_for(options, cuda::current_architecture(), cuda::current_capacity());
   return std::async(std::launch::async | std::launch::deferred,
-                    [&graph, goal] { std::ignore = graph.optimized(goal); });
+                    [&graph, goal, proves = options.refuse_mistakes && !options.check_bounds] {
+                      std::ignore = graph.optimized(goal);
+                      if (proves) std::ignore = graph.refusals(goal.gpu);
+                    });
 }
 
 }  // namespace
@@ -32,15 +39,20 @@ std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOpt
   const core::TraceRange range("instantiate");
   [[maybe_unused]] const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
-  const Arena* const arena = options.scratch.arena;
+  const Arena* const arena = options.scratch.get();
   if (arena != nullptr && !Access::inside(*arena)) core::fail(where, "this arena was moved from");
+  std::shared_ptr<const check::Refusals> refusals;
+  if (options.refuse_mistakes && !options.check_bounds)
+    refusals = graph.refusals(context->architecture());
+  if (refusals && !refusals->always.empty()) throw GraphError(refusals->always);
   return create(graph,
                 optimize::goal_for(options, context->architecture(), cuda::current_capacity()),
-                arena != nullptr ? Access::inside(*arena) : nullptr, where);
+                arena != nullptr ? Access::inside(*arena) : nullptr, where, std::move(refusals));
 }
 
 std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const optimize::Goal& goal,
-                                   std::shared_ptr<SharedScratch> scratch, Where where) {
+                                   std::shared_ptr<SharedScratch> scratch, Where where,
+                                   std::shared_ptr<const check::Refusals> refusals) {
   const cuda::ContextPointer context = cuda::Context::current();
   const cuda::Scope scope(*context);
   lifetime::limit_parked_execs(*context);
@@ -53,20 +65,24 @@ std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const optimize::Goal
       scratch && scratch->bytes() < needed)
     core::fail(where, "the arena has ", scratch->bytes(), " bytes, and this graph's scratch needs ",
                needed);
-  return {new Exec(std::move(indexed), context, std::move(scratch), where), &retire};
+  return {new Exec(std::move(indexed), context, std::move(scratch), std::move(refusals), where),
+          &retire};
 }
 
 Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
-           std::shared_ptr<SharedScratch> scratch, Where where)
+           std::shared_ptr<SharedScratch> scratch, std::shared_ptr<const check::Refusals> refusals,
+           Where where)
     : indexed_(std::move(indexed)),
       context_(context),
       stream_(context),
       scratch_(std::move(scratch)),
+      refusals_(std::move(refusals)),
       storage_(*indexed_, context, stream_.get(), scratch_ ? scratch_->block() : nullptr),
       writes_(context),
       timeline_(context),
       environment_(indexed_->plan, storage_.state(), context),
       changes_(*indexed_) {
+  if (refusals_) judge_.emplace(recording(), *refusals_, context->architecture());
   lifetime::retrying_if_full(*context, [&] { environment_.functions.load_all(indexed_->plan); });
   environment_.monitor = lower::Monitor::create(indexed_->plan, context, stream_.get(), failures_);
   if (indexed_->plan.schedules.size() > 1) context->reserve_streams();
@@ -76,7 +92,8 @@ Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointe
   if (storage_.has_unbound_port()) return;
   try {
     Garbage garbage;
-    bring_up_to_date(garbage, where);
+    storage_.check_bindings(where);
+    bring_up_to_date(garbage);
   } catch (const ir::OutOfRange&) {  // NOLINT(bugprone-empty-catch): `launch` throws it, if it
                                      // still holds
   }
@@ -125,8 +142,16 @@ void Exec::renew() {
   }
 }
 
-void Exec::bring_up_to_date(Garbage& garbage, Where where) {
+void Exec::check_launch(Where where) {
   storage_.check_bindings(where);
+  if (judge_) judge_->check(storage_.state());
+  if (!has_new_switches_) return;
+  for (const Id loop : indexed_->loops_with_flags)
+    order::refuse_if_endless(recording(), loop, &storage_.state());
+  has_new_switches_ = false;
+}
+
+void Exec::bring_up_to_date(Garbage& garbage) {
   lowering_&& changes_.empty() ? renew() : renewal_.note_change();
   if (lowering_ && changes_.empty()) return;
   if (lowering_ && launches_ == 0 && changes_.size() >= Renewal::least_steps &&
@@ -147,7 +172,10 @@ void Exec::bring_up_to_date(Garbage& garbage, Where where) {
 }
 
 void Exec::retire_lowering(std::shared_ptr<lower::Lowering> lowering) {
-  constexpr std::size_t most_spent = 64;
+  if (lowering->disposal() == lower::Disposal::parked && ++parked_ > most_spent) {
+    context_->parked().destroy();
+    parked_ = 0;
+  }
   (lowering->disposal() == lower::Disposal::destroyed_with_a_wait ? spent_ : retired_)
       .push_back(std::move(lowering));
   if (spent_.size() > most_spent)
@@ -195,7 +223,8 @@ void Exec::run(Where where) {
 }
 
 Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
-  bring_up_to_date(garbage, where);
+  check_launch(where);
+  bring_up_to_date(garbage);
   if (environment_.monitor) failures_->collect();  // makes room for this launch's fault
   cudaGraphExec_t graph = lowering_->exec();
   add_work(stream, writes_.empty() ? graph : nullptr, [&] {
@@ -210,10 +239,19 @@ Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   return detail::Access::make<Launch>(timeline_.end(), failures_, ++launches_);
 }
 
+/// Replays of a capture cannot take turns with other execs, so they need scratch of their own.
+void Exec::leave_arena(Garbage& garbage) {
+  const auto block =
+      lifetime::allocate(context_, Space::device, indexed_->plan.layout.scratch_bytes);
+  for (const Id buffer : storage_.move_scratch(block))
+    forget_captures(changes_.note_buffer(buffer), garbage);
+  timeline_.retire(std::exchange(scratch_, nullptr), garbage);
+}
+
 Launch Exec::join_capture(cudaStream_t stream, Garbage& garbage, Where where) {
-  storage_.check_bindings(where);
+  check_launch(where);
   flush_writes(garbage);
-  if (scratch_) add_work(stream_.get(), nullptr, [] {});
+  if (scratch_) leave_arena(garbage);
   // Replays must come after what the exec has in flight. The snapshot keeps the event from being
   // reused.
   const cuda::EventPointer in_flight = timeline_.is_idle() ? nullptr : timeline_.end();

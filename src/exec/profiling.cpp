@@ -32,7 +32,7 @@ Profile Exec::profile(Where where) {
   Garbage garbage;
   const auto failures = std::make_shared<lower::Failures>(true);
   std::unique_lock lock(mutex_);
-  storage_.check_bindings(where);
+  check_launch(where);
   flush_writes(garbage);
   const auto timed = std::make_shared<lower::Lowering>(
       environment_, lower::Request{lower::Purpose::profile, failures});

@@ -156,6 +156,20 @@ Owner Storage::bind(const ir::View& view, const detail::Region& memory,
   return std::exchange(slot, std::move(backing)).owner;
 }
 
+std::vector<Id> Storage::move_scratch(std::shared_ptr<const cuda::Block> block) {
+  std::vector<Id> moved;
+  for (Id id = 0; id < state_.places.size(); ++id) {
+    if (indexed_.recording().buffers[id].storage != ir::Storage::scratch ||
+        state_.places[id].address == nullptr)
+      continue;
+    state_.places[id].address = block->data() + (state_.places[id].address - scratch_->data());
+    state_.owners[id] = block;
+    moved.push_back(id);
+  }
+  scratch_ = std::move(block);
+  return moved;
+}
+
 bool Storage::has_unbound_port() const {
   return std::ranges::any_of(ports_, [&](Id port) { return !bound_.contains(port); });
 }

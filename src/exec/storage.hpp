@@ -36,6 +36,8 @@ class Storage {
   [[nodiscard]] bool is_own_pinned(Id buffer) const;
   /// Notes that others can now see an arena.
   void share(Space space) { arena(space).is_shared = true; }
+  /// Puts the scratch that is in an arena in `block` instead. Returns those buffers.
+  std::vector<Id> move_scratch(std::shared_ptr<const cuda::Block> block);
 
   /// Backs a buffer with `memory`, and returns the owner of what was bound before.
   Owner bind(const ir::View& view, const detail::Region& memory, const cuda::Context& context,

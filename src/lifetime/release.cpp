@@ -131,7 +131,15 @@ class ReleaseThread {
 
 }  // namespace
 
-InCallback::InCallback() noexcept : outer_(std::exchange(in_callback, true)) {}
+InCallback::InCallback() noexcept : outer_(std::exchange(in_callback, true)) {
+  // The first thing that `exit` does is to destroy its own thread's objects.
+  struct ExitWatch {
+    ~ExitWatch() {
+      if (in_callback) cuda::note_exit_in_host_node();
+    }
+  };
+  [[maybe_unused]] thread_local const ExitWatch watch;
+}
 InCallback::~InCallback() { in_callback = outer_; }
 bool InCallback::active() noexcept { return in_callback; }
 

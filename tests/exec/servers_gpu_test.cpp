@@ -231,3 +231,37 @@ GPU_TEST("an exec that has stopped changing is instantiated anew, and misses no 
   *fails = false;
   run(4, 65);  // dies while it may be renewed
 }
+
+GPU_TEST("options keep their arena, and a captured exec leaves it") {
+  hf::GraphBuilder g;
+  const auto value = g.param(1);
+  const auto work = g.scratch<int>(1);
+  const auto out = g.device_buffer<int>(1);
+  const hf::Event resumed;
+  g.fill(work, value);
+  g.wait_for(resumed);
+  g.copy(out, work);
+  const hf::InstantiateOptions options{.scratch = hf::Arena(4096)};
+  hf::drain();
+  hf::GraphExec captured = g.instantiate(options);
+
+  hf::GraphBuilder other;
+  const auto theirs = other.scratch<int>(1);
+  other.capture([](cudaStream_t stream, int* p) { return cudaMemsetAsync(p, 9, 4, stream); },
+                theirs);
+  other.download(theirs);
+  hf::GraphExec rival = other.instantiate(options);
+
+  const hf::Stream stream;
+  const hf::Stream held;
+  const test::RawExec replay(test::capture(stream, [&] { captured.launch(stream); }));
+  test::Gate gate;
+  gate.hold(held);
+  CUDA_OK(cudaEventRecord(resumed, held));
+  CUDA_OK(cudaGraphLaunch(replay.get(), stream));
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  rival.run();
+  gate.open();
+  stream.wait();
+  CHECK(captured.read(out) == Ints{1});
+}

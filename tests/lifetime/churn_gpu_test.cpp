@@ -138,3 +138,27 @@ GPU_TEST("pools keep no more than their bound, and nothing after drain") {
     CHECK(pool.held() == 0);
   }
 }
+
+GPU_TEST("nothing grows when a graph with a loop is instantiated again and again") {
+  hf::GraphBuilder g;
+  const auto data = g.device_buffer<int>(1U << 20U);
+  const hf::Node clear = g.fill(data, 0);
+  g.repeat(g.param(2), [&](hf::GraphBuilder& body) { body.kernel(kernel("add"), {}, data, 1, 1); });
+  hf::GraphExec exec = g.instantiate({.optimize = false});
+  exec.run();
+  const Footprint before;
+  std::size_t heap = before.heap, device = before.device;
+  for (int round = 1; round <= 3000; ++round) {
+    exec.set_enabled(clear, round % 2 == 0);
+    exec.run();
+    if (round % 7 != 0) continue;
+    heap = std::max(heap, heap_in_use());
+    device = std::max(device, device_in_use());
+  }
+  REQUIRE(test::lowerings(exec) > 3000);
+  MESSAGE("at most ", heap - before.heap, " more bytes on the host and ", device - before.device,
+          " on the device");
+  CHECK(heap - before.heap < 20'000'000);
+  CHECK(device - before.device < 20'000'000);
+  CHECK(exec.read(data.first(1)) == Ints{2});
+}

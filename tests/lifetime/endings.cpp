@@ -96,6 +96,21 @@ GPU_TEST("leave-main: work in flight does not stop the program from ending") {
   hf::keep_alive(cudaStreamPerThread, Ints(10));
 }
 
+GPU_TEST("exit-in-host-node: a polled node may end the program while others use CUDA") {
+  hf::GraphBuilder g;
+  const auto data = g.upload({1});
+  g.kernel(kernel("add"), {}, data, 1, 1);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  g.host(
+      [calls = 0](std::span<const int>) mutable {
+        if (++calls == 50) std::exit(0);
+      },
+      g.download(data));
+  hf::GraphExec exec = g.instantiate({.poll_host_nodes = true});
+  for (int i = 0; i < 100; ++i) exec.run();
+  FAIL("the program went on");
+}
+
 GPU_TEST("static-exec: a static exec may be idle or in flight at exit") {
   static hf::GraphExec idle = slow_exec();
   static hf::GraphExec busy = slow_exec();

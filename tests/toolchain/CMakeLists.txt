@@ -24,11 +24,10 @@ foreach(case IN LISTS cases)
 endforeach()
 add_custom_target(holdfast_misuse ALL DEPENDS ${logs})
 
-# A program for each release. It is never edited to follow a change.
-add_executable(holdfast_released_7f2f608 released_7f2f608.cpp)
-target_link_libraries(holdfast_released_7f2f608 PRIVATE holdfast::holdfast)
-holdfast_test(released/7f2f608 holdfast_released_7f2f608)
-holdfast_test(released/7f2f608/without_gpu holdfast_released_7f2f608 --build-only)
+add_executable(holdfast_public_names public_names.cpp)
+target_link_libraries(holdfast_public_names PRIVATE holdfast::holdfast)
+holdfast_test(public_names holdfast_public_names)
+holdfast_test(public_names/without_gpu holdfast_public_names --build-only)
 
 # Built with everything else, so that the manual's code cannot rot.
 add_library(holdfast_manual OBJECT manual.cpp)

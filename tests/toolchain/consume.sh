@@ -11,7 +11,7 @@ cd "$work"
 export CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1
 
 mkdir holdfast
-cp -r "$source"/{CMakeLists.txt,README.md,cmake,docs,include,kernels,src,tools} holdfast
+cp -r "$source"/{CMakeLists.txt,README.md,CHANGELOG.md,cmake,docs,include,kernels,src,tools} holdfast
 cp -r "$source/tests/toolchain/consumer" consumer
 mkdir "consumer/my kernels"
 echo '#include "its name.h"

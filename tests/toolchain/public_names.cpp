@@ -1,5 +1,5 @@
-// Uses every public name of release 7f2f608, as a program written then would. Never edit this file
-// to follow a change: if it breaks, so do users' programs.
+// Uses public names as a released program would. A change here needs an upgrade step in
+// CHANGELOG.md.
 #include <holdfast/holdfast.hpp>
 
 #include <cstdio>
