@@ -16,8 +16,9 @@ Way program(const std::string& name, const std::string& command, double& cores) 
   const auto run = [=, &cores] {
     setenv("PROGRAMS", std::filesystem::canonical("/proc/self/exe").parent_path().c_str(), 1);
     std::FILE* output = popen(command.c_str(), "r");
-    const bool printed =
-        output != nullptr && std::fscanf(output, "%lf %lf", time.get(), &cores) > 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): our own program prints them
+    const auto scan = [&] { return std::fscanf(output, "%lf %lf", time.get(), &cores) > 0; };
+    const bool printed = output != nullptr && scan();
     if (output == nullptr || pclose(output) != 0 || !printed)
       throw std::runtime_error(command + " failed");
   };

@@ -3,6 +3,8 @@ option(HOLDFAST_TEST_TOOLCHAIN "Test compile errors, packaging and the docs" ON)
 
 # Optimising the tests themselves would take longer than running them.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+# doctest uses __COUNTER__.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-c2y-extensions>)
 
 # A test that needs a GPU and finds none exits with 77.
 function(holdfast_test name)

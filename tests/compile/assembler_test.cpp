@@ -7,7 +7,6 @@
 #include "support/toolkit.hpp"
 
 using hf::detail::code::Binary;
-using test::contains;
 
 namespace {
 

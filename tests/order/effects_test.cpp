@@ -143,15 +143,15 @@ TEST_CASE("a loop whose body cannot write its flag is refused") {
     refuses([&] { return build(add); }, {"never writes its flag", "flags"});
     CHECK_NOTHROW(build(add, true));
   };
-  refused([](Builder&, auto) {});
-  refused([](Builder& body, auto flags) { body.fill(flags.slice(1, 1), 0); });
-  refused([](Builder& body, auto flags) {
+  refused([](Builder&, const auto&) {});
+  refused([](Builder& body, const auto& flags) { body.fill(flags.slice(1, 1), 0); });
+  refused([](Builder& body, const auto& flags) {
     body.kernel(kernel("int* p, int* q", "*q = *p;"), {}, flags, body.device_buffer<int>(1));
   });
-  CHECK_NOTHROW(build([](Builder& body, auto flags) {
+  CHECK_NOTHROW(build([](Builder& body, const auto& flags) {
     body.kernel(kernel("const int* p", "put(p);"), {}, flags);
   }));
-  CHECK_NOTHROW(build([](Builder& body, auto flags) {
+  CHECK_NOTHROW(build([](Builder& body, const auto& flags) {
     body.repeat(2, [&](Builder& inner) { inner.fill(flags, 0); });
   }));
 }

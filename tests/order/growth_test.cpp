@@ -22,7 +22,10 @@ bool grows_gently(const std::function<void(std::size_t)>& work,
   };
   work(8);  // compiles the kernels
   const double small = std::min(time_for(n / 8), time_for(n / 8));
-  return time_for(n) < 22.6 * small || time_for(n) < 22.6 * small;
+  for (int tries = 0; tries < 2; ++tries) {
+    if (time_for(n) < 22.6 * small) return true;
+  }
+  return false;
 }
 
 }  // namespace
