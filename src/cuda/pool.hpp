@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "core/type.hpp"
 
@@ -28,14 +29,22 @@ class Pool {
   /// Makes no CUDA call.
   void give(Piece piece) noexcept;
   [[nodiscard]] std::size_t held() const;
-  /// Frees pieces, the largest first, until at most `bytes` are held.
+  [[nodiscard]] bool is_too_full() const;
+  /// Frees the exported pieces, and others, the largest first, until at most `bytes` are held.
   void trim(std::size_t bytes) noexcept;
+
+  /// Notes that another library has this address, if it is in any pool's piece. That may have work
+  /// queued on any stream when it lets go, so the piece is not used again. It is freed with others,
+  /// since only freeing waits for all streams without breaking a capture.
+  static void note_export(const void* address);
 
  private:
   Space space_;
   mutable std::mutex mutex_;
   std::multimap<std::size_t, std::byte*> pieces_;
   std::size_t held_ = 0;
+  std::vector<std::byte*> exported_;
+  std::size_t exported_weight_ = 0;
 };
 
 }  // namespace holdfast::detail::cuda

@@ -38,6 +38,9 @@ class Exec {
   /// Puts the launches and writes so far before what `stream` is given next. False if all had
   /// ended.
   bool precede(cudaStream_t stream);
+  /// If others can see `buffer`, puts what `stream` has been given before the exec's next use of
+  /// it. False if they cannot, or the stream is being captured.
+  bool follow(cudaStream_t stream, const detail::Region& buffer, Where where);
 
   // changing.cpp
   void set(const detail::Handle& param, Value value, Where where);
@@ -51,6 +54,11 @@ class Exec {
 
   // profiling.cpp
   Profile profile(Where where);
+
+  // For other languages.
+  [[nodiscard]] const std::shared_ptr<lower::Failures>& failures() const { return failures_; }
+  /// Only the capture functions change this.
+  [[nodiscard]] const Owner& common_to_captures() const { return environment_.common_to_captures; }
 
   /// How often the plan has been lowered and instantiated.
   [[nodiscard]] std::size_t lowerings() const { return lowerings_; }
@@ -75,6 +83,8 @@ class Exec {
     scratch_ ? scratch_->add(timeline_, stream, graph, enqueue)
              : timeline_.add(stream, graph, enqueue);
   }
+  [[nodiscard]] bool has_prologues() const;
+  void enqueue_prologues(cudaStream_t stream) const;
   void flush_writes(Garbage& garbage);
   void retire_lowering(std::shared_ptr<lower::Lowering> lowering);
   void hand_over_retired(Garbage& garbage);

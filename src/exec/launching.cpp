@@ -196,6 +196,20 @@ void Exec::flush_writes(Garbage& garbage) {
   hand_over_retired(garbage);
 }
 
+bool Exec::has_prologues() const {
+  return environment_.common_to_captures &&
+         std::ranges::any_of(environment_.captures, [](const auto& entry) {
+           return entry.second.left.prologue != nullptr;
+         });
+}
+
+void Exec::enqueue_prologues(cudaStream_t stream) const {
+  for (const auto& [node, captured] : environment_.captures) {
+    if (captured.left.prologue && ir::is_enabled(recording(), storage_.state(), node))
+      captured.left.prologue(stream);
+  }
+}
+
 Launch Exec::launch(cudaStream_t stream, Where where) {
   const core::TraceRange range("launch");
   const cuda::Scope scope(*context_);
@@ -227,7 +241,9 @@ Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   bring_up_to_date(garbage);
   if (environment_.monitor) failures_->collect();  // makes room for this launch's fault
   cudaGraphExec_t graph = lowering_->exec();
-  add_work(stream, writes_.empty() ? graph : nullptr, [&] {
+  const bool prepares = has_prologues();
+  add_work(stream, writes_.empty() && !prepares ? graph : nullptr, [&] {
+    if (prepares) enqueue_prologues(stream);
     if (!writes_.empty()) writes_.enqueue(stream, environment_.functions);
     if (poller_) poller_->expect_launches(1);
     const cudaError_t status = cuda::attempt<cudaGraphLaunch>(graph, stream);
@@ -290,6 +306,25 @@ bool Exec::precede(cudaStream_t stream) {
   // A capture cannot depend on work outside it.
   lifetime::is_capturing(stream) ? cuda::wait_for(end->get())
                                  : cuda::call<cudaStreamWaitEvent>(stream, end->get(), 0U);
+  return true;
+}
+
+bool Exec::follow(cudaStream_t stream, const detail::Region& buffer, Where where) {
+  std::unique_lock lock(mutex_);
+  std::optional<Space> shared = buffer.space;
+  if (!ir::is_external(buffer))
+    shared = storage_.shared_space(recording().find_buffer(buffer, where).buffer);
+  if (!shared) return false;
+  const cuda::Scope scope(*context_);
+  if (lifetime::is_capturing(stream)) return false;
+  if (cuda::attempt<cudaStreamQuery>(stream) == cudaSuccess) return true;
+  // An idle exec uses host memory at once, and its user may then look.
+  if (shared == Space::host && timeline_.is_idle()) {
+    lock.unlock();
+    cuda::wait_for(stream);
+  } else {
+    timeline_.add(stream, nullptr, [] {});
+  }
   return true;
 }
 

@@ -39,6 +39,7 @@ Profile Exec::profile(Where where) {
   timed->instantiate(environment_);
   try {
     add_work(stream_.get(), nullptr, [&] {
+      enqueue_prologues(stream_.get());
       cuda::call<cudaGraphUpload>(timed->exec(),
                                   stream_.get());  // or the first node would pay for it
       cuda::call<cudaGraphLaunch>(timed->exec(), stream_.get());

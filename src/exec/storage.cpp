@@ -115,6 +115,12 @@ void Storage::fill(cudaStream_t stream, std::size_t device_bytes) {
   if (device_bytes > 0) cuda::call<cudaStreamSynchronize>(stream);
 }
 
+std::optional<Space> Storage::shared_space(Id id) const {
+  const Buffer& buffer = indexed_.recording().buffers[id];
+  if (buffer.origin || bound_.contains(id) || arena(buffer.space).is_shared) return buffer.space;
+  return buffer.source ? shared_space(buffer.source->buffer) : std::nullopt;
+}
+
 Backing Storage::backing(const ir::View& view, Where where) const {
   refuse_scratch(indexed_.recording(), view, where);
   const Buffer& buffer = indexed_.recording().buffers[view.buffer];

@@ -34,6 +34,8 @@ class Storage {
   [[nodiscard]] Backing backing(const ir::View& view, Where where) const;
   /// Whether a buffer is writable, and in the exec's pinned arena.
   [[nodiscard]] bool is_own_pinned(Id buffer) const;
+  /// Where others can see a buffer or, failing that, what is uploaded to it.
+  [[nodiscard]] std::optional<Space> shared_space(Id buffer) const;
   /// Notes that others can now see an arena.
   void share(Space space) { arena(space).is_shared = true; }
   /// Puts the scratch that is in an arena in `block` instead. Returns those buffers.

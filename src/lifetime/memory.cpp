@@ -24,8 +24,7 @@ std::shared_ptr<const cuda::Block> allocate(const cuda::ContextPointer& context,
           [context, space](const cuda::Block* block) {
             delete block;
             cuda::Pool& pool = context->pool(space);
-            if (pool.held() > pool.bound())
-              on_the_side(context, [&pool] { pool.trim(pool.bound()); });
+            if (pool.is_too_full()) on_the_side(context, [&pool] { pool.trim(pool.bound()); });
           }};
 }
 

@@ -12,10 +12,10 @@ namespace {
 
 /// Calls the user's function on a stream that is capturing. Returns what went wrong, if anything.
 std::exception_ptr record(const Writer& out, Id node, const ir::Arguments& arguments,
-                          cudaStream_t stream) noexcept {
+                          detail::Exchange& exchange) noexcept {
   try {
     const ir::Operation& operation = out.recording().operation(node);
-    detail::Exchange exchange{.stream = stream};
+    exchange.common = &out.environment().common_to_captures;
     ir::call(*std::get<ir::Capture>(operation.kind).closure, arguments.slots.data(), exchange,
              operation.where);
     if (exchange.status == 0) return nullptr;
@@ -28,11 +28,13 @@ std::exception_ptr record(const Writer& out, Id node, const ir::Arguments& argum
 }
 
 std::shared_ptr<const cuda::Graph> capture_alone(const Writer& out, Id node,
-                                                 const ir::Arguments& arguments) {
+                                                 const ir::Arguments& arguments,
+                                                 detail::Exchange& exchange) {
   const cuda::ContextPointer& context = out.environment().context;
   const cuda::Stream stream(context);
   cuda::call<cudaStreamBeginCapture>(stream.get(), cudaStreamCaptureModeRelaxed);
-  const std::exception_ptr error = record(out, node, arguments, stream.get());
+  exchange.stream = stream.get();
+  const std::exception_ptr error = record(out, node, arguments, exchange);
   cudaGraph_t captured = nullptr;
   const cudaError_t status = cuda::quietly<cudaStreamEndCapture>(stream.get(), &captured);
   auto graph =
@@ -47,7 +49,9 @@ void capture_in_place(Writer& out, Id node, const ir::Arguments& arguments) {
   std::vector<cudaGraphNode_t>& after = out.after();
   cuda::call<cudaStreamBeginCaptureToGraph>(stream.get(), out.graph(), after.data(), nullptr,
                                             after.size(), cudaStreamCaptureModeRelaxed);
-  const std::exception_ptr error = record(out, node, arguments, stream.get());
+  detail::Exchange exchange{.stream = stream.get()};
+  const std::exception_ptr error = record(out, node, arguments, exchange);
+  out.keep(std::move(exchange.result));
   cudaStreamCaptureStatus state{};
   const cudaGraphNode_t* last = nullptr;
   const cudaGraphEdgeData* edges = nullptr;
@@ -99,7 +103,8 @@ bool has_nothing_to_do(const ir::Recording& recording, const ir::Operation& oper
 
 Captured capture(const Writer& out, Id node, std::shared_ptr<const ir::Arguments> arguments) {
   const ir::Operation& operation = out.recording().operation(node);
-  auto graph = capture_alone(out, node, *arguments);
+  detail::Exchange exchange;
+  auto graph = capture_alone(out, node, *arguments, exchange);
   const Survey found = survey(graph->get());
   if (const std::optional<int> priority = out.priority(); priority && found.can_nest())
     cuda::set_priority(graph->get(), *priority);
@@ -111,7 +116,8 @@ Captured capture(const Writer& out, Id node, std::shared_ptr<const ir::Arguments
                " recorded nothing, so launches would skip it; its function must put its work on "
                "the stream that it is given");
   }
-  return {std::move(arguments), found.can_nest() ? std::move(graph) : nullptr, found};
+  return {std::move(arguments), found.can_nest() ? std::move(graph) : nullptr, found,
+          std::move(exchange)};
 }
 
 Captured recall_or_capture(Writer& out, Id node) {
@@ -158,10 +164,17 @@ void write(Writer& out, Id node, const ir::Capture&) {
   if (!out.is_enabled(node)) return;  // CUDA cannot disable a child graph, so this lowers again
   auto& captures = out.environment().captures;
   if (!captures.contains(node)) captures.emplace(node, recall_or_capture(out, node));
-  const auto& [arguments, graph, found, key] = captures.at(node);
+  const auto& [arguments, graph, found, left, key] = captures.at(node);
+  if (left.prologue && (out.in_body() || out.request().purpose == Purpose::frozen)) {
+    core::fail(
+        out.recording().operation(node).where, describe_node(out.recording(), node), " uses ",
+        left.prologue_for, ", which must be advanced before each replay; ",
+        out.in_body() ? "move it out of the body" : "launch the exec itself, outside any capture");
+  }
   out.note_capture();
   out.keep(arguments);
   if (graph) {
+    out.keep(left.result);
     out.keep(graph);  // with the user objects that a library may have hung on it
     return out.node<cudaGraphAddChildGraphNode, cudaGraphExecChildGraphNodeSetParams>(
         cudaGraphNodeTypeGraph, graph->get(), found.signature);

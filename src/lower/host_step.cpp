@@ -19,12 +19,14 @@ void HostStep::run(void* step) noexcept {
   auto& self = *static_cast<HostStep*>(step);
   const lifetime::InCallback in_callback;
   const std::uint64_t launch = self.launch_;
+
   for (const Call& call : self.calls_) {
     if (self.failures_->has_failed(launch)) break;
     const core::TraceRange range(call.name.c_str());
     try {
-      detail::Exchange unused;
-      (*call.closure)(call.arguments.slots.data(), unused);
+      const HostTurn turn{self.failures_, launch, call.may_be_late};
+      detail::Exchange exchange{.turn = &turn};
+      (*call.closure)(call.arguments.slots.data(), exchange);
     } catch (...) {
       self.failures_->add(launch, std::current_exception());
     }

@@ -5,6 +5,14 @@
 
 namespace holdfast::detail::lower {
 
+/// One run of a host node.
+struct HostTurn {
+  std::shared_ptr<Failures> failures;
+  std::uint64_t launch;
+  /// Whether only host nodes come after it, and it declares no buffer beside its arguments.
+  bool may_be_late;
+};
+
 /// The closures of one host step, with the arguments of some run of launches. A change of arguments
 /// makes a new one, so launches already queued keep theirs.
 class HostStep {
@@ -13,6 +21,7 @@ class HostStep {
     detail::Closure* closure;
     ir::Arguments arguments;
     std::string name;
+    bool may_be_late;
   };
 
   /// Each launch runs each step once, so counting runs tells which launch this is.

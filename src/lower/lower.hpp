@@ -25,7 +25,8 @@ struct Captured {
   /// Null if CUDA cannot nest what was recorded; it is then captured straight into each graph.
   std::shared_ptr<const cuda::Graph> graph;
   Survey survey;
-  std::string key{};  // its arguments' values and memory, if the node is memoized
+  detail::Exchange left{};  // by the function
+  std::string key{};        // its arguments' values and memory, if the node is memoized
 };
 
 /// A kernel's arguments, in the form that CUDA takes them. Reused, so that updates do not allocate.
@@ -62,6 +63,8 @@ struct Environment {
   std::map<Id, std::deque<Captured>> memoized{};  // the latest last
   std::set<Id> ever_captured{};                   // anything
   std::set<const ir::Rewrite*> taken_apart{};
+  Owner common_to_captures{};
+  std::vector<bool> holds_up_gpu{};  // for each top-level step, once a host step has asked
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
   std::map<std::size_t, std::shared_ptr<const cuda::Block>> spares{};  // as in the plan
   /// For a tiled `repeat`, how many launches it is written out as; 0 once it is a loop.

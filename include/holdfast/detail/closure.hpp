@@ -20,12 +20,23 @@ struct Slot {
   std::weak_ptr<const void> owner{};
 };
 
+namespace lower {
+struct HostTurn;
+}
+
 /// What goes in and out of a call beside its arguments.
 struct Exchange {
   cudaStream_t stream = nullptr;  // to a capture
   long long status = 0;           // from a capture
   cudaError_t cuda_status{};      // the same, if it is one of CUDA's
-  Owner result{};                 // from a derivation
+  Owner result{};                 // from a derivation; from a capture, what its recording uses
+
+  // For other languages.
+  const lower::HostTurn* turn = nullptr;  // to a host node
+  Owner* common = nullptr;                // to a capture: what it shares with its exec's others
+  /// From a capture: work that must go on the stream before each replay, and the name of its cause.
+  std::function<void(cudaStream_t)> prologue{};
+  const char* prologue_for = nullptr;
 };
 
 class Closure {
