@@ -110,6 +110,16 @@ class Bench:
         actions["Holdfast"] = partial(g.instantiate().launch, self.stream)
         self.compare(title, actions, to_the_end=count > 1)
 
+    def ten_tensors(self) -> None:
+        """Holdfast finds the stream itself, and sees that no tensor has moved."""
+        tensors = [*self.arrays, *(torch.zeros(N, device="cuda") for _ in range(8))]
+        (x, y), g = self.pairs[0], hf.GraphBuilder()
+        node = g.kernel(self.ours.kernel("step"), hf.cover(N, THREADS), *tensors[:2], 0.5, N)
+        node.reads(*tensors[2:])
+        actions = self.captures(lambda: self.cuda_step("step", x, y, np.float32(0.5)))
+        actions["Holdfast"] = g.instantiate().launch
+        self.compare("launch with ten tensors and no stream", actions, to_the_end=False)
+
     def new_scalar(self) -> None:
         """A captured argument cannot change, so the peers write the scalar to device memory."""
         (x, y), scalar = self.pairs[0], torch.zeros(1, device="cuda")
@@ -145,6 +155,7 @@ def main() -> None:
     kernel, shape, grid = bench.ours.kernel("step"), hf.cover(N, THREADS), (N // BLOCK,)
     step = partial(bench.cuda_step, "step", a=np.float32(0.5))
     bench.chain("launch", 1, kernel, shape, step)
+    bench.ten_tensors()
     bench.new_scalar()
     bench.chain("100 CUDA kernels", 100, kernel, shape, step)
     step = partial(triton_step[grid], a=0.5, n=N, BLOCK=BLOCK)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from holdfast._heuristics import Premises, premises_of
 from holdfast._values import Pointer
 
 DTYPES = {
@@ -32,6 +33,7 @@ class Described(NamedTuple):
     threads: int
     shared_bytes: int
     cooperative: bool
+    premises: Premises | None
 
 
 def describe(compiled: Any) -> Described:
@@ -55,6 +57,7 @@ def describe(compiled: Any) -> Described:
         32 * metadata.num_warps,
         metadata.shared,
         bool(getattr(metadata, "launch_cooperative_grid", False)),
+        premises_of(compiled),
     )
 
 

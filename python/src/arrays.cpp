@@ -85,16 +85,17 @@ Space space_of(std::int32_t device, Where where) {
              ')');
 }
 
-/// The capsule is left unconsumed, so that it frees the array itself.
-Array from_dlpack(nb::handle object, Where where) {
+/// The capsule is left unconsumed, so that it frees the array itself. Unless launches follow the
+/// array's own stream, its producer is asked to put that before the default stream.
+Array from_dlpack(nb::handle object, bool is_followed, Where where) {
   // JAX's arrays are immutable, and are computed on a stream that users cannot launch on.
   const bool is_future = nb::hasattr(object, "block_until_ready");
   if (is_future) call_python(object.attr("block_until_ready"));
   const bool may_be_cuda = !is_future && nb::hasattr(object.type(), cuda_interface);
-  // The launch's stream decides the order, so none is asked for here.
+
   Array array{
       .read_only = is_future,
-      .keeper = dlpack_capsule(object, may_be_cuda ? nb::object(nb::int_(-1)) : nb::none())};
+      .keeper = dlpack_capsule(object, is_followed ? nb::object(nb::int_(-1)) : nb::none())};
 
   const bool is_versioned = PyCapsule_IsValid(array.keeper.ptr(), "dltensor_versioned") != 0;
   const void* held =
@@ -159,7 +160,14 @@ std::optional<Array> by_any_protocol(nb::handle object, Where where) {
       core::fail(where, "this ", class_name(object), " has a mask, which kernels would ignore");
     return from_numpy(object, where);
   }
-  if (nb::hasattr(object, "__dlpack__")) return from_dlpack(object, where);
+  if (nb::hasattr(object, "__dlpack__")) {
+    const nb::object lent = call_python(helper("_frameworks", "lend"), object);
+    if (lent.is_none()) return from_dlpack(object, false, where);
+    Array array = from_dlpack(lent.attr("exporter"), nb::cast<bool>(lent.attr("on_device")), where);
+    array.keeper = lent.attr("anchor");
+    array.lent = lent;
+    return array;
+  }
   const nb::object interface = nb::getattr(object, cuda_interface, nb::none());
   if (interface.is_none()) return std::nullopt;
   return from_cuda_interface(object, interface, where);

@@ -16,9 +16,9 @@ struct Array {
   Space space = Space::host;
   bool read_only = false;
   nb::object keeper{};
+  nb::object lent{};  // a `_frameworks.Lent`, or null
 
-  /// As memory that keeps it alive.
-  [[nodiscard]] Region region(Where where) const { return region(refer_to(keeper), where); }
+  /// As memory that `owner` keeps alive.
   [[nodiscard]] Region region(Owner owner, Where where) const;
 };
 

@@ -20,7 +20,7 @@ Part part_of(nb::handle self, const Make& make) {
   Region region = make(*whole, Reader(shares, here()));
   if (region.window || inside_of<MemoryObject>(self) == nullptr)
     return nb::borrow<Part>(nb::cast(BufferObject(std::move(region), std::move(shares))));
-  MemoryObject memory(std::move(region));
+  MemoryObject memory(std::move(region), std::move(shares));
   memory.companion = whole.companion;
   return nb::borrow<Part>(nb::cast(std::move(memory)));
 }
@@ -76,19 +76,31 @@ MemoryObject allocate_in(const hint::CountOrContents& contents, const hint::DTyp
   return MemoryObject(unlocked([&] { return allocate(S, element, count, reader.where); }));
 }
 
+MemoryObject memory_over(const Array& array, Where where) {
+  Shares shares;
+  Region region = Reader(shares, where).region(array);
+  return MemoryObject(std::move(region), std::move(shares));
+}
+
 MemoryObject adopt(const hint::Buffer& array) {
   const Where where = here();
+  if (const auto* memory = inside_of<MemoryObject>(array))
+    return MemoryObject(**memory, memory->shares);
   const std::optional<Array> found = array_from(array, where);
   if (!found) core::fail(where, "expected an array, got ", class_name(array));
-  return MemoryObject(found->region(where));
+  return memory_over(*found, where);
 }
 
 MemoryObject adopt_address(const hint::Any& owner, std::uintptr_t address, std::size_t count,
                            const hint::DType& dtype, bool on_device) {
   const Where where = here();
-  return MemoryObject(Array{address_from(nb::int_(address)), count, type_from(dtype, where),
-                            on_device ? Space::device : Space::host, false, owner}
-                          .region(where));
+  Array array{address_from(nb::int_(address)),         count, type_from(dtype, where),
+              on_device ? Space::device : Space::host, false, owner};
+  if (const nb::object lent = call_python(helper("_frameworks", "lend"), owner); !lent.is_none()) {
+    array.keeper = lent.attr("anchor");
+    array.lent = lent;
+  }
+  return memory_over(array, where);
 }
 
 MappedObject map_buffer(const hint::Buffer& buffer) {
@@ -176,7 +188,7 @@ void bind_buffers(nb::module_& module) {
       "take it through DLPack or the CUDA array interface.");
   memory.def_prop_ro(
       "ptr",
-      [](const MemoryObject& self) { return reinterpret_cast<std::uintptr_t>(address_of(*self)); },
+      [](const MemoryObject& self) { return reinterpret_cast<std::uintptr_t>(exported(self)); },
       "The address of the first element.");
   bind_exports(memory);
 

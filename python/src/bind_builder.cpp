@@ -124,8 +124,9 @@ NodeObject add_kernel(This self, const KernelObject& kernel, const hint::Shape& 
   const Reader reader = self.reader();
   const code::KernelPointer& code = Access::inside(*kernel);
   std::vector<Argument> arguments;
-  for (const nb::handle object : kernel.triton ? kernel.triton->arguments(given, reader.where)
-                                               : nb::borrow<nb::tuple>(given)) {
+  for (const nb::handle object :
+       kernel.triton ? kernel.triton->arguments(given, kernel.companion, reader.where)
+                     : nb::borrow<nb::tuple>(given)) {
     const std::size_t i = arguments.size();
     arguments.push_back(
         reader.argument(object, i < code->parameters.size() ? &code->parameters[i].type : nullptr));
@@ -185,6 +186,7 @@ class Bodies {
     for (const nb::handle function : functions) {
       if (!function.is_none() && PyCallable_Check(function.ptr()) == 0)
         core::fail(where, "a body is a function that takes a builder, not ", class_name(function));
+      if (!function.is_none()) require_function(function, where);
       all.emplace_back(
           calls_.emplace_back([&outer, function = nb::borrow(function)](GraphBuilder& inner) {
             if (!function.is_none())
@@ -273,7 +275,7 @@ void bind_builder(nb::module_& module) {
            "Sets `out[i]` to `function(*args)`, the text of a C++ lambda. A buffer gives its "
            "element `i`.")
       .def("host", &add_call<Role::host>, "function"_a, "args"_a,
-           "Calls `function(*args)` at every launch, with a NumPy view for each host buffer and "
+           "Calls `function(*args)` at every launch, with a NumPy array for each host buffer and "
            "the value\n"
            "of each param. It must not use CUDA.")
       .def("capture", &add_call<Role::capture>, "function"_a, "args"_a,

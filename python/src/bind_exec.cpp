@@ -6,39 +6,14 @@
 #include "arrays.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
+#include "exec/exec.hpp"
 #include "find.hpp"
-#include "lifetime/streams.hpp"
+#include "launches.hpp"
+#include "lifetime/release.hpp"
+#include "outcome.hpp"
 
 namespace holdfast::detail::python {
 namespace {
-
-/// The collector must leave an exec's functions whole while a launch may call them.
-Launch launch_pinned(ExecObject& self, cudaStream_t stream) {
-  const bool is_captured =
-      unlocked([&] { return api::at(here_later, [&] { return lifetime::is_capturing(stream); }); });
-  ReferencePointer pin = is_captured ? nullptr : self.pin.lock();
-  if (!pin) pin = self.shares.pin();
-  if (!is_captured) self.pin = pin;
-  ++self.launching;
-  const auto leave = gsl::finally([&] { --self.launching; });
-  return unlocked(self, [&](GraphExec& exec) {
-    Launch launch = exec.launch(stream, here_later);
-    detail::keep_alive(stream, std::move(pin), here_later);
-    return launch;
-  });
-}
-
-Launch launch_on(ExecObject& self, cudaStream_t stream) {
-  if (!self.shares.empty()) return launch_pinned(self, stream);
-  return unlocked(self, [&](GraphExec& exec) { return exec.launch(stream, here_later); });
-}
-
-/// The release thread would drop the pin soon, but users expect things to go at once.
-void wait_for(ExecObject& self) {
-  const ReferencePointer pin = self.launching == 0 ? std::exchange(self.pin, {}).lock() : nullptr;
-  unlocked(self, [](GraphExec& exec) { exec.wait(here_later); });
-  if (pin) pin->reset();
-}
 
 void close_exec(ExecObject& self) {
   if (!self.pointer()) return;
@@ -53,48 +28,90 @@ void set_param(const ExecObject& self, const ParamObject& param, const hint::Any
   });
 }
 
+/// As `Exec::follow`. Where the exec must not be used, the call after this one says so.
+bool follow(GraphExec& exec, cudaStream_t stream, const Region& region, Where where) {
+  if (lifetime::InCallback::active()) return false;
+  Access::inside(exec)->refuse_reentry(where);
+  return api::at(where, [&] { return Access::inside(exec)->follow(stream, region, where); });
+}
+
+/// What backs a buffer, if that is another library's.
+const Shares& shares_of(const ExecObject& self, const BufferObject& buffer, Where where) {
+  static const Shares none;
+  if (ir::is_external(*buffer)) return buffer.shares;
+  if (self.bound.empty()) return none;
+  const auto found =
+      self.bound.find(Erased::recording(*self, where).find_buffer(*buffer, where).buffer);
+  return found != self.bound.end() ? found->second : none;
+}
+
 void write_buffer(const ExecObject& self, const BufferObject& buffer,
                   const hint::Contents& contents) {
   const Elements elements = elements_from(contents, buffer->element, here_later);
   const Region& region = *buffer;
-  unlocked(self,
-           [&](GraphExec& exec) { (exec.*Erased::write)(region, elements.contents, here_later); });
+  shares_of(self, buffer, here_later).check_loans();
+  cudaStream_t stream = current_stream(self);
+  unlocked(self, [&](GraphExec& exec) {
+    const bool is_seen = follow(exec, stream, region, here_later);
+    (exec.*Erased::write)(region, elements.contents, here_later);
+    if (is_seen) api::at(here_later, [&] { Access::inside(exec)->precede(stream); });
+  });
 }
 
-void bind_buffer(const ExecObject& self, const BufferObject& buffer, const hint::Buffer& memory) {
-  Shares none;
-  const Reader reader(none, here());
+void bind_buffer(ExecObject& self, const BufferObject& buffer, const hint::Buffer& memory) {
+  Shares its;
+  const Reader reader(its, here());
   const Region& region = *buffer;
   const Region backing = reader.region(memory);
+  its.check_loans();
   unlocked(self, [&](GraphExec& exec) { (exec.*Erased::bind)(region, backing, reader.where); });
+  Shares& bound =
+      self.bound[Erased::recording(*self, reader.where).find_buffer(region, reader.where).buffer];
+  if (its.need_pin() || bound.need_pin()) self.pin.reset();
+  const Shares replaced = std::move(bound);
+  bound.add(its);  // NOLINT(bugprone-use-after-move): it is empty
 }
 
 hint::Array read_buffer(const ExecObject& self, const hint::Buffer& buffer) {
-  Shares none;
-  const Reader reader(none, here());
+  Shares its;
+  const Reader reader(its, here());
   const Region region = reader.region(buffer);
   const nb::object dtype = numpy_dtype_of(region.element, reader.where);
-  const Region now = unlocked(
-      self, [&](GraphExec& exec) { return (exec.*Erased::settled)(region, reader.where); });
+  const auto* const ours = inside_of<BufferObject>(buffer);
+  (ours != nullptr ? shares_of(self, *ours, reader.where) : its).check_loans();
+  cudaStream_t stream = current_stream(self);
+  const Region now = unlocked(self, [&](GraphExec& exec) {
+    Region settled = (exec.*Erased::settled)(region, reader.where);
+    if (stream != nullptr) refuse_capture(stream, "read", reader.where);
+    return settled;
+  });
   const nb::object values = nb::module_::import_("numpy").attr("empty")(now.count, dtype);
   void* const data = array_from(values, reader.where)->data;
-  unlocked(self, [&](GraphExec& exec) { (exec.*Erased::read)(data, now, reader.where); });
+  unlocked(self, [&](GraphExec& exec) {
+    follow(exec, stream, now, reader.where);
+    (exec.*Erased::read)(data, now, reader.where);
+    if (has_had_late_jobs()) wait_for(exec, reader.where);
+  });
   return nb::borrow<hint::Array>(values);
 }
 
 MemoryObject memory_of(nb::pointer_and_handle<ExecObject> self, const BufferObject& buffer) {
   const Where where = here();
   const Region& region = *buffer;
-  MemoryObject memory(
-      unlocked(*self.p, [&](GraphExec& exec) { return (exec.*Erased::memory)(region, where); }));
+  Region shared =
+      unlocked(*self.p, [&](GraphExec& exec) { return (exec.*Erased::memory)(region, where); });
+  MemoryObject memory(std::move(shared), shares_of(*self.p, buffer, where));
   memory.companion = nb::borrow(self.h);
   return memory;
 }
 
 Profile profile_of(const ExecObject& self) {
   const Where where = here();
+  check_loans(self);
+  cudaStream_t stream = current_stream(self);
   return unlocked(self, [&](GraphExec& exec) {
-    api::at(where, [] { cuda::wait_for(cudaStreamLegacy); });  // as `run` comes after that
+    refuse_capture(stream, "profile", where);
+    api::at(where, [&] { cuda::wait_for(stream); });  // as `run` comes after that
     return exec.profile(where);
   });
 }
@@ -125,39 +142,42 @@ void bind_profile(nb::module_& module) {
 
 void bind_exec(nb::module_& module) {
   bind_profile(module);
-  nb::class_<Launch>(module, "Launch",
-                     "One launch of an exec. It may be dropped, or kept after the exec is gone.")
+  const nb::class_<Outcome> outcome(module, "_Outcome", collected<Outcome>());
+  nb::class_<LaunchObject>(
+      module, "Launch", collected<LaunchObject>(),
+      "One launch of an exec. It may be dropped, or kept after the exec is gone.")
       .def(
           "done",
-          [](const Launch& self) { return unlocked([&] { return self.done(here_later); }); },
+          [](const LaunchObject& self) {
+            return unlocked([&] { return self.launch.done(here_later) && !has_late_jobs(); });
+          },
           "Whether it has ended.")
       .def(
-          "wait", [](const Launch& self) { unlocked([&] { self.wait(here_later); }); },
+          "wait",
+          [](const LaunchObject& self) { unlocked([&] { wait_for(self.launch, here_later); }); },
           "Blocks until it has ended, then raises what one of its host nodes raised.");
 
   nb::class_<ExecObject> exec(
       module, "GraphExec", collected<ExecObject>(), nb::is_weak_referenceable(),
       "A graph that is ready to launch, with buffers and params of its own. Threads may share "
       "it.\n\n"
-      "`set`, `write`, `bind` and `set_enabled` change later launches only, and never wait. "
+      "`set`, `write`, `bind` and `set_enabled` change later launches only, and do not wait for "
+      "earlier ones. "
       "Dropping an\n"
       "exec never waits either: what its launches use lasts until they have ended.");
   exec.def(
           "launch",
           [](ExecObject& self, const hint::Stream& stream) {
-            return launch_on(self, stream_from(stream));
+            return launch_on(self, stream.is_none() ? current_stream(self) : stream_from(stream));
           },
           "stream"_a = nb::none(),
-          "Queues one launch, on the default stream if none is given. It joins a stream's capture.")
-      .def("wait", &wait_for,
-           "Blocks until all launches so far have ended, then raises what a host node raised.")
+          "Queues one launch, by default on the current stream of the framework whose arrays the "
+          "graph\n"
+          "holds. It joins a stream's capture.")
       .def(
-          "run",
-          [](ExecObject& self) {
-            launch_on(self, cudaStreamLegacy);
-            wait_for(self);
-          },
-          "Launches on the default stream, and waits.")
+          "wait", [](ExecObject& self) { wait_for(self); },
+          "Blocks until all launches so far have ended, then raises what a host node raised.")
+      .def("run", &run, "`launch()`, then `wait()`.")
       .def("set", &set_param, "param"_a, "value"_a,
            "Gives a param a new value. An integer must fit.")
       .def("write", &write_buffer, "buffer"_a, "contents"_a,

@@ -1,8 +1,10 @@
 // Built graphs, and what they are instantiated with.
 #include "api/located.hpp"
 #include "errors.hpp"
+#include "exec/exec.hpp"
 #include "find.hpp"
 #include "lifetime/user_object.hpp"
+#include "outcome.hpp"
 
 namespace holdfast::detail::python {
 namespace {
@@ -20,6 +22,7 @@ auto ask(const GraphObject& self, const Options&... options) {
 
 NativeObject to_native(const GraphObject& self) {
   const Where where = here();
+  self.shares.check_loans();
   Owner pin = self.shares.pin();
   return NativeObject(unlocked(self, [&](const Graph& graph) {
     NativeGraph native = graph.to_native(where);
@@ -31,7 +34,14 @@ NativeObject to_native(const GraphObject& self) {
 }  // namespace
 
 ExecObject instantiate(const GraphObject& graph, const InstantiateOptions& options) {
-  return ExecObject(ask<&Graph::instantiate>(graph, options), graph.shares);
+  graph.shares.check_loans();
+  ExecObject exec(ask<&Graph::instantiate>(graph, options), graph.shares);
+  if (exec.shares.have_host_function()) {
+    exec.companion = nb::inst_alloc(nb::type<Outcome>());
+    new (nb::inst_ptr<Outcome>(exec.companion)) Outcome(Access::inside(*exec)->failures());
+    nb::inst_mark_ready(exec.companion);
+  }
+  return exec;
 }
 
 void bind_graph(nb::module_& module) {

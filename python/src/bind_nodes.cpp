@@ -69,7 +69,9 @@ void bind_nodes(nb::module_& module) {
           "keep",
           [](const NodeObject& self, const hint::Any& owner) {
             return changed(self, [&](const Node& node, const Reader& reader) {
-              node.keep(reader.keep(owner), reader.where);
+              node.keep(reader.keep(nb::make_tuple(
+                            owner, call_python(helper("_calls", "anchors_in"), owner))),
+                        reader.where);
             });
           },
           "owner"_a, "Keeps `owner` alive as long as any graph or launch has this node.")

@@ -4,6 +4,7 @@
 #include "api/located.hpp"
 #include "bindings.hpp"
 #include "closures.hpp"
+#include "launches.hpp"
 #include "lifetime/streams.hpp"
 
 namespace holdfast::detail::python {
@@ -17,14 +18,18 @@ void launch_callback(const hint::Stream& stream, const hint::Function& function,
                      const nb::args& arguments) {
   const Where where = here();
   cudaStream_t on = stream_from(stream);
-  auto closure = lifetime::guarded(callback(function, arguments, where));
+  const bool is_captured =
+      unlocked([&] { return api::at(where, [&] { return lifetime::is_capturing(on); }); });
+  auto closure = lifetime::guarded(callback(function, arguments, is_captured, where));
+  if (!is_captured) note_queued(closure);
   unlocked([&] { api::at(where, [&] { lifetime::launch_host_func(on, std::move(closure)); }); });
 }
 
 void keep_for(const hint::Stream& stream, const hint::Any& owner) {
   const Where where = here();
   cudaStream_t on = stream_from(stream);
-  Owner kept = refer_to(owner);
+  // A tensor's storage may be taken from it.
+  Owner kept = refer_to(nb::make_tuple(owner, call_python(helper("_calls", "anchors_in"), owner)));
   unlocked([&] { detail::keep_alive(on, std::move(kept), where); });
 }
 
@@ -42,7 +47,7 @@ void bind_streams(nb::module_& module) {
       .def(
           "wait",
           [](const StreamObject& self) {
-            unlocked(self, [](const Stream& stream) { stream.wait(here_later); });
+            unlocked(self, [](const Stream& stream) { wait_for(stream, here_later); });
           },
           "Blocks until the stream is idle.");
 
@@ -84,7 +89,13 @@ void bind_streams(nb::module_& module) {
              "Keeps `owner` until the stream's work so far has ended or, under capture, as long as "
              "that graph.");
   module.def(
-      "drain", [] { unlocked([] { drain(here_later); }); },
+      "drain",
+      [] {
+        unlocked([] {
+          wait_for_late_jobs();
+          drain(here_later);
+        });
+      },
       "Waits for pending releases, then empties the pools, which waits for the GPU.");
 }
 

@@ -1,118 +1,88 @@
 #include "closures.hpp"
 
+#include "captures.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
-#include "exports.hpp"
+#include "host_calls.hpp"
 
 namespace holdfast::detail::python {
 namespace {
 
-/// What one of the graph's operands becomes.
-struct Operand {
-  std::size_t position = 0;
-  const Type* type = nullptr;
-  std::optional<Space> space{};  // of a buffer
-  bool read_only = false;
-  bool is_given = false;  // another library's array, which is passed as itself
-};
+constexpr std::size_t first_argument = 2;
 
-/// Others' finalizers may call CUDA, which would wait for the running node, or break a capture.
-class CollectorPause {
+class DeriveClosure final : public Closure {
  public:
-  CollectorPause() {
-    if (pauses++ == 0) was_collecting = PyGC_Disable() != 0;
-  }
-  CollectorPause(const CollectorPause&) = delete;
-  CollectorPause& operator=(const CollectorPause&) = delete;
-  ~CollectorPause() {
-    if (--pauses == 0 && was_collecting) PyGC_Enable();
-  }
-
- private:
-  static inline std::size_t pauses = 0;
-  static inline bool was_collecting = false;
-};
-
-class PythonClosure final : public Closure {
- public:
-  /// `call` is a tuple: the function, then its arguments.
-  PythonClosure(Role role, ReferencePointer call, std::vector<Operand> operands, const Type* result,
-                Where where)
-      : role_(role),
-        call_(std::move(call)),
-        operands_(std::move(operands)),
-        result_(result),
-        where_(where) {}
+  DeriveClosure(BoundCall call, const Type* result) : call_(std::move(call)), result_(result) {}
 
  private:
   void call(const Slot* slots, Exchange& exchange) override {
-    const auto work = [&] {
-      const Attached attached;
-      if (!attached)
-        core::fail<NotCalled>(where_, "this function was not called: Python is shutting down");
-      const CollectorPause pause;
-      try {
-        run(slots, exchange);
-      } catch (const nb::python_error& error) {
-        throw Raised(error);
-      }
-    };
-    role_ == Role::host ? on_host_thread(work) : work();
+    in_python(call_.where, [&] {
+      const auto [function, arguments] = call_.with([&](std::size_t i) -> nb::object {
+        if (call_.operands[i].space)
+          return nb::int_(reinterpret_cast<std::uintptr_t>(slots[i].data));
+        return object_of(call_.operands[i].type, slots[i].data, call_.where);
+      });
+      exchange.result =
+          value_as(call_python(function, *arguments), result_, "derive's result", call_.where)
+              .object;
+    });
   }
 
-  void run(const Slot* slots, Exchange& exchange) const {
-    nb::list arguments(call_->get());
-    const nb::object function = arguments[0];
-    for (std::size_t i = 0; i < operands_.size(); ++i) {
-      if (!operands_[i].is_given) arguments[operands_[i].position] = passed(operands_[i], slots[i]);
-    }
-    if (role_ == Role::capture) {
-      arguments[0] = reinterpret_cast<std::uintptr_t>(exchange.stream);
-    } else {
-      nb::del(arguments[0]);
-    }
-    const nb::object result = function(*arguments);
-    if (role_ == Role::derive)
-      exchange.result = value_as(result, result_, "derive's result", where_).object;
-    if (role_ == Role::capture && nb::isinstance<nb::int_>(result))
-      exchange.status = nb::cast<long long>(result);
-  }
-
-  [[nodiscard]] nb::object passed(const Operand& operand, const Slot& slot) const {
-    if (!operand.space) return object_of(operand.type, slot.data, where_);
-    if (role_ == Role::derive) return nb::int_(reinterpret_cast<std::uintptr_t>(slot.data));
-    if (role_ == Role::host)
-      return numpy_view(slot.data, slot.count, operand.type, operand.read_only, slot.owner.lock(),
-                        where_);
-    Region memory =
-        wrap(*operand.space, operand.type, slot.data, slot.count, slot.owner.lock(), where_);
-    memory.read_only = operand.read_only;
-    return nb::cast(MemoryObject(std::move(memory)));
-  }
-
-  Role role_;
-  ReferencePointer call_;
-  std::vector<Operand> operands_;
+  BoundCall call_;
   const Type* result_;
-  Where where_;
 };
 
-nb::list function_and(nb::handle function, const nb::tuple& arguments, Where where) {
-  if (PyCallable_Check(function.ptr()) == 0)
-    core::fail(where, "expected a function, got ", class_name(function));
-  nb::list all(arguments);
-  all.insert(0, function);
-  return all;
-}
+/// As an operand, makes its node a barrier until that declares what it touches.
+struct Anything {
+  const void* address = nullptr;
+};
 
 }  // namespace
 
+std::pair<nb::object, nb::list> BoundCall::with(
+    const std::function<nb::object(std::size_t)>& passed) const {
+  nb::list all(call->get());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (nb::object object = passed(i)) all[operands[i].position] = std::move(object);
+  }
+  const nb::object assemble = all[1];
+  const auto rest = nb::steal<nb::list>(PyList_GetSlice(all.ptr(), first_argument, PY_SSIZE_T_MAX));
+  return {all[0], assemble.is_none() ? rest : nb::list(call_python(assemble, rest))};
+}
+
+void in_python(Where where, const std::function<void()>& work) {
+  const Attached attached;
+  if (!attached)
+    core::fail<NotCalled>(where, "this function was not called: Python is shutting down");
+  try {
+    work();
+  } catch (const nb::python_error& error) {
+    throw Raised(error);
+  }
+}
+
+void refuse_coroutine(nb::handle result, Where where) {
+  if (!result.is_none())
+    blaming(where, [&] { call_python(helper("_calls", "refuse_coroutine"), result); });
+}
+
+void require_function(nb::handle function, Where where) {
+  if (PyCallable_Check(function.ptr()) == 0)
+    core::fail(where, "expected a function, got ", class_name(function));
+  blaming(where, [&] { call_python(helper("_calls", "refuse_lazy"), function); });
+}
+
 Call::Call(Role role, nb::handle function, const nb::tuple& arguments, const Reader& reader,
            const Type* result)
-    : only_reads_(std::make_unique<bool[]>(arguments.size() + 1)), where_(reader.where) {
-  nb::list all = function_and(function, arguments, where_);
-  std::vector<Operand> passings;
-  for (std::size_t position = 1; position < all.size(); ++position) {
+    : where_(reader.where) {
+  require_function(function, where_);
+  nb::list all(blaming(where_, [&] {
+    return call_python(helper("_calls", "flatten"), arguments, role == Role::derive);
+  }));
+  all.insert(0, function);
+  only_reads_ = std::make_unique<bool[]>(all.size());
+  std::vector<BoundCall::Operand> passings;
+  for (std::size_t position = first_argument; position < all.size(); ++position) {
     const nb::object argument = all[position];
     const bool is_ours = inside_of<BufferObject>(argument) != nullptr;
     if (auto varying = reader.try_varying(argument)) {
@@ -120,24 +90,35 @@ Call::Call(Role role, nb::handle function, const nb::tuple& arguments, const Rea
       operands.push_back(std::move(*varying));
     } else if (auto region = reader.try_region(argument)) {
       passings.push_back({position, region->element, region->space, region->read_only,
-                          !is_ours && role != Role::derive});
+                          !is_ours && role != Role::derive,
+                          argument.type().is(nb::module_::import_("numpy").attr("ndarray"))});
       operands.emplace_back(std::move(*region));
     } else {
       continue;
     }
-    const Operand& added = passings.back();
+    const BoundCall::Operand& added = passings.back();
     if (role == Role::host && !added.is_given) numpy_dtype_of(added.type, where_);
     only_reads_[operands.size() - 1] = added.read_only;
     if (!added.is_given) all[position] = nb::none();
   }
-  closure = std::make_shared<PythonClosure>(role, reader.keep(nb::tuple(all)), std::move(passings),
-                                            result, where_);
+  // A framework's operators reach arrays that are no arguments, such as a model's weights.
+  if (role == Role::capture && (imported("torch") || imported("cupy")))
+    operands.emplace_back(value_of(Anything{}));
+
+  BoundCall call{reader.keep(nb::tuple(all), role == Role::host), std::move(passings), where_};
+  closure = role == Role::host      ? host_closure(std::move(call), false)
+            : role == Role::capture ? capture_closure(std::move(call))
+                                    : std::make_shared<DeriveClosure>(std::move(call), result);
 }
 
-std::shared_ptr<Closure> callback(nb::handle function, const nb::tuple& arguments, Where where) {
-  return std::make_shared<PythonClosure>(
-      Role::host, pin_until_exit(nb::tuple(function_and(function, arguments, where))),
-      std::vector<Operand>(), nullptr, where);
+std::shared_ptr<Closure> callback(nb::handle function, const nb::tuple& arguments, bool is_captured,
+                                  Where where) {
+  require_function(function, where);
+  nb::list all = nb::list(nb::make_tuple(function, nb::none()));
+  all.extend(arguments);
+  const bool may_be_late =
+      !is_captured && !nb::cast<bool>(call_python(helper("_calls", "has_arrays"), arguments));
+  return host_closure({pin_until_exit(nb::tuple(all)), {}, where}, may_be_late);
 }
 
 }  // namespace holdfast::detail::python

@@ -1,5 +1,6 @@
 #include "errors.hpp"
 
+#include "host_thread.hpp"
 #include "lifetime/release.hpp"
 
 namespace holdfast::detail::python {
@@ -53,6 +54,20 @@ void report_unraisable(const std::exception_ptr& thrown) {
   PyErr_WriteUnraisable(source.ptr());
 }
 
+class Report final : public HostJob {
+ public:
+  explicit Report(std::exception_ptr thrown)
+      : thrown_(std::move(thrown)) {}  // NOLINT(bugprone-throw-keyword-missing)
+
+ private:
+  void run() override { report_unraisable(thrown_); }
+  bool postpone() override { return true; }
+  void give_up() override {}
+  void end_late(const std::exception_ptr& /*error*/) noexcept override {}
+
+  std::exception_ptr thrown_;
+};
+
 }  // namespace
 
 Raised::Raised(const nb::python_error& error)
@@ -70,8 +85,8 @@ std::string text_of(nb::handle object) {
 void translate_errors() {
   nb::register_exception_translator(&translate);
   set_error_handler([](const std::exception_ptr& thrown) {
-    const auto report = [&] { report_unraisable(thrown); };
-    lifetime::InCallback::active() ? on_host_thread(report) : report();
+    if (!lifetime::InCallback::active()) return report_unraisable(thrown);
+    if (!is_shut_down()) on_host_thread(std::make_shared<Report>(thrown), here_later);
   });
 }
 

@@ -11,6 +11,7 @@ class Raised : public std::runtime_error {
  public:
   explicit Raised(const nb::python_error& error);
   void restore() const;
+  [[nodiscard]] const ReferencePointer& exception() const { return exception_; }
 
  private:
   ReferencePointer exception_;

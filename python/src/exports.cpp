@@ -7,6 +7,7 @@
 #include "dtypes.hpp"
 #include "exec/exec.hpp"
 #include "hints.hpp"
+#include "launches.hpp"
 
 namespace holdfast::detail::python {
 namespace {
@@ -21,10 +22,16 @@ bool settle(const MemoryObject& memory, cudaStream_t stream, Where where) {
   if (exec == nullptr || !exec->pointer()) return false;
   const Space space = memory->space;
   return unlocked(*exec, [&](GraphExec& inside) {
-    if (space == Space::host) return inside.wait(where), false;
+    if (space == Space::host) return wait_for(inside, where), false;
     Access::inside(inside)->refuse_reentry(where);
     return api::at(where, [&] { return Access::inside(inside)->precede(stream); });
   });
+}
+
+/// For what the collector cannot see into.
+Owner owner_of(const MemoryObject& memory) {
+  if (!memory.shares.need_pin()) return memory->handle.origin;
+  return std::make_shared<std::pair<Owner, Owner>>(memory->handle.origin, memory.shares.pin());
 }
 
 Pair dlpack_device(const MemoryObject& memory) {
@@ -63,9 +70,9 @@ hint::Any dlpack(const MemoryObject& memory, std::optional<std::intptr_t> stream
         "Holdfast's memory is only shared, never copied; copy the array afterwards");
   if (memory->read_only && max_version.value_or(Pair{}).first < 1)
     throw nb::buffer_error("this memory is read-only, which DLPack cannot say before version 1.0");
-  const nb::object array = array_over<nb::array_api>(
-      address_of(*memory), memory->count, dlpack_dtype_of(memory->element, where), device,
-      memory->read_only, memory->handle.origin);
+  const nb::object array = array_over<nb::array_api>(exported(memory), memory->count,
+                                                     dlpack_dtype_of(memory->element, where),
+                                                     device, memory->read_only, owner_of(memory));
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocol's 1 is CUDA's legacy stream
   if (stream != -1) settle(memory, reinterpret_cast<cudaStream_t>(stream.value_or(1)), where);
   return nb::borrow<hint::Any>(array.attr("__dlpack__")("max_version"_a = max_version));
@@ -82,7 +89,7 @@ nb::dict cuda_array_interface(const MemoryObject& memory) {
   interface["descr"] = dtype.attr("descr");
   interface["strides"] = nb::none();
   interface["data"] =
-      nb::make_tuple(memory->count == 0 ? 0 : reinterpret_cast<std::uintptr_t>(address_of(*memory)),
+      nb::make_tuple(memory->count == 0 ? 0 : reinterpret_cast<std::uintptr_t>(exported(memory)),
                      memory->read_only);
   interface["stream"] = settle(memory, cudaStreamLegacy, where) ? std::optional(1) : std::nullopt;
   return interface;
@@ -94,13 +101,19 @@ hint::Array to_numpy(const MemoryObject& memory, const hint::DType& dtype,
   if (memory->space != Space::host)
     core::fail(where, "this memory is on the device; read it through an exec");
   settle(memory, nullptr, where);
-  const nb::object view = numpy_view(address_of(*memory), memory->count, memory->element,
-                                     memory->read_only, memory->handle.origin, where);
+  const nb::object view = numpy_view(exported(memory), memory->count, memory->element,
+                                     memory->read_only, owner_of(memory), where);
   return nb::borrow<hint::Array>(
       nb::module_::import_("numpy").attr(copy.value_or(false) ? "array" : "asarray")(view, dtype));
 }
 
 }  // namespace
+
+const void* exported(const MemoryObject& memory) {
+  memory.shares.check_loans();
+  cuda::Pool::note_export(address_of(*memory));
+  return address_of(*memory);
+}
 
 nb::object numpy_view(const void* data, std::size_t count, const Type* element, bool read_only,
                       Owner owner, Where where) {

@@ -5,14 +5,10 @@
 #include <atomic>
 #include <condition_variable>
 #include <csignal>
-#include <deque>
-#include <future>
 #include <mutex>
 #include <thread>
 
-#include "core/immortal.hpp"
 #include "errors.hpp"
-#include "lifetime/release.hpp"
 
 namespace holdfast::detail::python {
 namespace {
@@ -38,6 +34,11 @@ class Gate {
     emptied_.wait(lock, [&] { return visitors_ == 0; });
   }
 
+  bool is_closed() {
+    const std::lock_guard lock(mutex_);
+    return closer_ != std::thread::id();
+  }
+
   std::atomic<bool> is_over = false;  // even for the thread that closed it
 
  private:
@@ -47,51 +48,16 @@ class Gate {
   std::thread::id closer_;
 };
 
-class HostThread {
- public:
-  HostThread() {
-    std::thread([this] { serve(); }).detach();
-  }
-
-  void run(const std::function<void()>& work) {
-    std::unique_lock lock(mutex_);
-    auto done = queue_.emplace_back(std::cref(work)).get_future();
-    lock.unlock();
-    filled_.notify_one();
-    done.get();
-  }
-
-  static inline thread_local bool is_this_thread = false;
-
- private:
-  [[noreturn]] void serve() {
-    is_this_thread = true;
-    const lifetime::InCallback in_callback;
-    for (;;) {
-      std::unique_lock lock(mutex_);
-      filled_.wait(lock, [&] { return !queue_.empty(); });
-      auto task = std::move(queue_.front());
-      queue_.pop_front();
-      lock.unlock();
-      task();
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable filled_;
-  std::deque<std::packaged_task<void()>> queue_;
-};
-
 }  // namespace
 
-Attached::Attached() noexcept : is_in_(core::immortal<Gate>().enter()) {
+Attached::Attached() noexcept : is_in_(per_process<Gate>().enter()) {
   if (is_in_) state_ = PyGILState_Ensure();
 }
 
 Attached::~Attached() {
   if (!is_in_) return;
   PyGILState_Release(state_);
-  core::immortal<Gate>().leave();
+  per_process<Gate>().leave();
 }
 
 Detached::~Detached() {
@@ -111,16 +77,22 @@ void check_signals() {
   if (attached && PyErr_CheckSignals() != 0) throw Raised(nb::python_error());
 }
 
-void on_host_thread(const std::function<void()>& work) {
-  HostThread::is_this_thread ? work() : core::immortal<HostThread>().run(work);
+Excused::Excused() { per_process<Gate>().leave(); }
+
+Excused::~Excused() {
+  if (per_process<Gate>().enter()) return;
+  PyEval_SaveThread();
+  hang();
 }
 
+bool is_shut_down() { return per_process<Gate>().is_closed(); }
+
 void shut_down() {
-  if (Py_AtExit([] { core::immortal<Gate>().is_over = true; }) != 0)
-    core::immortal<Gate>().is_over = true;
+  if (Py_AtExit([] { per_process<Gate>().is_over = true; }) != 0)
+    per_process<Gate>().is_over = true;
   const Detached detached;
-  const auto handler = std::signal(SIGINT, SIG_DFL);  // a host node may never end
-  core::immortal<Gate>().close();
+  const auto handler = std::signal(SIGINT, SIG_DFL);  // a capture function may never end
+  per_process<Gate>().close();
   std::ignore = std::signal(SIGINT, handler);
 }
 
@@ -137,6 +109,11 @@ Where here() {
 
 nb::object helper(const char* module, const char* name) {
   return nb::module_::import_(core::cat("holdfast.", module).c_str()).attr(name);
+}
+
+nb::object imported(const char* name) {
+  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
+  return module.is_none() ? nb::object() : nb::borrow(module);
 }
 
 void* address_from(nb::handle object) {

@@ -4,8 +4,7 @@
 
 #include <cxxabi.h>
 #include <nanobind/nanobind.h>
-
-#include <functional>
+#include <pthread.h>
 
 #include "core/error.hpp"
 #include "cuda/waiting.hpp"
@@ -65,12 +64,29 @@ auto unlocked(const Work& work) {
   return work();
 }
 
-/// Runs `work` on the one thread that host nodes use, waits, and throws what it threw. Python can
-/// free anything at any time, which on the driver's own thread would be a forbidden call to CUDA.
-void on_host_thread(const std::function<void()>& work);
+/// For a thread that is `Attached`, while it runs a function that may never end. `shut_down` does
+/// not wait for it then, and afterwards it stays where it is, as a daemon thread does.
+class Excused {
+ public:
+  Excused();
+  Excused(const Excused&) = delete;
+  Excused& operator=(const Excused&) = delete;
+  ~Excused();
+};
 
 /// For `atexit`: waits for the threads that are `Attached`, and admits no more.
 void shut_down();
+bool is_shut_down();
+
+/// The process's one `T`, made anew in a forked child, which has none of its parent's threads.
+template <class T>
+T& per_process() {
+  static T* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { instance = new T; });
+    return new T;
+  }();
+  return *instance;
+}
 
 /// The line of Python that is running.
 Where here();
@@ -80,6 +96,9 @@ inline constexpr Where here_later{"<python>", 0};
 
 /// `holdfast.<module>.<name>`.
 nb::object helper(const char* module, const char* name);
+
+/// A module, if the user has imported it; else null.
+nb::object imported(const char* name);
 
 /// An address or a handle, from anything that `int` takes.
 void* address_from(nb::handle object);

@@ -1,14 +1,20 @@
+#include <gsl/util>
+
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "host_thread.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the names are nanobind's
 NB_MODULE(_core, module) {
   using namespace holdfast::detail::python;
-  // What is in flight at exit is left to the operating system.
+  // What is still in flight at the end is left to the operating system.
   nb::set_leak_warnings(false);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
-    shut_down();
-    release_pins();
+    const auto end = gsl::finally([] {
+      shut_down();
+      release_pins();
+    });
+    wait_for_queued();
   }));
   translate_errors();
 

@@ -32,18 +32,22 @@ struct DerivedObject : Owning<std::shared_ptr<const Derivation>> {
 
 struct TritonLaunch;
 
+/// Its companion holds a Triton kernel's arguments to its heuristics, if it has any.
 struct KernelObject : Owning<Kernel> {
   using Owning::Owning;
   std::shared_ptr<const TritonLaunch> triton;
 };
 
+using Keepers = std::vector<ReferencePointer>;
+
 /// What a builder has in common with its bodies and nodes.
 struct Ledger {
   Shares& shares;
-  /// An array that is passed twice is one buffer, with a list of all that keep it.
+  /// An array that is passed twice is one buffer, with all that keep it.
   struct Seen {
     std::weak_ptr<Origin> origin;
-    std::weak_ptr<Reference> keepers;
+    std::weak_ptr<Keepers> keepers;
+    std::set<const PyObject*> lent{};  // the objects that have a loan
   };
   std::map<std::tuple<const void*, std::size_t, const Type*, bool>, Seen> arrays{};
 };
@@ -57,11 +61,38 @@ struct GraphObject : Owning<Graph> {
   using Owning::Owning;
 };
 
+/// Its companion is its `Outcome`, if it has host functions.
 struct ExecObject : Owning<GraphExec> {
   using Owning::Owning;
+
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): `collected` knows the class
+  int traverse(visitproc visit, void* arg) const {
+    for (const auto& [buffer, its] : bound) {
+      if (const int status = its.traverse(visit, arg); status != 0) return status;
+    }
+    return Owning::traverse(visit, arg);
+  }
+  void clear() {
+    Owning::clear();
+    for (auto& [buffer, its] : bound) its.clear();
+  }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+  std::map<std::uint32_t, Shares> bound;  // of each buffer's memory; entries are never erased
   /// Pins its shares for the launches in flight, which own it.
   std::weak_ptr<Reference> pin;
   std::size_t launching = 0;  // threads that are doing so now
+};
+
+struct LaunchObject {
+  int traverse(visitproc visit, void* arg) const {
+    Py_VISIT(outcome.ptr());
+    return 0;
+  }
+  void clear() { const nb::object last = std::move(outcome); }
+
+  nb::object outcome;
+  Launch launch;
 };
 
 struct ArenaObject : Owning<Arena> {

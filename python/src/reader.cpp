@@ -1,6 +1,5 @@
 #include "reader.hpp"
 
-#include "arrays.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
 
@@ -21,16 +20,34 @@ std::optional<Region> Reader::try_region(nb::handle object) const {
     return **buffer;
   }
   const std::optional<Array> array = array_from(object, where);
-  if (!array) return std::nullopt;
-  if (ledger_ == nullptr) return array->region(where);
+  return array ? std::optional(region(*array)) : std::nullopt;
+}
+
+Region Reader::region(const Array& array) const {
+  Ledger::Seen unseen;
   Ledger::Seen& seen =
-      ledger_->arrays[{array->data, array->count, array->element, array->read_only}];
+      ledger_ != nullptr
+          ? ledger_->arrays[{array.data, array.count, array.element, array.read_only}]
+          : unseen;
   auto origin = seen.origin.lock();
-  const ReferencePointer keepers = origin ? seen.keepers.lock() : refer_to(nb::list());
-  nb::borrow<nb::list>(keepers->get()).append(array->keeper);
-  Region region = array->region(keepers, where);
-  if (origin) region.handle.origin = std::move(origin);
-  seen = {region.handle.origin, keepers};
+  const auto keepers = origin ? seen.keepers.lock() : std::make_shared<Keepers>();
+  Region region = array.region(keepers, where);
+  if (origin) {
+    region.handle.origin = std::move(origin);
+  } else {
+    seen = {region.handle.origin, keepers};
+  }
+
+  if (!array.lent) {
+    // What can be in a cycle needs a share, and so a pin at each launch.
+    keepers->push_back(PyObject_GC_IsTracked(array.keeper.ptr()) != 0 ? keep(array.keeper)
+                                                                      : refer_to(array.keeper));
+  } else if (const nb::object object = array.lent.attr("array");
+             seen.lent.insert(object.ptr()).second) {
+    const ReferencePointer lent = refer_to(object);
+    lent->loan.emplace(array.lent, keepers->emplace_back(refer_to(array.keeper)), where);
+    shares_.add(lent);
+  }
   return region;
 }
 
@@ -123,8 +140,9 @@ Shape Reader::shape(nb::handle object) const {
   return shape;
 }
 
-ReferencePointer Reader::keep(nb::handle object) const {
+ReferencePointer Reader::keep(nb::handle object, bool is_host_function) const {
   ReferencePointer reference = refer_to(object);
+  reference->is_host_function = is_host_function;
   shares_.add(reference);
   return reference;
 }

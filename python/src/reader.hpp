@@ -1,6 +1,7 @@
 // Makes the library's erased arguments of Python's objects.
 #pragma once
 
+#include "arrays.hpp"
 #include "objects.hpp"
 
 namespace holdfast::detail::python {
@@ -15,6 +16,7 @@ class Reader {
   /// Of a buffer, memory or another library's array; nothing for any other object.
   [[nodiscard]] std::optional<Region> try_region(nb::handle object) const;
   [[nodiscard]] Region region(nb::handle object) const;
+  [[nodiscard]] Region region(const Array& array) const;
 
   /// A param or a derived argument; nothing for any other object.
   [[nodiscard]] std::optional<Argument> try_varying(nb::handle object) const;
@@ -29,7 +31,7 @@ class Reader {
   [[nodiscard]] Shape shape(nb::handle object) const;
 
   /// An owner of `object` that the collector knows of.
-  [[nodiscard]] ReferencePointer keep(nb::handle object) const;
+  [[nodiscard]] ReferencePointer keep(nb::handle object, bool is_host_function = false) const;
 
   Where where;
 

@@ -1,13 +1,19 @@
 #include "shares.hpp"
 
 #include "core/immortal.hpp"
+#include "host_thread.hpp"
 #include "lifetime/release.hpp"
 
 namespace holdfast::detail::python {
 
 Reference::~Reference() {
   if (!object_) return;
-  if (const Attached attached; attached) object_.dec_ref();
+  if (lifetime::InCallback::active() &&
+      !is_host_thread()) {  // the driver's thread must not wait for the lock
+    lifetime::release_later(std::make_shared<Reference>(nb::steal(object_)));
+  } else if (const Attached attached; attached) {
+    object_.dec_ref();
+  }
 }
 
 using Pins = std::vector<std::weak_ptr<Reference>>;
@@ -30,27 +36,47 @@ void release_pins() {
 }
 
 void Shares::add(const ReferencePointer& reference) {
-  if (all_.insert(reference).second && reference->shares_++ > 0) reference->object_.inc_ref();
+  if (!held_.all.insert(reference).second) return;
+  if (reference->shares_++ > 0) reference->object_.inc_ref();
+  if (reference->loan) held_.loans.push_back(reference.get());
+  held_.has_host_function = held_.has_host_function || reference->is_host_function;
 }
 
 void Shares::add(const Shares& other) {
-  for (const ReferencePointer& reference : other.all_) add(reference);
+  for (const ReferencePointer& reference : other.held_.all) add(reference);
 }
 
 void Shares::clear() {
-  for (const ReferencePointer& reference : std::exchange(all_, {})) {
+  const Held held = std::exchange(held_, {});
+  for (const ReferencePointer& reference : held.all) {
     if (--reference->shares_ > 0) reference->object_.dec_ref();
   }
 }
 
 int Shares::traverse(visitproc visit, void* arg) const {
-  for (const ReferencePointer& reference : all_) Py_VISIT(reference->object_.ptr());
+  for (const ReferencePointer& reference : held_.all) {
+    if (reference->users == 0) Py_VISIT(reference->object_.ptr());
+  }
   return 0;
+}
+
+// Python code may run in these, and so another thread may close the exec.
+void Shares::check_loans() const {
+  for (std::size_t i = 0; i < held_.loans.size(); ++i) {
+    const Reference& lent = *held_.loans[i];
+    if (!lent.loan->has_ended()) lent.loan->check(lent.get());
+  }
+}
+
+void Shares::choose_stream(StreamChoice& choice) const {
+  for (std::size_t i = 0; i < held_.loans.size(); ++i) {
+    if (const Loan& loan = *held_.loans[i]->loan; !loan.has_ended()) choice.add(loan);
+  }
 }
 
 ReferencePointer Shares::pin() const {
   nb::list objects;
-  for (const ReferencePointer& reference : all_) objects.append(reference->object_);
+  for (const ReferencePointer& reference : held_.all) objects.append(reference->object_);
   return pin_until_exit(objects);
 }
 

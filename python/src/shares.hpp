@@ -7,9 +7,12 @@
 
 #include <holdfast/detail/owner.hpp>
 
+#include <atomic>
+#include <optional>
 #include <set>
+#include <vector>
 
-#include "interpreter.hpp"
+#include "loans.hpp"
 
 namespace holdfast::detail::python {
 
@@ -24,6 +27,13 @@ class Reference {
   [[nodiscard]] nb::handle get() const { return object_; }
   /// Lets go early. It must have no shares.
   void reset() { std::exchange(object_, {}).dec_ref(); }
+
+  // Set before it has a share.
+  bool is_host_function = false;
+  std::optional<Loan> loan;  // its memory does not depend on it, so it needs no pin
+
+  /// While this is not 0, the collector does not see it. Unlike a pin, it needs no lock.
+  std::atomic<int> users = 0;
 
  private:
   friend class Shares;
@@ -47,11 +57,16 @@ class Shares {
  public:
   Shares() = default;
   Shares(const Shares& other) { add(other); }
-  Shares(Shares&& other) noexcept : all_(std::exchange(other.all_, {})) {}
+  Shares(Shares&& other) noexcept : held_(std::exchange(other.held_, {})) {}
   Shares& operator=(const Shares&) = delete;
   ~Shares() { clear(); }
 
-  [[nodiscard]] bool empty() const { return all_.empty(); }
+  [[nodiscard]] bool need_pin() const { return held_.all.size() > held_.loans.size(); }
+  [[nodiscard]] bool have_host_function() const { return held_.has_host_function; }
+  /// Throws if an array has moved.
+  void check_loans() const;
+  void choose_stream(StreamChoice& choice) const;
+
   void add(const ReferencePointer& reference);
   void add(const Shares& other);
   void clear();
@@ -60,7 +75,12 @@ class Shares {
   [[nodiscard]] ReferencePointer pin() const;
 
  private:
-  std::set<ReferencePointer> all_;
+  struct Held {
+    std::set<ReferencePointer> all;
+    std::vector<const Reference*> loans;
+    bool has_host_function = false;
+  };
+  Held held_;
 };
 
 /// Drops `owner` without the lock: unloading code, for one, waits for the GPU.
@@ -92,6 +112,11 @@ class Owning {
     const nb::object last = std::move(companion);
   }
 
+  int traverse(visitproc visit, void* arg) const {
+    Py_VISIT(companion.ptr());
+    return shares.traverse(visit, arg);
+  }
+
   Shares shares;
   nb::object companion;
 
@@ -99,24 +124,26 @@ class Owning {
   std::shared_ptr<T> value_;
 };
 
-/// For the `nb::class_` of an `Owning`.
+/// For the `nb::class_` of what has `traverse` and `clear`, and perhaps `finalize`.
 template <class Object>
 nb::type_slots collected() {
   const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
     Py_VISIT(Py_TYPE(self));
     if (!nb::inst_ready(self)) return 0;
-    const Object& object = *nb::inst_ptr<Object>(self);
-    Py_VISIT(object.companion.ptr());
-    return object.shares.traverse(visit, arg);
+    return nb::inst_ptr<Object>(self)->traverse(visit, arg);
   };
   const inquiry clear = [](PyObject* self) {
     if (nb::inst_ready(self)) nb::inst_ptr<Object>(self)->clear();
     return 0;
   };
-  static const std::array<PyType_Slot, 3> slots{
-      {{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
-       {Py_tp_clear, reinterpret_cast<void*>(clear)},
-       {}}};
+  static std::array<PyType_Slot, 4> slots{{{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                                           {Py_tp_clear, reinterpret_cast<void*>(clear)}}};
+  if constexpr (requires(Object& object) { object.finalize(); }) {
+    const destructor finalize = [](PyObject* self) {
+      if (nb::inst_ready(self)) nb::inst_ptr<Object>(self)->finalize();
+    };
+    slots[2] = {Py_tp_finalize, reinterpret_cast<void*>(finalize)};
+  }
   return nb::type_slots(slots.data());
 }
 

@@ -1,5 +1,7 @@
 #include "triton.hpp"
 
+#include <nanobind/stl/string.h>
+
 #include "code/kernel.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
@@ -51,12 +53,15 @@ Shape TritonLaunch::shape(nb::handle given, const Reader& reader) const {
   return shape;
 }
 
-nb::tuple TritonLaunch::arguments(const nb::tuple& given, Where where) const {
+nb::tuple TritonLaunch::arguments(nb::tuple given, nb::handle premises, Where where) const {
   if (given.size() != formals.size()) {
     core::fail(where, "this Triton kernel takes ", core::counted(formals.size(), "argument"), " (",
                core::join(formals, ", ", [](const Formal& formal) { return formal.name; }),
                ") beside its constexprs, got ", given.size());
   }
+  if (premises)
+    given =
+        nb::tuple(blaming(where, [&] { return call_python(premises, given, core::place(where)); }));
   nb::list passed;
   for (std::size_t i = 0; i < formals.size(); ++i) {
     const nb::handle argument = given[i];
@@ -114,6 +119,8 @@ KernelObject from_triton(nb::handle compiled, Where where) {
     return Access::make<Kernel>(code::KernelPointer(kernel));
   }));
   made.triton = launch;
+  if (nb::object premises = described.attr("premises"); !premises.is_none())
+    made.companion = std::move(premises);
   return made;
 }
 

@@ -21,7 +21,7 @@ struct TritonLaunch {
   /// From a grid, or from a `Shape` that does not contradict the kernel.
   [[nodiscard]] Shape shape(nb::handle given, const Reader& reader) const;
   /// One for each parameter of the PTX.
-  [[nodiscard]] nb::tuple arguments(const nb::tuple& given, Where where) const;
+  [[nodiscard]] nb::tuple arguments(nb::tuple given, nb::handle premises, Where where) const;
 };
 
 KernelObject from_triton(nb::handle compiled, Where where);

@@ -32,3 +32,13 @@ def pytest_runtest_setup(item):
         except hf.CudaError as error:
             is_required = os.environ.get("HOLDFAST_REQUIRE_GPU") == "1"
             (pytest.fail if is_required else pytest.skip)(f"no GPU: {error}")
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")

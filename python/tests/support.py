@@ -32,6 +32,12 @@ def goes(reference):
     return False
 
 
+def slowly(module, seconds):
+    g = hf.GraphBuilder()
+    g.kernel(module.kernel("spin"), hf.Shape(), int(seconds * 2e9))
+    return g.instantiate()
+
+
 def script(text):
     """Runs a program in a process of its own."""
     program = "import numpy as np, holdfast as hf\n" + textwrap.dedent(text)

@@ -7,7 +7,7 @@ import weakref
 import holdfast as hf
 import numpy as np
 import pytest
-from support import goes, refused
+from support import goes, refused, script, slowly
 
 pytestmark = pytest.mark.gpu
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -31,11 +31,6 @@ def framework(request):
             library.as_cuda_array,
         ),
     }[request.param]()
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
 
 
 def doubling(module, x):
@@ -105,7 +100,7 @@ def test_a_launch_joins_pytorchs_capture(module, torch):
     note.cycle = run
     with torch.cuda.graph(graph):
         x += 1
-        run.launch(torch.cuda.current_stream())
+        run.launch()
     del g, run, note
     gc.collect()
     for _ in range(2):
@@ -140,14 +135,155 @@ def test_a_launch_joins_cupys_and_cuda_cores_captures(module):
     assert x.tolist() == [16] * 4
 
 
-def test_a_capture_node_records_a_frameworks_work(torch):
-    def add(stream, to, what):
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream)):
-            torch.from_dlpack(to).add_(what)
-
+def test_parameters_and_cpu_tensors_are_taken(module, torch):
+    weight, host = torch.nn.Parameter(torch.ones(4, device="cuda")), torch.zeros(4)
     g = hf.GraphBuilder()
-    x = g.upload([1, 2], "f4")
-    g.capture(add, x, torch.ones(2, device="cuda").add_(1))
-    with g.instantiate() as run:
+    g.kernel(module.kernel("scale"), hf.Shape(block=4), weight, 3)
+    g.copy(host, weight)
+    g.instantiate().run()
+    assert host.tolist() == weight.tolist() == [3] * 4
+
+
+def test_no_framework_is_imported():
+    ran = script("""
+        import sys
+        g = hf.GraphBuilder()
+        g.host(print, [g.download(g.upload([1]))])
+        g.capture(lambda stream, n: None, g.param(0))
+        g.instantiate().run()
+        print({"torch", "cupy", "triton"} & set(sys.modules))
+    """)
+    assert (ran.stdout, ran.stderr) == ("[array([1])]\nset()\n", "")
+
+
+MOVES = {
+    "resize_": lambda layer, x: x.resize_(1 << 20),
+    "set_": lambda layer, x: x.set_(x.clone()),
+    "data": lambda layer, x: setattr(x, "data", x.clone()),
+    "to": lambda layer, x: layer.half(),
+    "a view's resize_": lambda layer, x: x.view(-1).resize_(1 << 20),
+    "shrunk in place": lambda layer, x: [x.untyped_storage().resize_(n) for n in (0, 4)],
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize("way", ["argument", "bound", "adopted", "closure"])
+def test_a_tensor_that_has_moved_is_refused(module, torch, move, way):
+    layer = torch.nn.Linear(2, 2, bias=False, device="cuda").requires_grad_(False)
+    x, g = layer.weight.fill_(1), hf.GraphBuilder()
+    port = g.port("x", 4, "f4")
+    if way == "closure":
+        g.capture(lambda _: x.mul_(2))
+    else:
+        given = {"argument": x, "bound": port, "adopted": hf.adopt(x)[:4]}[way]
+        g.kernel(module.kernel("scale"), hf.Shape(block=4), given, 2)
+    run = g.instantiate()
+    if way == "bound":
+        run.bind(port, x)
+    run.run()
+    assert x.sum().item() == 8
+    MOVES[move](layer, x)
+    with refused("has moved"):
+        run.launch()
+    if way == "bound":
+        run.bind(port, other := torch.ones(4, device="cuda"))
         run.run()
-        assert run.read(x).tolist() == [3, 4]
+        assert other.sum().item() == 8
+
+
+def test_a_launch_keeps_the_storage_that_its_tensor_gives_up(module, torch):
+    x, g = torch.ones(1 << 20, device="cuda"), hf.GraphBuilder()
+    g.kernel(module.kernel("spin"), hf.Shape(), 200_000_000)
+    g.fill(x, 5)
+    launch = g.instantiate().launch(hf.Stream())
+    x.data = torch.empty(0, device="cuda")
+    del g
+    others = [torch.zeros(1 << 20, device="cuda") for _ in range(8)]
+    launch.wait()
+    assert not any(other.any() for other in others)
+
+
+def test_an_array_that_holds_its_exec_is_collected(module, torch, cupy):
+    class Field(cupy.ndarray):
+        pass
+
+    for make in (lambda: torch.ones(4, device="cuda"), lambda: cupy.ones(4, "f4").view(Field)):
+        x = make()
+        x.run = doubling(module, x)
+        x.run.launch()
+        alive = weakref.ref(x)
+        del x
+        assert goes(alive)
+
+
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_run_read_and_write_follow_the_current_stream(module, torch, cupy, name):
+    if name == "torch":
+        x, stream = torch.zeros(4, device="cuda"), torch.cuda.Stream()
+        current = torch.cuda.stream(stream)
+    else:
+        x, stream = cupy.zeros(4, "f4"), cupy.cuda.Stream(non_blocking=True)
+        current = stream
+    g = hf.GraphBuilder()
+    port = g.port("x", 4, "f4")
+    g.kernel(module.kernel("scale"), hf.Shape(block=4), port, 2)
+    run, slow = g.instantiate(), slowly(module, 0.1)
+    run.bind(port, x)
+
+    def fill_late(value):
+        slow.launch(stream)
+        x[...] = value
+
+    with current:
+        fill_late(0), float((x + 0)[0])  # a kernel's first use waits for the GPU
+        fill_late(1)
+        run.run()
+        assert float(x[0]) == 2
+        fill_late(3)
+        assert run.read(port)[0] == 3
+        fill_late(4)
+        run.write(port, [5] * 4)
+        assert float((x + 0)[0]) == 5
+
+
+def test_two_frameworks_must_agree_on_the_stream(module, torch, cupy):
+    x, y, g = torch.ones(4, device="cuda"), cupy.zeros(4, "f4"), hf.GraphBuilder()
+    g.copy(y, x)
+    run, stream = g.instantiate(), torch.cuda.Stream()
+    run.run()
+    with torch.cuda.stream(stream):
+        with refused("streams differ"):
+            run.run()
+        run.launch(stream).wait()
+    assert y.tolist() == [1] * 4
+
+
+def test_only_launch_joins_a_capture(module, torch):
+    g = hf.GraphBuilder()
+    x = g.device_buffer([1], "f4")
+    g.kernel(module.kernel("scale"), hf.Shape(), x, 2)
+    run, graph = g.instantiate(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run.launch()
+        with refused("only launch"):
+            run.run()
+        with refused("only launch"):
+            run.read(x)
+    for _ in range(3):
+        graph.replay()
+    assert run.read(x)[0] == 8
+
+
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_exported_memory_outlasts_work_on_any_stream(module, torch, cupy, name):
+    stream, slow = torch.cuda.Stream(), slowly(module, 0.3)
+    take = torch.from_dlpack if name == "torch" else lambda m: torch.from_dlpack(cupy.asarray(m))
+    taken, copy = take(hf.device_memory([1] * 1024, "i4")), torch.zeros(1024, device="cuda").int()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        slow.launch(stream)
+        copy.copy_(taken)
+    del taken
+    others = [hf.device_memory([9] * 1024, "i4") for _ in range(16)]
+    stream.synchronize()
+    assert copy.tolist() == [1] * 1024 != torch.from_dlpack(others[0]).tolist()

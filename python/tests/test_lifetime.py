@@ -5,14 +5,13 @@ import os
 import signal
 import sys
 import threading
-import time
 import traceback
 import weakref
 
 import holdfast as hf
 import numpy as np
 import pytest
-from support import goes, script
+from support import Described, goes, script, slowly
 
 
 class Model:
@@ -39,12 +38,6 @@ class Model:
 def resident_bytes():
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-
-def slowly(module, seconds):
-    g = hf.GraphBuilder()
-    g.kernel(module.kernel("spin"), hf.Shape(), int(seconds * 2e9))
-    return g.instantiate()
 
 
 def test_a_cycle_is_collected():
@@ -220,24 +213,47 @@ def test_ctrl_c_ends_a_wait(module):
 @pytest.mark.parametrize(
     "ending", ["pass", "del run", "threading.Thread(target=go, daemon=True).start()"]
 )
-def test_exit_with_work_queued(ending):
-    started = time.monotonic()
+def test_queued_host_nodes_run_at_exit(ending):
     ran = script(f"""
         import contextlib, threading, time
         g = hf.GraphBuilder()
-        g.host(lambda x: time.sleep(1), g.download(g.upload([1])))
+        g.host(time.sleep, 0.05)
+        g.host(print, "node")
         run = g.instantiate()
         def go():
-            with contextlib.suppress(hf.Error):
+            g = hf.GraphBuilder()
+            g.host(time.sleep, 0.01)
+            with contextlib.suppress(hf.Error), g.instantiate() as other:
                 while True:
-                    run.launch().wait()
-        for _ in range(40):
+                    other.launch().wait()
+        for _ in range(10):
             run.launch()
+        hf.launch_host_func(0, print, "last")
         {ending}
-        time.sleep(0.15)
     """)
-    assert (ran.returncode, ran.stderr) == (0, "")
-    assert time.monotonic() - started < 25
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "node\n" * 10 + "last\n", "")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "then, said",
+    [("pass", "did not end within 8 s"), ("signal.alarm(1)", "KeyboardInterrupt")],
+)
+def test_the_wait_at_exit_is_bounded(then, said):
+    ran = script(f"""
+        import signal, time
+        def forever():
+            while True:
+                time.sleep(0.01)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        g = hf.GraphBuilder()
+        g.host(forever)
+        run = g.instantiate()
+        run.launch(), run.launch()
+        {then}
+    """)
+    assert ran.returncode == 0
+    assert said in ran.stderr
 
 
 @pytest.mark.parametrize(
@@ -298,3 +314,90 @@ def test_an_idle_exec_goes_late_in_the_shutdown(node, report):
     """)
     assert ran.returncode == 0
     assert report in ran.stderr if report else ran.stderr == ""
+
+
+class Field(Described):
+    """Its memory is gone once the collector has cleared it."""
+
+
+class Samples(np.ndarray):
+    pass
+
+
+def graph_on(array):
+    g = hf.GraphBuilder()
+    g.fill(array, 0)
+    return g.build()
+
+
+@pytest.mark.parametrize(
+    "make, hold",
+    [
+        (Field, graph_on),
+        (Field, hf.adopt),
+        (Field, lambda owner: graph_on(hf.adopt(owner, 1 << 40, 4, "f4")[1:])),
+        (lambda: np.zeros(4).view(Samples), graph_on),
+    ],
+)
+def test_a_cycle_through_an_array_is_collected_once_nothing_else_has_it(make, hold):
+    array = make()
+    array.held = outside = hold(array)
+    alive = weakref.ref(array)
+    del array
+    gc.collect()
+    assert alive().held is outside
+    del outside
+    assert goes(alive)
+
+
+def test_an_exported_view_keeps_an_owner_that_is_in_a_cycle():
+    owner = Field()
+    owner.values = np.arange(4, dtype="f4")
+    owner.memory = hf.adopt(owner, owner.values.ctypes.data, 4, "f4", on_device=False)
+    view, alive = np.asarray(owner.memory), weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert alive().values.tolist() == view.tolist()
+    del view
+    assert goes(alive)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_an_array_in_a_cycle_lasts_until_its_launch_has_ended(module, is_bound):
+    field, g = Field(), hf.GraphBuilder()
+    field.memory = hf.device_memory(4, "f4")
+    field.__cuda_array_interface__ = field.memory.__cuda_array_interface__
+    port = g.port("x", 4, "f4")
+    g.kernel(module.kernel("spin"), hf.Shape(), 600_000_000)
+    g.fill(port if is_bound else field, 1)
+    field.run = g.instantiate()
+    if is_bound:
+        field.run.bind(port, field)
+    launch, alive = field.run.launch(), weakref.ref(field)
+    del field, g
+    gc.collect()
+    assert alive() is not None and not launch.done()
+    assert goes(alive)
+
+
+@pytest.mark.gpu
+def test_a_cycle_through_an_exception_is_reported_and_collected(monkeypatch):
+    class Failing:
+        def __init__(self):
+            g = hf.GraphBuilder()
+            g.host(lambda: self.missing)
+            self.run = g.instantiate()
+
+    seen, stream = [], hf.Stream()
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: seen.append(report.exc_type))
+    waited, unwaited = Failing(), Failing()
+    launch, unwaited.launch = waited.run.launch(stream), unwaited.run.launch(stream)
+    stream.wait()
+    alive = weakref.ref(unwaited)
+    del waited, unwaited
+    assert goes(alive)
+    assert seen == [AttributeError]
+    with pytest.raises(AttributeError) as caught:
+        launch.wait()
+    assert isinstance(caught.value.obj.run, hf.GraphExec)

@@ -10,6 +10,8 @@ from support import Described, refused
 
 triton = pytest.importorskip("triton")
 tl = pytest.importorskip("triton.language")
+gluon = pytest.importorskip("triton.experimental.gluon")
+gl = pytest.importorskip("triton.experimental.gluon.language")
 
 
 @triton.jit
@@ -94,6 +96,64 @@ def test_triton_kernels_are_fused(block, aligned):
         g.kernel(kernel, 4096 // block, 0.5, x, y, 4096, 1)
         x, y = y, x
     assert "(fused): #1, #2, #3, #4" in g.build().explain()
+
+
+@triton.heuristics({"WHOLE": lambda arguments: arguments["n"] % 128 == 0})
+@triton.jit
+def clear(x, n, WHOLE: tl.constexpr):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(x + i, 0.0, None if WHOLE else i < n)
+
+
+def compile_clear():
+    from triton.backends.compiler import GPUTarget
+
+    types = {"x": "*fp32", "n": "i32", "WHOLE": "constexpr"}
+    source = triton.compiler.ASTSource(clear.fn, types, {"WHOLE": True})
+    return hf.from_triton(triton.compile(source, GPUTarget("cuda", 90, 32)))
+
+
+def test_a_heuristic_judges_each_call_and_an_int64_is_not_cut():
+    kernel, g = compile_clear(), hf.GraphBuilder()
+    x = g.device_buffer(256, "f4")
+    g.kernel(kernel, 2, x, 256)
+    g.kernel(kernel, 2, x, g.param(256))
+    with refused("WHOLE = True, and its heuristic gives False"):
+        g.kernel(kernel, 2, x, 200)
+    with refused(str(2**32 + 128)):
+        g.kernel(kernel, 2, x, np.int64(2**32 + 128))
+    with refused("cast it in the lambda"):
+        g.transform(x, "[](int v) { return v; }", g.device_buffer(256, "i8"))
+
+
+@pytest.mark.gpu
+def test_a_heuristic_judges_each_value_of_a_param():
+    g = hf.GraphBuilder()
+    x, n = g.upload(np.ones(256, "f4")), g.param(256)
+    g.kernel(compile_clear(), (n + 127) // 128, x, n)
+    with g.instantiate() as run:
+        for value, error in ((200, "heuristic gives False"), (2**32, str(2**32))):
+            run.set(n, value)
+            with pytest.raises(hf.GraphError, match=error):
+                run.run()
+        run.set(n, 128)
+        run.run()
+        assert run.read(x).sum() == 128
+
+
+@gluon.jit
+def copy_one(x, y):
+    gl.store(y, gl.load(x))
+
+
+def test_a_gluon_kernel_is_taken():
+    from triton.backends.compiler import GPUTarget
+    from triton.experimental.gluon._runtime import GluonASTSource
+
+    source = GluonASTSource(copy_one, {"x": "*fp32", "y": "*fp32"})
+    kernel, g = hf.from_triton(triton.compile(source, GPUTarget("cuda", 90, 32))), hf.GraphBuilder()
+    g.kernel(kernel, 1, g.device_buffer(1, "f4").readonly(), g.device_buffer(1, "f4"))
+    assert g.build().check() == []
 
 
 @pytest.mark.gpu

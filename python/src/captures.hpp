@@ -1,0 +1,14 @@
+// A Python function as a capture node. `_capture.py` has the frameworks' part.
+#pragma once
+
+#include "closures.hpp"
+
+namespace holdfast::detail::python {
+
+std::shared_ptr<Closure> capture_closure(BoundCall call);
+
+/// Of the tensors that an exec's captures have touched: throws if one has moved, if `checks`, and
+/// adds them to `choice`, if there is one. `common` is what those captures share.
+void visit_captured_loans(const Owner& common, bool checks, StreamChoice* choice);
+
+}  // namespace holdfast::detail::python

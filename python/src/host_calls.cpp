@@ -1,0 +1,172 @@
+#include "host_calls.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "collector.hpp"
+#include "dtypes.hpp"
+#include "errors.hpp"
+#include "exports.hpp"
+#include "host_thread.hpp"
+#include "lower/host_step.hpp"
+#include "outcome.hpp"
+
+namespace holdfast::detail::python {
+namespace {
+
+using Bytes = std::shared_ptr<std::byte[]>;
+
+/// One call. The function gets copies of the graph's buffers, so that a view that it keeps stays as
+/// it is, and so that the stream can go on without it.
+class HostCall final : public HostJob {
+ public:
+  HostCall(std::shared_ptr<const BoundCall> call, const Slot* slots, const lower::HostTurn* turn,
+           bool may_be_late)
+      : call_(std::move(call)), may_be_late_(may_be_late) {
+    if (turn != nullptr) turn_ = *turn;
+    for (const BoundCall::Operand& operand : call_->operands) {
+      const Slot& slot = *slots++;
+      Part& part = parts_.emplace_back(
+          Part{operand, const_cast<void*>(slot.data), operand.space ? slot.count : 1});
+      if (!operand.is_given) part.copy = part.copied();
+    }
+    ++call_->call->users;
+  }
+  ~HostCall() override { --call_->call->users; }
+
+  /// Only while the stream waits.
+  void write_back() const {
+    for (const Part& part : parts_) {
+      if (part.copy && !part.operand.read_only && part.count > 0)
+        std::memcpy(part.data, part.copy.get(), part.bytes());
+    }
+  }
+
+ private:
+  struct Part {
+    const BoundCall::Operand& operand;
+    void* data;
+    std::size_t count;
+    Bytes copy{};
+    Bytes original{};  // if the call is late, and could write
+
+    [[nodiscard]] std::size_t bytes() const { return count * operand.type->size; }
+    [[nodiscard]] Bytes copied() const {
+      Bytes made(new std::byte[bytes()]);
+      if (count > 0) std::memcpy(made.get(), data, bytes());
+      return made;
+    }
+  };
+
+  void run() override {
+    if (turn_ && turn_->failures->has_failed(turn_->launch)) return;
+    in_python(call_->where, [&] {
+      try {
+        call();
+      } catch (const nb::python_error& error) {
+        const Raised raised(error);
+        if (turn_) Outcome::note(*turn_->failures, raised.exception());
+        throw Raised(raised);
+      }
+    });
+  }
+
+  void call() {
+    if (!begin()) return;
+    const SparedGarbage garbage;
+    auto [function, arguments] = call_->with([&](std::size_t i) { return passed(parts_[i]); });
+    if (imported("torch")) {
+      arguments.insert(0, function);
+      function = helper("_calls", "off_the_gpu");
+    }
+    const nb::object result = [&, &function = function, &arguments = arguments] {
+      const Excused excused;
+      return call_python(function, *arguments);
+    }();
+    refuse_coroutine(result, call_->where);
+  }
+
+  /// False if its launch was failed while it waited for the lock.
+  bool begin() {
+    const std::lock_guard lock(mutex_);
+    has_begun_ = true;
+    return !is_failed_;
+  }
+
+  [[nodiscard]] nb::object passed(const Part& part) const {
+    const BoundCall::Operand& operand = part.operand;
+    if (!operand.space) return object_of(operand.type, part.copy.get(), call_->where);
+    if (!part.copy) return {};
+    const nb::object view = numpy_view(part.copy.get(), part.count, operand.type, operand.read_only,
+                                       part.copy, call_->where);
+    return operand.is_given
+               ? view.attr("reshape")(call_->call->get()[operand.position].attr("shape"))
+               : view;
+  }
+
+  bool postpone() override {
+    const std::lock_guard lock(mutex_);
+    const auto needs_original = [&](const Part& part) {
+      return !part.copy && (has_begun_ || !part.operand.is_numpy);
+    };
+    if (!may_be_late_ || std::ranges::any_of(parts_, needs_original)) return false;
+    for (Part& part : parts_) {
+      if (!part.copy) part.copy = part.copied();
+      if (!part.operand.read_only) part.original = part.copied();
+    }
+    return true;
+  }
+
+  void give_up() override {
+    const std::lock_guard lock(mutex_);
+    is_failed_ = true;
+  }
+
+  void end_late(const std::exception_ptr& thrown) noexcept override {
+    std::exception_ptr error = thrown;
+    if (!error && std::ranges::any_of(parts_, [](const Part& part) {
+          return part.original &&
+                 std::memcmp(part.original.get(), part.copy.get(), part.bytes()) != 0;
+        })) {
+      error = std::make_exception_ptr(GraphError(
+          core::cat(core::place(call_->where),
+                    ": this host function wrote to a buffer too late: it needs the GIL, and a call "
+                    "that held it, such "
+                    "as torch.save, waited for the GPU; wait for the launch before such a call")));
+    }
+    if (error) turn_ ? turn_->failures->add(turn_->launch, error) : core::report(error);
+  }
+
+  std::shared_ptr<const BoundCall> call_;
+  bool may_be_late_;
+  std::optional<lower::HostTurn> turn_;
+  std::vector<Part> parts_;
+  std::mutex mutex_;
+  bool has_begun_ = false;
+  bool is_failed_ = false;
+};
+
+class HostClosure final : public Closure {
+ public:
+  HostClosure(BoundCall call, bool may_be_late)
+      : call_(std::make_shared<const BoundCall>(std::move(call))), may_be_late_(may_be_late) {}
+
+ private:
+  void call(const Slot* slots, Exchange& exchange) override {
+    const lower::HostTurn* turn = exchange.turn;
+    const auto job = std::make_shared<HostCall>(call_, slots, turn,
+                                                turn != nullptr ? turn->may_be_late : may_be_late_);
+    if (on_host_thread(job, call_->where)) job->write_back();
+  }
+
+  std::shared_ptr<const BoundCall> call_;
+  bool may_be_late_;
+};
+
+}  // namespace
+
+std::shared_ptr<Closure> host_closure(BoundCall call, bool may_be_late) {
+  return std::make_shared<HostClosure>(std::move(call), may_be_late);
+}
+
+}  // namespace holdfast::detail::python

@@ -1,0 +1,81 @@
+#include "loans.hpp"
+
+#include "api/located.hpp"
+#include "errors.hpp"
+#include "lifetime/streams.hpp"
+
+namespace holdfast::detail::python {
+namespace {
+
+/// From a `c10::StorageImpl`'s address to its size, past the rest of a `DataPtr`.
+constexpr std::size_t words_to_size = 4;
+
+std::uintptr_t number_in(nb::handle object) { return nb::cast<std::uintptr_t>(object); }
+
+cudaStream_t stream_by(nb::handle function) {
+  auto* const stream = static_cast<cudaStream_t>(address_from(call_python(function)));
+  return stream == cudaStreamLegacy ? nullptr : stream;
+}
+
+}  // namespace
+
+Loan::Loan(nb::handle lent, std::weak_ptr<const void> anchor, Where where)
+    : anchor_(std::move(anchor)),
+      where_(where),
+      current_stream_(nb::object(lent.attr("current_stream"))) {
+  const nb::object storage = lent.attr("storage");
+  if (storage.is_none()) return;
+  storage_ = storage;
+  data_ptr_ = nb::object(lent.attr("data_ptr"));
+  address_ = number_in(call_python(data_ptr_, lent.attr("array")));
+  storage_address_ = number_in(storage.attr("data_ptr")());
+  storage_bytes_ = number_in(storage.attr("nbytes")());
+  // Those two calls are too slow for each launch. So the numbers are read where they are kept, if
+  // they are seen there: after a table pointer and one or two words of counts.
+  const auto* words = static_cast<const std::uintptr_t*>(address_from(storage.attr("_cdata")));
+  for (const std::uintptr_t* word : {words + 3, words + 2}) {
+    if (word[0] == storage_address_ && word[words_to_size] == storage_bytes_) storage_words_ = word;
+  }
+}
+
+bool Loan::has_moved(nb::handle array) const {
+  const bool is_readable = storage_words_ != nullptr;
+  const nb::object storage = is_readable ? nb::object() : nb::borrow(storage_);
+  return (is_readable ? storage_words_[0] : number_in(storage.attr("data_ptr")())) !=
+             storage_address_ ||
+         (is_readable ? storage_words_[words_to_size] : number_in(storage.attr("nbytes")())) <
+             storage_bytes_ ||
+         (array && number_in(call_python(data_ptr_, array)) != address_);
+}
+
+void Loan::refuse() const {
+  core::fail(
+      here(), "the tensor that was given at ", core::place(where_),
+      " has moved since, as resize_, set_, .data = and Module.to can make it; build the graph "
+      "again or, for a tensor that moves, make a port and bind it again");
+}
+
+void StreamChoice::ask(nb::handle current_stream) {
+  cudaStream_t stream = stream_by(current_stream);
+  if (asked_ && stream != stream_) {
+    core::fail(here(),
+               "this graph holds arrays of several frameworks, and their current streams "
+               "differ; make one stream current in all, or give launch a stream");
+  }
+  asked_ = current_stream;
+  stream_ = stream;
+}
+
+cudaStream_t StreamChoice::result() const {
+  if (asked_ || (!imported("torch") && !imported("cupy"))) return stream_;
+  static const nb::handle side_streams = helper("_frameworks", "side_streams").release();
+  for (const nb::handle handle : call_python(side_streams)) {
+    auto* const stream = static_cast<cudaStream_t>(address_from(handle));
+    if (unlocked(
+            [&] { return api::at(here_later, [&] { return lifetime::is_capturing(stream); }); }))
+      return stream;
+  }
+  return nullptr;
+}
+
+}  // namespace holdfast::detail::python
