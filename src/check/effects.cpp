@@ -161,11 +161,29 @@ class EffectFinder {
     }
   }
 
+  [[nodiscard]] bool declares_write(const ir::Node& node, const ir::View& view) const {
+    return std::ranges::any_of(node.declared, [&](const ir::View& declared) {
+      return declared.use == ir::Use::writes &&
+             access_of(recording_, declared).space == access_of(recording_, view).space;
+    });
+  }
+
+  /// It is not known which of its buffers a derived argument points into, so nothing is refused.
+  void order_derived_stores(Id node, Id argument) {
+    ir::Node& own = recording_.nodes[node];
+    ir::for_each<ir::View>({own.operation->operands[argument]}, [&](const ir::View& view) {
+      if (view.use != ir::Use::declared || declares_write(own, view)) return;
+      own.reached.push_back({ir::extent_of(view)});
+      own.reached.back().view.use = ir::Use::writes;
+    });
+  }
+
   /// A declaration may narrow what an argument touches, but not deny what the code does.
   void test_declarations(Id node, const Verdict* verdict) {
     const ir::Node& own = recording_.nodes[node];
     for (Id i = 0; i < own.effects->stores.size(); ++i) {
       const auto* view = std::get_if<ir::View>(&own.operation->operands[i]);
+      if (view == nullptr && own.effects->stores[i] != Stores::never) order_derived_stores(node, i);
       if (view == nullptr || view->use != ir::Use::declared) continue;
       bool is_stored = verdict == nullptr || verdict->doubts.may_write[i];
       for (const Mistake& mistake :
@@ -174,11 +192,7 @@ class EffectFinder {
         is_stored = is_stored || mistake.writes;
         add_whole(node, view->buffer, mistake.writes);
       }
-      const bool declares_write = std::ranges::any_of(own.declared, [&](const ir::View& declared) {
-        return declared.use == ir::Use::writes &&
-               access_of(recording_, declared).space == access_of(recording_, *view).space;
-      });
-      if (declares_write || own.effects->stores[i] == Stores::never) continue;
+      if (declares_write(own, *view) || own.effects->stores[i] == Stores::never) continue;
       if (is_stored && own.effects->stores[i] == Stores::plainly) {
         core::fail(own.operation->where,
                    ir::argument_text(own.operation->means<ir::Launch>()->kernel, i), ":\n  ",

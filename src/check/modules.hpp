@@ -1,6 +1,8 @@
 // The PTX of a graph's kernels. Each module is read once, and its code keeps the result.
 #pragma once
 
+#include <set>
+
 #include "check/trial.hpp"
 #include "code/kernel.hpp"
 
@@ -21,6 +23,10 @@ class Modules {
   /// Why the other calls cannot be made for this kernel, or empty.
   [[nodiscard]] std::string problem_with(const code::Kernel& kernel) const;
 
+  /// For one that no graph keeps.
+  const code::KernelPointer& keep(code::KernelPointer kernel) {
+    return *kept_.insert(std::move(kernel)).first;
+  }
   const Parsed& of(const code::Kernel& kernel);
   const ptx::Function& function_of(const code::Kernel& kernel) {
     return *of(kernel).symbols.find(kernel.symbol)->function;
@@ -36,6 +42,7 @@ class Modules {
 
  private:
   code::Architecture gpu_;
+  std::set<code::KernelPointer> kept_;
   std::map<const code::Code*, std::shared_ptr<const Parsed>> parsed_;
   std::map<const code::Code*, ptx::Module> with_lines_;
   std::map<const ptx::Function*, std::vector<std::string>> places_;

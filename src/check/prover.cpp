@@ -1,11 +1,15 @@
 #include "check/prover.hpp"
 
+#include <gsl/narrow>
+
 #include <algorithm>
 #include <cstring>
 #include <set>
 
 #include "check/scratch.hpp"
+#include "compile/elementwise.hpp"
 #include "core/trace_range.hpp"
+#include "ir/fusion.hpp"
 #include "ptx/influence.hpp"
 
 namespace holdfast::detail::check {
@@ -31,6 +35,7 @@ class Prover {
  public:
   Prover(const ir::Recording& recording, Modules& modules, const Moment& moment, Aim aim)
       : recording_(recording),
+        modules_(modules),
         aim_(aim),
         docket_(recording, modules, moment, aim),
         last_writers_(recording.buffers.size(), ir::none) {}
@@ -138,8 +143,54 @@ class Prover {
     }
   }
 
+  /// A lambda may pass over an element, so its kernel is asked. May run the compiler.
+  [[nodiscard]] bool is_used_by_formula(Id node, const Mistake& mistake) {
+    const ir::Operation* const operation = &recording_.operation(node);
+    const ir::Fusion fusion =
+        ir::fuse(recording_, {&operation, 1}, [](const ir::View&) { return false; });
+    compile::Elementwise program = fusion.program;
+    program.lanes = 1;
+    const code::KernelPointer& kernel =
+        modules_.keep(compile::compile_elementwise(program, modules_.gpu(), operation->where));
+    const auto number = [](auto value) {
+      return ptx::Argument{{}, std::string(reinterpret_cast<const char*>(&value), sizeof value)};
+    };
+    const ir::View unwritten = operation->view(mistake.argument);
+    std::vector arguments{number(fusion.count), number(true), number(~0ULL), number(~0ULL),
+                          number(0U)};
+    ptx::Load load{{}, std::nullopt, mistake.offset};
+    std::size_t element = 0;
+    for (std::size_t i = 0; i < fusion.arrays.size(); ++i) {
+      if (!program.arrays[i].is_in_memory()) continue;
+      if (access_of(recording_, fusion.arrays[i]).same_range(access_of(recording_, unwritten))) {
+        load.argument = arguments.size();
+        element = static_cast<std::size_t>(mistake.offset) / program.arrays[i].element->size;
+      }
+      arguments.push_back({fusion.arrays[i].bytes});
+    }
+    for (std::size_t i = 0; i < fusion.scalars.size(); ++i) {
+      const std::optional<Value> value =
+          docket_.value_now(operation->operands[fusion.scalars[i].operand]);
+      arguments.push_back(
+          {{},
+           value ? std::string(static_cast<const char*>(value->object.get()), value->type->size)
+                 : ""});
+    }
+    const Defendant& defendant = modules_.defendant_for(*kernel, arguments);
+    const ptx::Grid grid{{gsl::narrow<unsigned>(element / ir::Fusion::block + 1), 1, 1},
+                         {ir::Fusion::block, 1, 1}};
+    load.thread = {gsl::narrow<ptx::Digits::value_type>(element % ir::Fusion::block), 0, 0,
+                   grid.blocks[0] - 1};
+    return defendant.problem.empty() && spending([&](std::int64_t& budget) {
+             return can_reach_store(defendant.listing, defendant.origins, grid, arguments, load,
+                                    budget);
+           });
+  }
+
   [[nodiscard]] bool is_refused(const Visit& visit, const Mistake& mistake) {
     if (visit.nesting.runs != Runs::surely) return false;
+    if (recording_.operation(visit.node).means<ir::Formula>())
+      return is_used_by_formula(visit.node, mistake);
     if (mistake.writes || visit.entry.shared == nullptr) return true;
     const Trial& trial = visit.entry.shared->first;
     const auto [known, fresh] =
@@ -249,6 +300,7 @@ class Prover {
   }
 
   const ir::Recording& recording_;
+  Modules& modules_;
   Aim aim_;
   Docket docket_;
   std::vector<Id> last_writers_;  // of each buffer, among the nodes listed so far

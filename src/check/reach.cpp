@@ -101,7 +101,8 @@ std::vector<Overreach> ReachFinder::of(Id node, const ir::Launch& launch) {
     // that. But a grid that is far larger than the slice is meant for more.
     const ptx::Reach& ever = reach_of(launch.kernel, given->grid, constants, i);
     const auto& [x, y, z] = given->grid.blocks;
-    if (ever.is_whole) add_outside(ever, i, view->bytes, room, z > 1 ? z : y > 1 ? y : x, found);
+    if (ever.is_whole && !ever.has_open_loop)
+      add_outside(ever, i, view->bytes, room, z > 1 ? z : y > 1 ? y : x, found);
   }
   return found;
 }

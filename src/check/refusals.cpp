@@ -129,17 +129,36 @@ void LaunchJudge::judge(const ir::State& state) {
     return least != least_bound_.end() && port.second >= least->second;
   };
   const bool is_thrifty = work_left_ <= 0;
-  if (!is_thrifty || !mistakes_.empty() || !std::ranges::all_of(changed_, is_in_range) ||
+  const bool is_mix = is_thrifty && mixes_left_ > 0 && is_new_mix(state.params);
+  mixes_left_ -= is_mix ? 1 : 0;
+  if (!is_thrifty || is_mix || !mistakes_.empty() || !std::ranges::all_of(changed_, is_in_range) ||
       !std::ranges::all_of(bound_, is_long_enough)) {
     Proofs proofs = prove_for(state.params);
     mistakes_ = std::move(proofs.mistakes);
     has_changed_ = false;
     if (!mistakes_.empty() || proofs.has_bad_size) return;
     widen(state.params, is_thrifty);
+    note_mix(state.params);
   }
   has_changed_ = false;
   for (const Id param : changed_) are_changed_[param] = false;
   changed_.clear();
+}
+
+bool LaunchJudge::is_new_mix(std::span<const Value> params) const {
+  return varied_.size() > 1 && std::ranges::none_of(peaks_, [&](const auto& peak) {
+           return std::ranges::all_of(
+               varied_, [&](Id param) { return whole_number_in(params[param]) <= peak[param]; });
+         });
+}
+
+void LaunchJudge::note_mix(std::span<const Value> params) {
+  if (mixes_left_ == 0) return;
+  std::vector<ptx::Wide> mix;
+  for (const Value& value : params) mix.push_back(whole_number_in(value).value_or(0));
+  std::erase_if(peaks_,
+                [&](const auto& peak) { return std::ranges::equal(peak, mix, std::less_equal{}); });
+  peaks_.push_back(std::move(mix));
 }
 
 void LaunchJudge::widen(std::span<const Value> params, bool looks_ahead) {
@@ -154,6 +173,7 @@ void LaunchJudge::widen(std::span<const Value> params, bool looks_ahead) {
     if (!value) continue;
     Range& range = ranges_.try_emplace(param, Range{End{*value}, End{*value}}).first->second;
     if (range[0].right <= *value && *value <= range[1].right) continue;
+    if (range[0].right == range[1].right) varied_.push_back(param);
     const bool rises = *value > range[1].right;
     End& end = range.at(rises ? 1 : 0);
     if (end.wrong && (rises ? *value >= *end.wrong : *value <= *end.wrong)) end.wrong.reset();
@@ -167,6 +187,7 @@ void LaunchJudge::widen(std::span<const Value> params, bool looks_ahead) {
   }
   if (!looks_ahead || tried.empty()) return;
   const Proofs proofs = prove_for(ahead);
+  if (proofs.mistakes.empty() && !proofs.has_bad_size) note_mix(ahead);
   for (const auto& [end, value] : tried) {
     proofs.mistakes.empty() && !proofs.has_bad_size ? void(end->right = value)
                                                     : void(end->wrong = value);

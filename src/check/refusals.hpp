@@ -44,6 +44,9 @@ class LaunchJudge {
   void judge(const ir::State& state);
   [[nodiscard]] Proofs prove_for(std::span<const Value> params);
   void widen(std::span<const Value> params, bool looks_ahead);
+  /// Whether several params are not all at most as large as they were in one proof.
+  [[nodiscard]] bool is_new_mix(std::span<const Value> params) const;
+  void note_mix(std::span<const Value> params);
   void refuse(const ir::State& state);
 
   const ir::Recording& recording_;
@@ -54,6 +57,10 @@ class LaunchJudge {
   std::vector<Id> changed_;  // since values were last found right
   std::vector<bool> are_changed_;
   std::map<Id, Range> ranges_;
+  std::vector<Id> varied_;  // whose range is more than one value
+  std::vector<std::vector<ptx::Wide>>
+      peaks_;  // values of all params that were found right together
+  int mixes_left_ = 256;
   std::map<Id, std::size_t> bound_;
   std::map<Id, std::size_t> least_bound_;  // that was found right
   std::int64_t work_left_ = 1U << 17U;

@@ -10,13 +10,14 @@ namespace holdfast::detail::ptx {
 /// One thread's load of one address.
 struct Load {
   Digits thread;
-  std::size_t statement;
-  std::int64_t offset;            // from the start of its argument
+  std::optional<std::size_t> statement;  // or any load from `argument`
+  std::int64_t offset;                   // from the start of its argument
   std::size_t ignored_bytes = 0;  // at its start: an element that begins among them does not count
+  std::size_t argument = 0;
 };
 
-/// Whether its value can decide what, where or whether that thread stores, for some data. False
-/// too if that is not found within `budget`.
+/// Whether its value has a part in what, where or whether its block stores to global memory,
+/// whatever the other data. False too if that is not found within `budget`.
 bool can_reach_store(const Listing& listing, const Origins& origins, const Grid& grid,
                      std::span<const Argument> arguments, const Load& load, std::int64_t& budget);
 

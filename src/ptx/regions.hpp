@@ -46,6 +46,8 @@ struct Reach {
       ranges{};  // by whether it writes, and whether that is certain
   /// If not, the budget ran out, and these are only what was seen at both ends of the launch.
   bool is_whole = true;
+  /// Whether a loop's end is unknown. Only its first rounds count then.
+  bool has_open_loop = false;
 };
 /// As `regions_of`. Every range starts as empty, at the argument's start.
 Reach reach_of(const Slice& slice, const Grid& grid, std::span<const Argument> arguments,

@@ -51,6 +51,47 @@ TEST_CASE("a load that is thrown away, a race, and what rests on data are not re
   }
 }
 
+TEST_CASE("a value that only other data could choose is not refused") {
+  CHECK(
+      refusal_of(
+          "int old = *(volatile const int*)&in[i % n]; if (i < n) out[i] = out[0] == 0 ? 1 : old;",
+          true)
+          .empty());
+  CHECK(refusal_of(
+            "int x = *(volatile const int*)&in[i]; if (i < n && out[i] > 0) out[i] = in[i] + x;",
+            true)
+            .empty());
+}
+
+TEST_CASE("a value is followed through shared memory") {
+  const auto staged = [](const std::string& then) {
+    return refusal_of("__shared__ int s[64]; const int t = threadIdx.x; s[t] = in[i];" + then);
+  };
+  const std::string tree =
+      "for (int h = 32; h > 0; h /= 2) { __syncthreads(); if (t < h) s[t] += s[t + h]; } if (t == "
+      "0) out[blockIdx.x] = s[0];";
+  CHECK(contains(staged(tree), "reads element 100"));
+  CHECK(staged("__syncthreads(); if (i >= n) s[t] = 0;" + tree).empty());
+  CHECK(staged("__syncthreads(); if (t == 0) for (int j = 0; j < 64 && i + j < n; ++j) "
+               "out[blockIdx.x] += s[j];")
+            .empty());
+}
+
+TEST_CASE("a transform is refused only if its lambda uses the unwritten element") {
+  const auto refuses = [](const char* lambda, int number) {
+    Builder g;
+    const auto work = g.scratch<float>(1024);
+    g.fill(work.first(1000), 1);
+    g.transform(g.device_buffer<float>(1024), lambda, hf::element_index, work, number);
+    return !refusal(g).empty();
+  };
+  const char* const masked = "[](int i, float x, int n) { return i < n ? x : 0.f; }";
+  CHECK(refuses(masked, 1001));
+  CHECK_FALSE(refuses(masked, 1000));
+  CHECK(refuses("[](int, float x, int n) { return n * x; }", 2));
+  CHECK_FALSE(refuses("[](int i, float, int) { return i; }", 0));
+}
+
 TEST_CASE("an access outside its slice but inside its buffer is only a finding") {
   Builder g;
   const auto data = g.device_buffer<int>(128);
@@ -127,4 +168,23 @@ TEST_CASE("a mistake that rests on a param is judged at each launch") {
     if (passes() != (value <= 3000)) misjudged.push_back(value);
   }
   CHECK(misjudged == Ints{});
+}
+
+TEST_CASE("two params that were each right are not taken to be right together") {
+  Builder g;
+  const auto rows = g.param(1), columns = g.param(1);
+  g.kernel(kernel("if (i < n) out[i] = 1;"), hf::cover(rows * columns), g.device_buffer<int>(4096),
+           nullptr, rows * columns);
+  const hf::Graph graph = g.build();
+  const auto refusals = refusals_of(graph);
+  const hf::detail::ir::Recording& recording = *test::written(graph).recording;
+  hf::detail::ir::State state{.params = recording.initial_values, .disabled = {false}};
+  LaunchJudge judge(recording, *refusals, 90);
+  const auto launch = [&](int height, int width) {
+    state.params = {hf::detail::value_of(height), hf::detail::value_of(width)};
+    judge.note_param(0), judge.note_param(1);
+    judge.check(state);
+  };
+  for (int i = 0; i < 1000; ++i) launch(1 << (i % 13), 4096 >> (i % 13));
+  CHECK_THROWS_AS(launch(128, 128), hf::GraphError);
 }

@@ -130,6 +130,40 @@ TEST_CASE("an access outside its slice is ordered as what it is") {
   CHECK(g.build().check().size() == 2);
 }
 
+TEST_CASE("no loop hides an access outside a slice, however long it is") {
+  for (const std::size_t n : {1000U, 50'000U, 1U << 24U}) {
+    const auto is_ordered = [&](const std::string& body, const hf::Shape& shape) {
+      Builder g;
+      const auto data = g.device_buffer<int>(2 * n);
+      const hf::Node other = g.fill(data.slice(n, n), 1);
+      const std::string head = "int t = blockIdx.x * blockDim.x + threadIdx.x, s = 0;";
+      return is_before(g, other,
+                       g.kernel(kernel("int* o, int* x, int n", head + body), shape,
+                                g.device_buffer<int>(n), data.first(n), n));
+    };
+    const auto check = [&](const std::string& before, const std::string& after,
+                           const hf::Shape& shape) {
+      CHECK_MESSAGE(is_ordered(before + after, shape), before, n);
+      CHECK_MESSAGE(!is_ordered(before + " - 1" + after, shape), before, n);
+    };
+    check("if (t >= n) return; for (s = x[t]; s > 1;) s /= 3; o[t] = s + x[t + 1", "];",
+          hf::cover(n));
+    check("for (int i = 0; i < n; ++i) x[i] = s += x[i]; x[n", "] = s;", {});
+    check("for (int i = 0; i < n; ++i) o[i] = s += x[i + 1", "];", {});
+    check("for (int i = t; i < n; i += gridDim.x * blockDim.x) if (o[i] > 0) o[i] = x[i + 1", "];",
+          {.grid = 8, .block = 64});
+  }
+}
+
+TEST_CASE("a declared read does not hide a store through a derived argument") {
+  Builder g;
+  const auto data = g.device_buffer<int>(4);
+  const hf::Node writer =
+      g.kernel(kernel("int* p", "*p = 7;"), {}, hf::derive([](int* p) { return p + 1; }, data))
+          .reads(data);
+  CHECK(is_before(g, writer, add_reader(g, data)));
+}
+
 TEST_CASE("a loop whose body cannot write its flag is refused") {
   const auto build = [](const std::function<void(Builder&, hf::DeviceBuffer<int>)>& add,
                         bool declares = false) {
