@@ -1,11 +1,12 @@
 """The user's functions, and what is inside their arguments. A refusal is a `ValueError`."""
 
+import contextlib
 import copy
 import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from holdfast._core import Buffer, Derived, Param
 from holdfast._errors import GraphError
@@ -43,24 +44,25 @@ def _is_array(item: Any) -> bool:
     )
 
 
-def _leaves(item: Any, seen: set[int]) -> Iterator[Any]:
+def leaves(item: Any, seen: set[int]) -> Iterator[Any]:
+    """What is inside lists, tuples and dicts, other than those `seen`."""
     if not isinstance(item, CONTAINERS):
         yield item
     elif id(item) not in seen:
         seen.add(id(item))
         for inner in item.values() if isinstance(item, dict) else item:
-            yield from _leaves(inner, seen)
+            yield from leaves(inner, seen)
 
 
 def has_arrays(item: Any) -> bool:
-    return any(map(_is_array, _leaves(item, set())))
+    return any(map(_is_array, leaves(item, set())))
 
 
 def anchors_in(owner: Any) -> list[Any]:
     """What keeps the memory of the tensors in `owner`, even if they are given other memory."""
     if not (torch := sys.modules.get("torch")):
         return []
-    found = [x for x in _leaves(owner, set()) if type(x) in (torch.Tensor, torch.nn.Parameter)]
+    found = [x for x in leaves(owner, set()) if type(x) in (torch.Tensor, torch.nn.Parameter)]
     return [x.untyped_storage() for x in found if x.layout == torch.strided]
 
 
@@ -76,7 +78,7 @@ def flatten(arguments: tuple[Any, ...], replaces_arrays: bool) -> list[Any]:
         return isinstance(item, OURS) or (replaces_arrays and _is_array(item))
 
     def plan(item: Any, around: tuple[int, ...]) -> Assemble:
-        inside = list(_leaves(item, set())) if isinstance(item, CONTAINERS) else []
+        inside = list(leaves(item, set())) if isinstance(item, CONTAINERS) else []
         if not any(map(is_replaced, inside)):
             position = len(flat)
             flat.extend([item, *filter(_is_array, inside)])
@@ -84,7 +86,8 @@ def flatten(arguments: tuple[Any, ...], replaces_arrays: bool) -> list[Any]:
         if id(item) in around:
             raise ValueError(f"this {type(item).__name__} holds a buffer or a param, and itself")
         values = item.values() if isinstance(item, dict) else item
-        return functools.partial(_container, item, [plan(x, (*around, id(item))) for x in values])
+        plans = [plan(x, (*around, id(item))) for x in values]
+        return functools.partial(_container, copy.copy(item), plans)
 
     plans = [plan(argument, ()) for argument in arguments]
     is_plain = len(flat) == len(plans) and all(a is b for a, b in zip(flat, arguments, strict=True))
@@ -105,37 +108,37 @@ def _container(like: Any, plans: list[Assemble], flat: list[Any]) -> Any:
 
 
 def off_the_gpu(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls a host function, in which PyTorch's work on the GPU raises."""
-    if not sys.modules["torch"].cuda.is_initialized():
+    """Calls a host function, in which PyTorch's work on the GPU raises, and CuPy's allocations."""
+    with contextlib.ExitStack() as guards:
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            guards.enter_context(_torch_guard()())
+        if cupy := sys.modules.get("cupy"):
+            guards.enter_context(cupy.cuda.using_allocator(lambda _: _refuse("a new CuPy array")))
         return function(*arguments)
-    with _gpu_guard()():
-        return function(*arguments)
+
+
+def _refuse(what: str) -> NoReturn:
+    raise GraphError(
+        f"a host function cannot use CUDA, as {what} would; download what it needs, and take that "
+        "as an argument"
+    )
 
 
 @functools.cache
-def _gpu_guard() -> Any:
+def _torch_guard() -> Any:
     torch = sys.modules["torch"]
-    harmless = {
-        "__get__",
-        "__len__",
-        "__hash__",
-        "data_ptr",
-        "dim",
-        "element_size",
-        "numel",
-        "size",
-    }
+    harmless = {"__get__", "__len__", "__hash__", "data_ptr", "dim", "numel", "size"}
+
+    def on_gpu(values: Any) -> bool:
+        return any(isinstance(x, torch.Tensor) and x.is_cuda for x in leaves(values, set()))
 
     class Guard(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined, misc]
         def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
             name = getattr(call, "__name__", "this call")
-            if name not in harmless and any(
-                isinstance(x, torch.Tensor) and x.is_cuda for x in _leaves((args, kwargs), set())
-            ):
-                raise GraphError(
-                    f"a host function cannot use CUDA, as {name} on this tensor would; download "
-                    "what it needs, and take that as an argument"
-                )
-            return call(*args, **(kwargs or {}))
+            if name in harmless:
+                return call(*args, **(kwargs or {}))
+            if on_gpu((args, kwargs)) or on_gpu(result := call(*args, **(kwargs or {}))):
+                _refuse(f"{name} with this tensor")
+            return result
 
     return Guard

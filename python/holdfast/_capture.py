@@ -2,12 +2,15 @@
 
 import collections
 import contextlib
+import inspect
 import sys
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from holdfast._calls import leaves
 from holdfast._core import Stream
 from holdfast._frameworks import Lent, lend
 
@@ -15,24 +18,35 @@ from holdfast._frameworks import Lent, lend
 _spare_streams: dict[int, list[Stream]] = collections.defaultdict(list)
 # PyTorch's allocators still refer to a graph whose capture could not be ended.
 _broken_graphs: list[Any] = []
+_drawing = threading.Lock()
+
+
+class _Bench:
+    """A stream and a pool of PyTorch's. They serve one recording at a time, and then the next."""
+
+    has_left_memory = False
+
+    def __init__(self, cuda: Any, context: int) -> None:
+        self._spares = _spare_streams[context]
+        self._stream = self._spares.pop() if self._spares else Stream()
+        self.stream, self.pool = cuda.ExternalStream(self._stream.handle), cuda.graph_pool_handle()
+        self.graph: Any = None  # the latest, which keeps the pool
+        # PyTorch frees dropped pools when memory runs out, but not during a capture.
+        if _Bench.has_left_memory:
+            _Bench.has_left_memory = False
+            cuda.empty_cache()
+
+    def __del__(self) -> None:
+        self.graph, type(self).has_left_memory = None, True
+        self._spares.append(self._stream)
 
 
 class Site:
-    """Where one exec's captures are recorded. Execs that run at once must not share a workspace."""
+    """What one exec's recordings share."""
 
     def __init__(self, context: int) -> None:
-        self._spares = _spare_streams[context]
-        self._stream: Stream | None = None
-
-    @property
-    def stream(self) -> int:
-        if self._stream is None:
-            self._stream = self._spares.pop() if self._spares else Stream()
-        return self._stream.handle
-
-    def __del__(self) -> None:
-        if self._stream is not None:
-            self._spares.append(self._stream)
+        self.context = context
+        self.spare_benches: list[_Bench] = []
 
 
 class _Handle:
@@ -48,10 +62,15 @@ class Recording:
 
     def __init__(self, site: Site) -> None:
         self.problem: str | None = None
-        self.draws = False  # from PyTorch's generator
+        self.draws = 0  # how far a replay advances PyTorch's generator
         self._site = site
+        self._bench: _Bench | None = None
         self._kept: list[Any] = []
         self._touched: dict[int, Any] = {}
+
+    def __del__(self) -> None:
+        if self._bench is not None:
+            self._site.spare_benches.append(self._bench)
 
     def record(
         self, function: Any, arguments: list[Any], stream: int, take: Callable[[int], bool]
@@ -65,6 +84,8 @@ class Recording:
 
         torch = sys.modules.get("torch")
         if torch and torch.cuda.is_available():
+            for tensor in _tensors_near(torch, function, arguments):
+                self._touched[tensor.untyped_storage()._cdata] = tensor
             result = self._record_with(torch, call, stream, take)
         else:
             result = call(stream)
@@ -82,11 +103,13 @@ class Recording:
     def draw(self, stream: int) -> None:
         """Takes the next replay's random numbers from the default generator."""
         cuda = sys.modules["torch"].cuda
+        with _drawing:
+            offset = self._default.get_offset()
+            self._default.set_offset(offset + self.draws)
         self._generator.manual_seed(self._default.initial_seed())
-        self._generator.set_offset(self._default.get_offset())
+        self._generator.set_offset(offset)
         with cuda.stream(cuda.ExternalStream(stream) if stream > 1 else cuda.default_stream()):
             self._graph.replay()
-        self._default.set_offset(self._generator.get_offset())
 
     def _record_with(
         self, torch: Any, call: Callable[[int], Any], stream: int, take: Callable[[int], bool]
@@ -97,16 +120,20 @@ class Recording:
         """
         cuda = torch.cuda
         cuda.init()
-        side, pool = cuda.ExternalStream(self._site.stream), cuda.graph_pool_handle()
+        spares = self._site.spare_benches
+        bench = spares.pop() if spares else _Bench(cuda, self._site.context)
+        side, pool = bench.stream, bench.pool
         self._default = cuda.default_generators[cuda.current_device()]
         self._graph = cuda.CUDAGraph(keep_graph=True)
         with cuda.stream(side):
             with self._own_generator(), self._capturing(torch, pool), self._watching(torch):
                 result = call(side.cuda_stream)
+            self._bench, bench.graph = bench, self._graph
+
             if take(self._graph.raw_cuda_graph()):
                 offset = self._generator.get_offset()
                 self._graph.replay()
-                self.draws = self._generator.get_offset() != offset
+                self.draws = self._generator.get_offset() - offset
                 side.synchronize()
                 return result
 
@@ -147,13 +174,14 @@ class Recording:
     def _watching(self, torch: Any) -> Any:
         """Notes the tensors that operators take and did not make, such as a model's weights."""
         made: set[int] = set()
-        touched, leaves = self._touched, torch.utils._pytree.tree_leaves
+        touched = self._touched
 
         def plain(values: Any) -> Iterator[tuple[Any, int]]:
-            for x in leaves(values):
-                is_plain = type(x) in (torch.Tensor, torch.nn.Parameter)
-                if is_plain and x.layout == torch.strided and x.device.type in ("cuda", "cpu"):
-                    yield x, x.untyped_storage()._cdata
+            return (
+                (x, x.untyped_storage()._cdata)
+                for x in leaves(values, set())
+                if _is_plain(torch, x)
+            )
 
         class Watch(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
             supports_higher_order_operators = True
@@ -194,6 +222,25 @@ class Recording:
             current = cuda.ExternalStream(stream)
         with current, cuda.using_allocator(cuda.MemoryPool(allocate).malloc):
             yield
+
+
+def _is_plain(torch: Any, item: Any) -> bool:
+    """Whether it is a tensor in memory that a graph can use."""
+    is_tensor = type(item) in (torch.Tensor, torch.nn.Parameter) and item.layout == torch.strided
+    return is_tensor and (item.is_cuda or (item.is_cpu and item.is_pinned()))
+
+
+def _tensors_near(torch: Any, function: Any, arguments: list[Any]) -> Iterator[Any]:
+    """Of the modules and tensors that it is given or names. Compiled code hides its use of them."""
+    near = [*arguments, function, getattr(function, "__self__", None)]
+    with contextlib.suppress(TypeError, ValueError):  # it is no plain function, or a cell is empty
+        named = inspect.getclosurevars(function)
+        near += [*named.nonlocals.values(), *named.globals.values()]
+    for item in leaves(near, set()):
+        is_module = isinstance(item, torch.nn.Module)
+        for x in (*item.parameters(), *item.buffers()) if is_module else (item,):
+            if _is_plain(torch, x):
+                yield x
 
 
 def _leave_pool(torch: Any, pool: Any) -> None:

@@ -3,6 +3,7 @@
 #include "errors.hpp"
 #include "exec/exec.hpp"
 #include "find.hpp"
+#include "host_thread.hpp"
 #include "lifetime/user_object.hpp"
 #include "outcome.hpp"
 
@@ -24,6 +25,9 @@ NativeObject to_native(const GraphObject& self) {
   const Where where = here();
   self.shares.check_loans();
   Owner pin = self.shares.pin();
+  if (self.shares.have_host_function())
+    note_queued(pin,
+                unlocked([&] { return api::at(where, [] { return cuda::Context::current(); }); }));
   return NativeObject(unlocked(self, [&](const Graph& graph) {
     NativeGraph native = graph.to_native(where);
     api::at(where, [&] { lifetime::attach(native.get(), std::move(pin)); });

@@ -18,10 +18,9 @@ void launch_callback(const hint::Stream& stream, const hint::Function& function,
                      const nb::args& arguments) {
   const Where where = here();
   cudaStream_t on = stream_from(stream);
-  const bool is_captured =
-      unlocked([&] { return api::at(where, [&] { return lifetime::is_capturing(on); }); });
-  auto closure = lifetime::guarded(callback(function, arguments, is_captured, where));
-  if (!is_captured) note_queued(closure);
+  const cuda::ContextPointer capturing = capturing_context(on, where);
+  auto closure = lifetime::guarded(callback(function, arguments, capturing != nullptr, where));
+  note_queued(closure, capturing);
   unlocked([&] { api::at(where, [&] { lifetime::launch_host_func(on, std::move(closure)); }); });
 }
 

@@ -71,7 +71,7 @@ class CaptureClosure final : public Closure {
       note_loans(*recording, made);
       std::erase_if(common.recordings, [](const auto& one) { return one.expired(); });
       common.recordings.push_back(recording);
-      if (nb::cast<bool>(made.attr("draws"))) set_prologue(exchange, made);
+      if (nb::cast<std::uint64_t>(made.attr("draws")) != 0) set_prologue(exchange, made);
     });
   }
 

@@ -91,7 +91,8 @@ Call::Call(Role role, nb::handle function, const nb::tuple& arguments, const Rea
     } else if (auto region = reader.try_region(argument)) {
       passings.push_back({position, region->element, region->space, region->read_only,
                           !is_ours && role != Role::derive,
-                          argument.type().is(nb::module_::import_("numpy").attr("ndarray"))});
+                          nb::object(all[1]).is_none() &&
+                              argument.type().is(nb::module_::import_("numpy").attr("ndarray"))});
       operands.emplace_back(std::move(*region));
     } else {
       continue;

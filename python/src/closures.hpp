@@ -14,7 +14,7 @@ struct BoundCall {
     std::optional<Space> space{};  // of a buffer
     bool read_only = false;
     bool is_given = false;  // another library's array, which is passed as itself
-    bool is_numpy = false;
+    bool is_numpy = false;  // and in no container, so that a copy can stand for it
   };
 
   /// The function and its arguments. `passed(i)` gives what stands for operand `i`, or null to keep

@@ -61,7 +61,7 @@ class Report final : public HostJob {
 
  private:
   void run() override { report_unraisable(thrown_); }
-  bool postpone() override { return true; }
+  bool postpone(bool /*would_fail*/) override { return true; }
   void give_up() override {}
   void end_late(const std::exception_ptr& /*error*/) noexcept override {}
 

@@ -28,7 +28,7 @@ class HostCall final : public HostJob {
       const Slot& slot = *slots++;
       Part& part = parts_.emplace_back(
           Part{operand, const_cast<void*>(slot.data), operand.space ? slot.count : 1});
-      if (!operand.is_given) part.copy = part.copied();
+      if (!operand.is_given) part.take_copies();
     }
     ++call_->call->users;
   }
@@ -36,10 +36,7 @@ class HostCall final : public HostJob {
 
   /// Only while the stream waits.
   void write_back() const {
-    for (const Part& part : parts_) {
-      if (part.copy && !part.operand.read_only && part.count > 0)
-        std::memcpy(part.data, part.copy.get(), part.bytes());
-    }
+    for (const Part& part : parts_) part.write_back();
   }
 
  private:
@@ -48,13 +45,29 @@ class HostCall final : public HostJob {
     void* data;
     std::size_t count;
     Bytes copy{};
-    Bytes original{};  // if the call is late, and could write
+    Bytes original{};  // unless it is read-only
 
     [[nodiscard]] std::size_t bytes() const { return count * operand.type->size; }
-    [[nodiscard]] Bytes copied() const {
-      Bytes made(new std::byte[bytes()]);
-      if (count > 0) std::memcpy(made.get(), data, bytes());
-      return made;
+    void take_copies() {
+      const auto copied = [&](const void* from) {
+        Bytes made(new std::byte[bytes()]);
+        std::copy_n(static_cast<const std::byte*>(from), bytes(), made.get());
+        return made;
+      };
+      copy = copied(data);
+      if (!operand.read_only) original = copied(copy.get());
+    }
+    [[nodiscard]] bool is_changed() const {
+      return original && std::memcmp(original.get(), copy.get(), bytes()) != 0;
+    }
+    /// Only what the function changed, since it may have reached the rest by another way.
+    void write_back() const {
+      if (!is_changed()) return;
+      if (std::memcmp(data, original.get(), bytes()) == 0)
+        return void(std::memcpy(data, copy.get(), bytes()));
+      for (std::size_t i = 0; i < bytes(); ++i) {
+        if (copy.get()[i] != original.get()[i]) static_cast<std::byte*>(data)[i] = copy.get()[i];
+      }
     }
   };
 
@@ -75,7 +88,7 @@ class HostCall final : public HostJob {
     if (!begin()) return;
     const SparedGarbage garbage;
     auto [function, arguments] = call_->with([&](std::size_t i) { return passed(parts_[i]); });
-    if (imported("torch")) {
+    if (imported("torch") || imported("cupy")) {
       arguments.insert(0, function);
       function = helper("_calls", "off_the_gpu");
     }
@@ -104,15 +117,16 @@ class HostCall final : public HostJob {
                : view;
   }
 
-  bool postpone() override {
+  bool postpone(bool would_fail) override {
     const std::lock_guard lock(mutex_);
     const auto needs_original = [&](const Part& part) {
       return !part.copy && (has_begun_ || !part.operand.is_numpy);
     };
     if (!may_be_late_ || std::ranges::any_of(parts_, needs_original)) return false;
+    const auto only_reads = [](const Part& part) { return part.operand.read_only; };
+    if (!would_fail && !(turn_ && std::ranges::all_of(parts_, only_reads))) return false;
     for (Part& part : parts_) {
-      if (!part.copy) part.copy = part.copied();
-      if (!part.operand.read_only) part.original = part.copied();
+      if (!part.copy) part.take_copies();
     }
     return true;
   }
@@ -124,10 +138,7 @@ class HostCall final : public HostJob {
 
   void end_late(const std::exception_ptr& thrown) noexcept override {
     std::exception_ptr error = thrown;
-    if (!error && std::ranges::any_of(parts_, [](const Part& part) {
-          return part.original &&
-                 std::memcmp(part.original.get(), part.copy.get(), part.bytes()) != 0;
-        })) {
+    if (!error && !is_failed_ && std::ranges::any_of(parts_, &Part::is_changed)) {
       error = std::make_exception_ptr(GraphError(
           core::cat(core::place(call_->where),
                     ": this host function wrote to a buffer too late: it needs the GIL, and a call "

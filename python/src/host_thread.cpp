@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <map>
 #include <thread>
 
 #include "errors.hpp"
@@ -33,7 +34,9 @@ class HostThread {
     if (added_ == 0) std::thread([this] { serve(); }).detach();
     const auto turn = queue_.emplace_back(std::make_shared<Turn>(Turn{job, ++added_}));
     filled_.notify_one();
-    while (!ended_.wait_for(lock, between_looks, [&] { return turn->has_ended; })) {
+    // Behind a late job, the stall is known already.
+    for (auto nap = last_late_ > done_ ? 1ms : between_looks;
+         !ended_.wait_for(lock, nap, [&] { return turn->has_ended; }); nap = between_looks) {
       const auto [thread, running] = std::pair(running_ != 0 ? thread_ : 0, running_);
       lock.unlock();
       const Watchdog::Stall stall = watchdog_.look(thread, running);
@@ -56,7 +59,11 @@ class HostThread {
     return ended_.wait_for(lock, between_looks, [&] { return done_ >= number; });
   }
 
-  std::vector<std::weak_ptr<const void>> queued;  // under the interpreter's lock
+  struct Queued {
+    std::weak_ptr<const void> token;
+    cuda::ContextPointer replayed_in;
+  };
+  std::vector<Queued> queued;  // under the interpreter's lock
 
  private:
   struct Turn {
@@ -86,13 +93,14 @@ class HostThread {
           "this host function used CUDA, as .item(), .cpu() and .get() do, and so waited for its "
           "own launch; download what it needs, and take that as an argument");
     }
+    const bool is_deadlock = stall.holder_in_driver >= patience_to_fail;
     if ((node_waits || stall.holder_in_driver >= patience_to_postpone ||
          stall.lock_denied >= patience_to_fail) &&
-        turn.job->postpone())
+        turn.job->postpone(node_waits || is_deadlock))
       return let_go(), true;
     if (node_waits)
       fail("this host function could not run, because an earlier one waits for the GPU");
-    if (stall.holder_in_driver >= patience_to_fail) {
+    if (is_deadlock) {
       fail(
           "deadlock: this host function needs the GIL, and a call that holds it, such as "
           "torch.save, "
@@ -154,6 +162,15 @@ class HostThread {
   Watchdog watchdog_;
 };
 
+/// Returns what lives until the context is idle.
+Owner synchronise(const cuda::ContextPointer& context) {
+  const auto token = std::make_shared<const cuda::ContextPointer>(context);
+  std::thread([token] {
+    (*token)->if_alive([] { cuda::quietly<cudaDeviceSynchronize>(); });
+  }).detach();
+  return token;
+}
+
 }  // namespace
 
 bool on_host_thread(const std::shared_ptr<HostJob>& job, Where where) {
@@ -172,13 +189,13 @@ void wait_for_late_jobs() {
   for (const std::uint64_t last = thread.last(true); !thread.ends_soon(last);) check_signals();
 }
 
-void note_queued(const Owner& token) {
+void note_queued(const Owner& token, cuda::ContextPointer replayed_in) {
   auto& queued = per_process<HostThread>().queued;
   if (queued.size() == queued.capacity()) {
-    std::erase_if(queued, [](const auto& one) { return one.expired(); });
+    std::erase_if(queued, [](const auto& one) { return one.token.expired(); });
     queued.reserve(2 * queued.size());
   }
-  queued.push_back(token);
+  queued.push_back({token, std::move(replayed_in)});
 }
 
 void wait_for_queued() {
@@ -187,7 +204,15 @@ void wait_for_queued() {
   const auto deadline = Watchdog::Clock::now() + patience_at_exit;
   const auto in_time = [&] { return check_signals(), Watchdog::Clock::now() < deadline; };
   const bool has_ended = unlocked([&] {
-    for (const auto& token : queued) {
+    // Others' replays are not seen, so all of their context's work stands for them.
+    std::map<cuda::ContextPointer, std::weak_ptr<const void>> synchronising;
+    for (auto& [token, context] : queued) {
+      if (!context || token.expired()) continue;
+      const auto [entry, is_new] = synchronising.try_emplace(context);
+      if (is_new) entry->second = synchronise(context);
+      token = entry->second;
+    }
+    for (const auto& [token, context] : queued) {
       for (; !token.expired(); std::this_thread::sleep_for(1ms)) {
         if (!in_time()) return false;
       }

@@ -5,6 +5,7 @@
 
 #include <holdfast/detail/owner.hpp>
 
+#include "cuda/context.hpp"
 #include "interpreter.hpp"
 
 namespace holdfast::detail::python {
@@ -18,8 +19,9 @@ class HostJob {
 
   /// Called without the interpreter's lock.
   virtual void run() = 0;
-  /// Whether it can still do right if its stream goes on now. If so, it gets ready for that.
-  virtual bool postpone() = 0;
+  /// Whether it can do right if its stream goes on now: surely or, if it would otherwise fail,
+  /// perhaps. If so, it gets ready for that.
+  virtual bool postpone(bool would_fail) = 0;
   /// Its stream goes on with an error. It should do nothing, unless it has begun.
   virtual void give_up() = 0;
   /// Called if it has ended after its stream went on, with what it threw.
@@ -39,8 +41,9 @@ bool has_had_late_jobs();
 /// interpreter's lock; Ctrl-C ends it.
 void wait_for_late_jobs();
 
-/// Notes that host nodes are queued for as long as `token` lives.
-void note_queued(const Owner& token);
+/// Notes that host nodes are queued for as long as `token` lives; or, with a context, that others
+/// may replay them there.
+void note_queued(const Owner& token, cuda::ContextPointer replayed_in = nullptr);
 /// For `atexit`: gives those some seconds to run, and says so if they have not. Ctrl-C ends it.
 void wait_for_queued();
 

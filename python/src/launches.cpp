@@ -29,12 +29,12 @@ ReferencePointer new_pin(const ExecObject& exec) {
 
 /// The collector must leave an exec's functions and owners whole while a launch may use them.
 Launch launch_pinned(ExecObject& self, cudaStream_t stream) {
-  const bool joins = unlocked([&] { return is_captured(stream, here_later); });
+  const cuda::ContextPointer joins = capturing_context(stream, here_later);
   ReferencePointer pin = joins ? nullptr : self.pin.lock();
   if (!pin) pin = new_pin(self);
   if (!joins) self.pin = pin;
   Owner token = std::make_shared<ReferencePointer>(std::move(pin));
-  if (!joins && self.shares.have_host_function()) note_queued(token);
+  if (self.shares.have_host_function()) note_queued(token, joins);
   ++self.launching;
   const auto leave = gsl::finally([&] { --self.launching; });
   return unlocked(self, [&](GraphExec& exec) {
@@ -58,6 +58,13 @@ void check_loans(const ExecObject& exec) {
   exec.shares.check_loans();
   for (const auto& [buffer, its] : exec.bound) its.check_loans();
   visit_captured_loans(Access::inside(*exec)->common_to_captures(), true, nullptr);
+}
+
+cuda::ContextPointer capturing_context(cudaStream_t stream, Where where) {
+  return unlocked([&] {
+    return is_captured(stream, where) ? api::at(where, [&] { return cuda::Context::of(stream); })
+                                      : nullptr;
+  });
 }
 
 void refuse_capture(cudaStream_t stream, const char* what, Where where) {

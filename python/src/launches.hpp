@@ -12,6 +12,9 @@ cudaStream_t current_stream(const ExecObject& exec);
 /// Throws if one of its arrays has moved.
 void check_loans(const ExecObject& exec);
 
+/// Null unless the stream is being captured.
+cuda::ContextPointer capturing_context(cudaStream_t stream, Where where);
+
 /// Throws under a capture, in which `what` cannot wait. Call it without the lock.
 void refuse_capture(cudaStream_t stream, const char* what, Where where);
 

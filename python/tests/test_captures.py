@@ -55,6 +55,28 @@ def test_temporaries_belong_to_the_graph_and_go_with_it(torch, cupy, name):
     assert empty_caches() - free >= 32 * N * 4
 
 
+def test_recording_again_and_again_takes_no_more_memory(torch):
+    x, g = torch.ones(16 * N, device="cuda"), hf.GraphBuilder()
+    g.capture(lambda _, x, n: x.copy_(x * 0 + n), x, step := g.param(0))
+    run, before = g.instantiate(), torch.cuda.memory_reserved()
+    for value in range(1, 30):
+        run.set(step, value)
+        run.run()
+        g.instantiate().close()
+    assert x[0].item() == 29
+    assert torch.cuda.memory_reserved() - before <= 12 * x.nbytes
+
+
+def test_a_module_is_watched_even_if_no_operator_is_seen_to_use_it(torch):
+    layer, x = torch.nn.Linear(2, 2).cuda(), torch.zeros(1, device="cuda")
+    g = hf.GraphBuilder()
+    g.capture(lambda _: x.fill_(layer.weight.data_ptr() != 0))
+    run = g.instantiate()
+    layer.half()
+    with pytest.raises(hf.GraphError, match="has moved"):
+        run.run()
+
+
 def test_a_training_step_gives_pytorchs_own_bits(torch):
     def make():
         torch.manual_seed(1)

@@ -79,6 +79,17 @@ def test_a_kept_view_keeps_its_values_and_writes_reach_the_buffer():
     assert np.concatenate(kept).tolist() == [11, 12, 13]
 
 
+@pytest.mark.gpu
+def test_only_what_a_function_changes_is_written_back():
+    def step(head, whole):
+        head[0], whole[1], np.asarray(memory)[2] = 1, 2, 3
+
+    memory, g = hf.host_memory(3, "i4"), hf.GraphBuilder()
+    g.host(step, memory[:1], memory)
+    g.instantiate().run()
+    assert np.asarray(memory).tolist() == [1, 2, 3]
+
+
 class Cycle:
     def __init__(self, log):
         self.me, self.log = self, log
@@ -152,13 +163,14 @@ NOTE = "g.host(lambda v: log.append(int(v[0])), seen)"
     "nodes, call",
     [
         (NOTE, "pass"),
+        (NOTE.replace("seen", "seen.readonly()"), "pass"),
         (
             "g.copy(a := np.zeros((1, 1), 'i4'), x); g.host(lambda v: log.extend(*v.tolist()), a)",
             "pass",
         ),
         ("g.host(lambda v: (time.sleep(0.3), log.append(int(v[0]))), seen)", "time.sleep(0.2)"),
     ],
-    ids=["a buffer", "an array", "already running"],
+    ids=["a buffer", "read-only", "an array", "already running"],
 )
 def test_a_last_node_runs_late_to_end_a_deadlock(nodes, call):
     ran = stalled(nodes, f"{call}; holding_the_gil.cuCtxSynchronize()")
@@ -179,9 +191,10 @@ def test_any_other_node_fails_its_launch(nodes, error):
 
 
 @pytest.mark.gpu
-def test_a_long_call_that_holds_the_gil_fails_nothing():
+@pytest.mark.parametrize("more", ["g.copy(x, seen)", "g.host(lambda v: v.fill(0), seen)"])
+def test_a_long_call_that_holds_the_gil_fails_nothing(more):
     busy = "any(map((time.time() + 4).__lt__, iter(time.time, None)))"  # runs no bytecode
-    ran = stalled(f"{NOTE}; g.copy(x, seen)", busy)
+    ran = stalled(f"{NOTE}; {more}", busy)
     assert (ran.stdout, ran.stderr) == ("[50, 100, 150]\n", "")
 
 

@@ -369,7 +369,7 @@ def test_an_array_in_a_cycle_lasts_until_its_launch_has_ended(module, is_bound):
     field.memory = hf.device_memory(4, "f4")
     field.__cuda_array_interface__ = field.memory.__cuda_array_interface__
     port = g.port("x", 4, "f4")
-    g.kernel(module.kernel("spin"), hf.Shape(), 600_000_000)
+    g.kernel(module.kernel("spin"), hf.Shape(), 4_000_000_000)
     g.fill(port if is_bound else field, 1)
     field.run = g.instantiate()
     if is_bound:
@@ -401,3 +401,18 @@ def test_a_cycle_through_an_exception_is_reported_and_collected(monkeypatch):
     with pytest.raises(AttributeError) as caught:
         launch.wait()
     assert isinstance(caught.value.obj.run, hf.GraphExec)
+
+
+@pytest.mark.gpu
+def test_replays_of_a_capture_run_at_exit():
+    pytest.importorskip("cupy")
+    ran = script("""
+        import cupy, time
+        stream = cupy.cuda.Stream(non_blocking=True)
+        stream.begin_capture()
+        hf.launch_host_func(stream, lambda: (time.sleep(0.05), print("replay")))
+        graph = stream.end_capture()
+        for _ in range(10):
+            graph.launch(stream)
+    """)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "replay\n" * 10, "")
