@@ -220,8 +220,12 @@ class Recording:
             current = cuda.Stream.from_external(_Handle(stream))
         else:
             current = cuda.ExternalStream(stream)
-        with current, cuda.using_allocator(cuda.MemoryPool(allocate).malloc):
-            yield
+        pool = cuda.MemoryPool(allocate)
+        try:
+            with current, cuda.using_allocator(pool.malloc):
+                yield
+        finally:
+            pool.free_all_blocks()  # so that `kept` alone has them
 
 
 def _is_plain(torch: Any, item: Any) -> bool:

@@ -91,11 +91,6 @@ void bind_params(nb::module_& module) {
   nb::class_<ParamObject> param(
       module, "Param",
       "A value that `GraphExec.set` changes. Integers take `+`, `-`, `*`, `//` and `%`.");
-  derived.def_prop_ro("dtype", [](const DerivedObject& self) {
-    return nb::borrow<hint::Any>(dtype_of((*self)->result));
-  });
-  param.def_prop_ro(
-      "dtype", [](const ParamObject& self) { return nb::borrow<hint::Any>(dtype_of(self.type)); });
   def_arithmetic(derived);
   def_arithmetic(param);
   param.def(

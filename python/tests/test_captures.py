@@ -32,12 +32,16 @@ def test_temporaries_belong_to_the_graph_and_go_with_it(torch, cupy, name):
     def empty_caches():
         gc.collect(), hf.drain(), torch.cuda.empty_cache()
         cupy.get_default_memory_pool().free_all_blocks()
-        return torch.cuda.mem_get_info()[0]
+
+    def is_allocated(address):
+        return cupy.cuda.runtime.pointerGetAttributes(address).type != 0
 
     def work(_, x, y, step):
-        y[...] = sum([x + step for _ in range(32)])
+        terms = [x + step for _ in range(32)]
+        addresses.append(hf.adopt(terms[-1]).ptr)
+        y[...] = sum(terms)
 
-    x, y = full(1.0), full(0.0)
+    x, y, addresses = full(1.0), full(0.0), []
     work(0, x, y, 1)
     g = hf.GraphBuilder()
     g.capture(work, x, y, step := g.param(1))
@@ -50,9 +54,10 @@ def test_temporaries_belong_to_the_graph_and_go_with_it(torch, cupy, name):
         run.run()
         assert float(y[-1]) == 32 * (1 + value)
         assert all(float(other.min()) == float(other.max()) == 7 for other in others)
-    free = empty_caches()
+    assert is_allocated(addresses[-1])
     run.close()
-    assert empty_caches() - free >= 32 * N * 4
+    empty_caches()
+    assert not is_allocated(addresses[-1])
 
 
 def test_recording_again_and_again_takes_no_more_memory(torch):

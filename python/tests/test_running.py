@@ -106,7 +106,7 @@ def test_a_capture_follows_its_arguments(module):
 
     def record(stream, x, a):
         calls.append((x.size, a))
-        hf.keep_alive(stream, x)
+        hf.launch_host_func(stream, len, x)
 
     g = hf.GraphBuilder()
     a = g.param(1)

@@ -130,7 +130,7 @@ def test_a_heuristic_judges_each_call_and_an_int64_is_not_cut():
 def test_a_heuristic_judges_each_value_of_a_param():
     g = hf.GraphBuilder()
     x, n = g.upload(np.ones(256, "f4")), g.param(256)
-    g.kernel(compile_clear(), (n + 127) // 128, x, n)
+    g.kernel(compile_clear(), 1, x, n)
     with g.instantiate() as run:
         for value, error in ((200, "heuristic gives False"), (2**32, str(2**32))):
             run.set(n, value)

@@ -22,7 +22,7 @@ Function driver_function(const char* name, unsigned version) {
 }
 
 /// Both ways to instantiate, which must agree.
-inline constexpr hf::InstantiateOptions both_ways[] = {{.optimize = true}, {.optimize = false}};
+inline const hf::InstantiateOptions both_ways[] = {{.optimize = true}, {.optimize = false}};
 
 /// Holds a stream up with a kernel until it is opened, so that "in flight" does not depend on
 /// timing. It gives up after some seconds, which tells that something waited for the GPU.
