@@ -5,17 +5,18 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from holdfast._watch import Watch
+
 
 class Lent(NamedTuple):
-    """One of their arrays. The functions are never freed."""
+    """One of their arrays. `current_stream` is never freed."""
 
     array: Any
     exporter: Any  # gives the same memory through DLPack
-    anchor: Any  # keeps that memory and `storage`, whatever becomes of `array`
+    anchor: Any  # keeps that memory and `watch`, whatever becomes of `array`
     on_device: bool
     current_stream: Callable[[], int]
-    storage: Any = None  # of a tensor that has elements
-    data_ptr: Any = None
+    watch: Watch | None = None  # of a tensor that has elements
 
 
 def lend(array: Any) -> Lent | None:
@@ -32,10 +33,9 @@ def _lend_tensor(torch: Any, tensor: Any) -> Lent:
         raise ValueError(f"this tensor is {tensor.layout} on {tensor.device}, and not plain memory")
     # Any other tensor that needs a gradient refuses to be exported, and says what to do.
     exporter = tensor.detach() if isinstance(tensor, torch.nn.Parameter) else tensor
-    storage = tensor.untyped_storage()
-    stream = _torch_stream(tensor.device.index if tensor.is_cuda else None)
-    watched = (storage, torch.Tensor.data_ptr) if tensor.numel() > 0 else ()
-    return Lent(tensor, exporter, storage, tensor.is_cuda, stream, *watched)
+        stream = _torch_stream(tensor.device.index if tensor.is_cuda else None)
+    watch = Watch(tensor) if tensor.numel() > 0 else None
+    return Lent(tensor, exporter, watch, tensor.is_cuda, stream, watch)
 
 
 @functools.cache
@@ -54,11 +54,10 @@ def _cupy_stream(device: int) -> Callable[[], int]:
     return lambda: current(device).ptr
 
 
-def side_streams() -> list[int]:
-    """The frameworks' current streams, unless they are the default one."""
-    streams = []
-    if "torch" in sys.modules and (stream := _torch_stream(None)()):
-        streams.append(stream)
-    if "cupy" in sys.modules and (stream := _cupy_stream(-1)()):
-        streams.append(stream)
-    return streams
+def stream_of(name: str) -> Callable[[], int] | None:
+    """A framework's current stream on the current device; nothing while it has not used CUDA."""
+    if (module := sys.modules[name]) is None:
+        return None
+    if name == "cupy":
+        return _cupy_stream(-1)
+    return _torch_stream(-1) if module.cuda.is_initialized() else None

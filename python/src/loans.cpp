@@ -7,11 +7,6 @@
 namespace holdfast::detail::python {
 namespace {
 
-/// From a `c10::StorageImpl`'s address to its size, past the rest of a `DataPtr`.
-constexpr std::size_t words_to_size = 4;
-
-std::uintptr_t number_in(nb::handle object) { return nb::cast<std::uintptr_t>(object); }
-
 cudaStream_t stream_by(nb::handle function) {
   auto* const stream = static_cast<cudaStream_t>(address_from(call_python(function)));
   return stream == cudaStreamLegacy ? nullptr : stream;
@@ -67,13 +62,23 @@ void StreamChoice::ask(nb::handle current_stream) {
 }
 
 cudaStream_t StreamChoice::result() const {
-  if (asked_ || (!imported("torch") && !imported("cupy"))) return stream_;
-  static const nb::handle side_streams = helper("_frameworks", "side_streams").release();
-  for (const nb::handle handle : call_python(side_streams)) {
-    auto* const stream = static_cast<cudaStream_t>(address_from(handle));
-    if (unlocked(
-            [&] { return api::at(here_later, [&] { return lifetime::is_capturing(stream); }); }))
-      return stream;
+  if (asked_) return stream_;
+  struct Framework {
+    nb::handle name;
+    nb::handle current_stream{};  // once it is in use
+  };
+  static std::array all{Framework{nb::str("torch").release()}, Framework{nb::str("cupy").release()}};
+  for (auto& [name, current_stream] : all) {
+    if (!current_stream) {
+      if (PyDict_GetItem(PyImport_GetModuleDict(), name.ptr()) == nullptr) continue;
+      static const nb::handle stream_of = helper("_frameworks", "stream_of").release();
+      const nb::object found = call_python(stream_of, name);
+      if (found.is_none()) continue;
+      current_stream = found;
+    }
+    cudaStream_t stream = stream_by(current_stream);
+    const auto is_capturing = [&] { return lifetime::is_capturing(stream); };
+    if (stream != nullptr && unlocked([&] { return api::at(here_later, is_capturing); })) return stream;
   }
   return nullptr;
 }

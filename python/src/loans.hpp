@@ -4,6 +4,8 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <algorithm>
+#include <vector>
 
 #include "interpreter.hpp"
 
@@ -12,32 +14,39 @@ namespace holdfast::detail::python {
 /// Owns nothing, so that any thread may destroy it.
 class Loan {
  public:
-  /// From `_frameworks.Lent`. `anchor` keeps the array's storage object; the loan ends with it.
+  /// From `_frameworks.Lent`. `anchor` keeps its anchor; the loan ends with that.
   Loan(nb::handle lent, std::weak_ptr<const void> anchor, Where where);
 
   [[nodiscard]] bool has_ended() const { return anchor_.expired(); }
   /// Throws if the array's memory is no longer where the graph has it. `array` is null if nobody
   /// has it.
   void check(nb::handle array) const {
-    if (storage_ && has_moved(array)) refuse();
+    if (has_moved_ && !is_surely_in_place(array)) ask(array);
   }
   /// A function that gives the handle of its framework's current stream.
   [[nodiscard]] nb::handle current_stream() const { return current_stream_; }
 
  private:
-  [[nodiscard]] bool has_moved(nb::handle array) const;
-  [[noreturn]] void refuse() const;
+  /// A word of PyTorch's own, with the value that it had.
+  struct Word {
+    const std::uintptr_t* address;
+    std::uintptr_t value;
+  };
+
+  [[nodiscard]] bool is_surely_in_place(nb::handle array) const {
+    const auto is_same = [](const Word& word) { return *word.address == word.value; };
+    return !storage_words_.empty() && std::ranges::all_of(storage_words_, is_same) &&
+           (!array || std::ranges::all_of(tensor_words_, is_same));
+  }
+  void ask(nb::handle array) const;
 
   std::weak_ptr<const void> anchor_;
   Where where_;
   nb::handle current_stream_;
   // Only a tensor can move.
-  nb::handle storage_;
-  nb::handle data_ptr_;
-  std::uintptr_t address_ = 0;
-  std::uintptr_t storage_address_ = 0;
-  std::uintptr_t storage_bytes_ = 0;
-  const std::uintptr_t* storage_words_ = nullptr;
+  nb::handle has_moved_;
+  std::vector<Word> storage_words_;
+  std::vector<Word> tensor_words_;  // each can be read only if those before it are the same
 };
 
 /// Finds the stream that the holders of some loans expect.

@@ -166,3 +166,18 @@ def test_each_array_at_one_address_is_kept():
     assert alive() is not None
     del graph
     assert goes(alive)
+
+
+def test_a_move_shows_in_the_words_that_a_launch_looks_at(torch):
+    for move in (
+        lambda x: x.resize_(1 << 20),
+        lambda x: x.set_(x.clone()),
+        lambda x: setattr(x, "data", x[1:]),
+        lambda x: x.share_memory_(),
+        lambda x: torch.utils.swap_tensors(x, torch.ones(4)),
+    ):
+        memory = hf.adopt(x := torch.ones(4))
+        assert memory.ptr == x.data_ptr()
+        move(x)
+        with refused("has moved"):
+            np.asarray(memory)

@@ -160,6 +160,7 @@ MOVES = {
     "resize_": lambda layer, x: x.resize_(1 << 20),
     "set_": lambda layer, x: x.set_(x.clone()),
     "data": lambda layer, x: setattr(x, "data", x.clone()),
+    "further on": lambda layer, x: setattr(x, "data", x.view(-1)[1:]),
     "to": lambda layer, x: layer.half(),
     "a view's resize_": lambda layer, x: x.view(-1).resize_(1 << 20),
     "shrunk in place": lambda layer, x: [x.untyped_storage().resize_(n) for n in (0, 4)],

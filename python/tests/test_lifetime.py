@@ -416,3 +416,20 @@ def test_replays_of_a_capture_run_at_exit():
             graph.launch(stream)
     """)
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, "replay\n" * 10, "")
+
+
+@pytest.mark.gpu
+def test_a_graph_without_kernels_can_be_built_before_a_fork():
+    ran = script("""
+        import os
+        g = hf.GraphBuilder()
+        x = g.upload([7])
+        graph = g.build()
+        if os.fork() == 0:
+            run = graph.instantiate()
+            run.run()
+            print(run.read(x), flush=True)
+            os._exit(0)
+        os.wait()
+    """)
+    assert (ran.stdout, ran.stderr) == ("[7]\n", "")

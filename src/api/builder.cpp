@@ -1,5 +1,7 @@
 #include <holdfast/graph_builder.hpp>
 
+#include <algorithm>
+
 #include "api/located.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/foreign.hpp"
@@ -240,8 +242,13 @@ Node Builder::repeat(const Count& count, const Body& body, Where where) const {
 Graph Builder::build(Where where) const {
   const Recorder& recorder = check(where);
   if (body_ != 0) core::fail(where, "a body cannot be built on its own; build the outer builder");
+  // Asking for the GPU starts CUDA, which does not survive a fork.
+  const ir::Recording& recording = recorder.recording();
+  const bool has_code = !recording.deferred.empty() || std::ranges::any_of(recording.nodes, [](const ir::Node& node) {
+    return node.operation->means<ir::Launch>().has_value();
+  });
   return Access::make<Graph>(lifetime::guarded(std::make_shared<const exec::BuiltGraph>(
-      recorder.recording(), cuda::current_architecture(), where)));
+      recording, has_code ? cuda::current_architecture() : 0, where)));
 }
 
 }  // namespace holdfast::detail

@@ -2,6 +2,7 @@
 // docs/fusion.md has the method.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "compile/target.hpp"
 #include "optimize/passes.hpp"
@@ -38,15 +39,18 @@ class Grouper {
         refusals_(refusals),
         steps_(steps),
         groups_(steps.size()),
-        leaders_(steps.size()) {
+        leaders_(steps.size()),
+        successors_(steps.size()) {
     std::iota(leaders_.begin(), leaders_.end(), Id{0});
+    for (Id i = 0; i < steps.size(); ++i) {
+      for (const Id earlier : steps[i].after) successors_[earlier].push_back(i);
+    }
   }
 
   /// Each group is at its last step.
   std::vector<LaneGroup> run() && {
-    const std::vector<Id> successors = order::count_successors(steps_);
     for (Id i = 0; i < steps_.size(); ++i) {
-      grow(i, successors[i]);
+      grow(i);
       for (const Id earlier : steps_[i].after) {
         if (leader(earlier) != i) groups_[leader(earlier)].is_open = false;
       }
@@ -74,7 +78,18 @@ class Grouper {
     return time;
   }
 
-  void grow(Id step, std::size_t successors) {
+  /// The edges from a group to the steps that wait for `step` too.
+  std::size_t edges_past(Id group, Id step) {
+    constexpr std::size_t most_looked_at = 64;
+    std::size_t count = 0;
+    for (const Id later : successors_[step]) {
+      if (steps_[later].after.size() > most_looked_at) continue;
+      for (const Id earlier : steps_[later].after) count += leader(earlier) == group ? 1U : 0U;
+    }
+    return count;
+  }
+
+  void grow(Id step) {
     Call* const call = calls_.of(steps_[step]);
     if (call == nullptr) return;
     const Id node = steps_[step].members[0];
@@ -90,7 +105,7 @@ class Grouper {
       group.lanes[0].add(calls_, node, *call);
     }
     group.steps.push_back(step);
-    group.edges_out += successors;
+    group.edges_out += successors_[step].size();
     group.is_open = true;
   }
 
@@ -118,7 +133,8 @@ class Grouper {
         return holds_up;
     }
     edges_out -= steps_[step].after.size();
-    const std::size_t delay = edges_out > 0 ? main.delay + calls_.time_of(call) : 0;
+    const bool delays = edges_out > 0 && edges_out > edges_past(earlier[0], step);
+    const std::size_t delay = edges_out == 0 ? 0 : main.delay + (delays ? calls_.time_of(call) : 0);
     if (edges_out > 0 && (delay > most_delay || earlier.size() > 1)) return holds_up;
 
     // A pair that keeps failing with new arguments would use up the analysis's time.
@@ -161,14 +177,24 @@ class Grouper {
       }
     }
 
-    std::map<std::pair<std::vector<Id>, std::vector<Id>>, Id> hosts;
+    // A long lane may share a launch only with those that hold up the same steps.
+    using Place = std::pair<std::vector<Id>, std::vector<Id>>;
+    const auto place_of = [&](Id i) {
+      return Place{leaders_of(groups_[i].after), leaders_of(waiting[i])};
+    };
+    std::set<Place> of_long_lanes;
+    for (Id i = 0; i < steps_.size(); ++i) {
+      if (!groups_[i].lanes.empty() && time_of(groups_[i].lanes[0]) > 2 * most_delay)
+        of_long_lanes.insert(place_of(i));
+    }
+
+    std::map<Place, Id> hosts;
     for (Id i = 0; i < steps_.size(); ++i) {
       if (groups_[i].lanes.empty()) continue;
-      // A long lane may share a launch only with those that hold up the same steps.
-      const bool is_light = time_of(groups_[i].lanes[0]) <= 2 * most_delay;
-      const auto [host, fresh] = hosts.try_emplace(
-          {leaders_of(groups_[i].after), is_light ? std::vector{ir::none} : leaders_of(waiting[i])},
-          i);
+      Place place = place_of(i);
+      if (time_of(groups_[i].lanes[0]) <= 2 * most_delay && !of_long_lanes.contains(place))
+        place.second = {ir::none};
+      const auto [host, fresh] = hosts.try_emplace(std::move(place), i);
       if (!fresh && can_share(groups_[host->second].lanes, groups_[i].lanes[0])) {
         groups_[host->second].lanes.push_back(std::move(groups_[i].lanes[0]));
         absorb_steps(host->second, i);
@@ -204,6 +230,7 @@ class Grouper {
   const Schedule& steps_;
   std::vector<LaneGroup> groups_;
   std::vector<Id> leaders_;
+  std::vector<std::vector<Id>> successors_;
   std::map<std::pair<const Callee*, const Callee*>, std::pair<int, Refusal>> failures_;
 };
 

@@ -332,3 +332,23 @@ TEST_CASE("branches that are slow for any thread are not put in series") {
   CHECK(steps_for("int j = I; _Pragma(\"unroll\") for (int hop = 0; hop < 12; ++hop) j = "
                   "int(in[j]) & 4095; out[I] = j;") > 1);
 }
+
+TEST_CASE("a step that holds up only what waits for it anyway joins its group") {
+  const std::string loop = "for (int i = I; i < n; i += 4096) ";
+  const hf::Module module = hf::compile(
+      "#define I int(blockIdx.x * blockDim.x + threadIdx.x)\n"
+      "__global__ void one(float* out, const float* in, int n) {" +
+      loop +
+      "out[i] += in[i]; }"
+      "__global__ void two(float* out, const float* a, const float* b, int n) {" +
+      loop + "out[i] = a[i] - b[i]; }");
+  constexpr int count = 3 * 4096;
+  hf::GraphBuilder g;
+  const auto buffer = [&] { return g.device_buffer<float>(count); };
+  const Floats source = buffer(), left = buffer(), right = buffer();
+  g.kernel(module.kernel("one"), hf::cover(4096), source, buffer(), count);
+  for (const Floats& side : {left, right})
+    g.kernel(module.kernel("one"), hf::cover(4096), side, source, count);
+  g.kernel(module.kernel("two"), hf::cover(4096), buffer(), left, right, count);
+  CHECK_FALSE(fused_ptx(g).empty());
+}
