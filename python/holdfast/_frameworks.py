@@ -33,7 +33,7 @@ def _lend_tensor(torch: Any, tensor: Any) -> Lent:
         raise ValueError(f"this tensor is {tensor.layout} on {tensor.device}, and not plain memory")
     # Any other tensor that needs a gradient refuses to be exported, and says what to do.
     exporter = tensor.detach() if isinstance(tensor, torch.nn.Parameter) else tensor
-        stream = _torch_stream(tensor.device.index if tensor.is_cuda else None)
+    stream = _torch_stream(tensor.device.index if tensor.is_cuda else None)
     watch = Watch(tensor) if tensor.numel() > 0 else None
     return Lent(tensor, exporter, watch, tensor.is_cuda, stream, watch)
 

@@ -1,8 +1,8 @@
 """Tells whether a tensor has moved.
 
 PyTorch's calls for that take 0.1 µs each, at every launch. So a launch first looks at the words in
-which PyTorch keeps those numbers. Where they are is learnt from a probe, and if that fails the calls
-are always made.
+which PyTorch keeps those numbers. A probe shows where they are, and if it does not, the calls are
+always made.
 """
 
 import ctypes

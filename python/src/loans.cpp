@@ -18,32 +18,23 @@ Loan::Loan(nb::handle lent, std::weak_ptr<const void> anchor, Where where)
     : anchor_(std::move(anchor)),
       where_(where),
       current_stream_(nb::object(lent.attr("current_stream"))) {
-  const nb::object storage = lent.attr("storage");
-  if (storage.is_none()) return;
-  storage_ = storage;
-  data_ptr_ = nb::object(lent.attr("data_ptr"));
-  address_ = number_in(call_python(data_ptr_, lent.attr("array")));
-  storage_address_ = number_in(storage.attr("data_ptr")());
-  storage_bytes_ = number_in(storage.attr("nbytes")());
-  // Those two calls are too slow for each launch. So the numbers are read where they are kept, if
-  // they are seen there: after a table pointer and one or two words of counts.
-  const auto* words = static_cast<const std::uintptr_t*>(address_from(storage.attr("_cdata")));
-  for (const std::uintptr_t* word : {words + 3, words + 2}) {
-    if (word[0] == storage_address_ && word[words_to_size] == storage_bytes_) storage_words_ = word;
-  }
+  const nb::object watch = lent.attr("watch");
+  if (watch.is_none()) return;
+  has_moved_ = watch;
+  const auto words_at = [&](const char* addresses) {
+    std::vector<Word> words;
+    for (const nb::handle number : watch.attr(addresses)) {
+      const auto* address = static_cast<const std::uintptr_t*>(address_from(number));
+      words.push_back({address, *address});
+    }
+    return words;
+  };
+  storage_words_ = words_at("storage_words");
+  tensor_words_ = words_at("tensor_words");
 }
 
-bool Loan::has_moved(nb::handle array) const {
-  const bool is_readable = storage_words_ != nullptr;
-  const nb::object storage = is_readable ? nb::object() : nb::borrow(storage_);
-  return (is_readable ? storage_words_[0] : number_in(storage.attr("data_ptr")())) !=
-             storage_address_ ||
-         (is_readable ? storage_words_[words_to_size] : number_in(storage.attr("nbytes")())) <
-             storage_bytes_ ||
-         (array && number_in(call_python(data_ptr_, array)) != address_);
-}
-
-void Loan::refuse() const {
+void Loan::ask(nb::handle array) const {
+  if (!nb::cast<bool>(call_python(nb::borrow(has_moved_), array ? array : nb::none()))) return;
   core::fail(
       here(), "the tensor that was given at ", core::place(where_),
       " has moved since, as resize_, set_, .data = and Module.to can make it; build the graph "
@@ -67,7 +58,8 @@ cudaStream_t StreamChoice::result() const {
     nb::handle name;
     nb::handle current_stream{};  // once it is in use
   };
-  static std::array all{Framework{nb::str("torch").release()}, Framework{nb::str("cupy").release()}};
+  static std::array all{Framework{nb::str("torch").release()},
+                        Framework{nb::str("cupy").release()}};
   for (auto& [name, current_stream] : all) {
     if (!current_stream) {
       if (PyDict_GetItem(PyImport_GetModuleDict(), name.ptr()) == nullptr) continue;
@@ -78,7 +70,8 @@ cudaStream_t StreamChoice::result() const {
     }
     cudaStream_t stream = stream_by(current_stream);
     const auto is_capturing = [&] { return lifetime::is_capturing(stream); };
-    if (stream != nullptr && unlocked([&] { return api::at(here_later, is_capturing); })) return stream;
+    if (stream != nullptr && unlocked([&] { return api::at(here_later, is_capturing); }))
+      return stream;
   }
   return nullptr;
 }

@@ -3,8 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include <memory>
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "interpreter.hpp"

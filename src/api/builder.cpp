@@ -244,9 +244,10 @@ Graph Builder::build(Where where) const {
   if (body_ != 0) core::fail(where, "a body cannot be built on its own; build the outer builder");
   // Asking for the GPU starts CUDA, which does not survive a fork.
   const ir::Recording& recording = recorder.recording();
-  const bool has_code = !recording.deferred.empty() || std::ranges::any_of(recording.nodes, [](const ir::Node& node) {
-    return node.operation->means<ir::Launch>().has_value();
-  });
+  const bool has_code =
+      !recording.deferred.empty() || std::ranges::any_of(recording.nodes, [](const ir::Node& node) {
+        return node.operation->means<ir::Launch>().has_value();
+      });
   return Access::make<Graph>(lifetime::guarded(std::make_shared<const exec::BuiltGraph>(
       recording, has_code ? cuda::current_architecture() : 0, where)));
 }
