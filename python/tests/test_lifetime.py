@@ -425,6 +425,7 @@ def test_a_graph_without_kernels_can_be_built_before_a_fork():
         g = hf.GraphBuilder()
         x = g.upload([7])
         graph = g.build()
+        hf.GraphBuilder().build()
         if os.fork() == 0:
             run = graph.instantiate()
             run.run()

@@ -106,7 +106,10 @@ class GuardMaker {
     if (sites.ranges.size() > most_ranges)
       return unguarded(core::cat("it names more than ", most_ranges, " buffers"));
     const ptx::Module guarded = ptx::with_guards(parsed.module, reached, sites, most_registers);
-    const code::Cubin cubin = kernel.code->assemble(guarded, gpu_);
+    // On a GPU that is newer than NVRTC, only the driver can assemble.
+    const code::Cubin cubin = kernel.code->binary(gpu_).target.starts_with("compute_")
+                                  ? std::make_shared<const std::string>(ptx::print(guarded))
+                                  : kernel.code->assemble(guarded, gpu_);
     if (!cubin || cubin->empty()) return unguarded("it does not assemble with guards");
 
     const auto code = std::make_shared<const code::Code>(

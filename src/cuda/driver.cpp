@@ -1,9 +1,16 @@
 #include "cuda/driver.hpp"
 
+#include <dlfcn.h>
+
+#include <atomic>
+
 namespace holdfast::detail::cuda {
 namespace {
 
+std::atomic<bool> is_loaded = false;
+
 Driver load_driver() noexcept {
+  is_loaded = true;
   Driver found;
   const auto load = [&]<class Function>(const char* name, Function& function) {
     void* address = nullptr;
@@ -37,6 +44,18 @@ Driver load_driver() noexcept {
 const Driver& driver() noexcept {
   static const Driver loaded = load_driver();
   return loaded;
+}
+
+bool has_started() noexcept {
+  if (is_loaded) return true;
+  void* const library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return false;
+  const auto ask =
+      reinterpret_cast<decltype(Driver::get_context)>(dlsym(library, "cuCtxGetCurrent"));
+  CUcontext context = nullptr;
+  const bool answers = ask != nullptr && ask(&context) != CUDA_ERROR_NOT_INITIALIZED;
+  dlclose(library);
+  return answers;
 }
 
 Sandbox::Sandbox() noexcept {

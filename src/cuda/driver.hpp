@@ -27,6 +27,10 @@ struct Driver {
 
 const Driver& driver() noexcept;
 
+/// Whether anybody has started CUDA in this process. Asking does not, so the process can still
+/// fork.
+bool has_started() noexcept;
+
 /// The driver's statuses have the same numbers as the runtime's.
 inline cudaError_t as_runtime(CUresult result) { return static_cast<cudaError_t>(result); }
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <deque>
+#include <optional>
 #include <thread>
 
 #include "core/immortal.hpp"
@@ -149,7 +150,8 @@ void release_later(Owner owner, cuda::EventPointer end, std::uint64_t lane) noex
 
 void release_now(Owner owner) noexcept {
   if (in_callback) return release_later(std::move(owner));
-  const cuda::Sandbox sandbox;
+  std::optional<cuda::Sandbox> sandbox;
+  if (cuda::has_started()) sandbox.emplace();
   owner.reset();
 }
 
