@@ -42,6 +42,7 @@ add_library(holdfast ${sources} "${embedded}")
 add_library(holdfast::holdfast ALIAS holdfast)
 set_target_properties(holdfast PROPERTIES
   POSITION_INDEPENDENT_CODE ON
+  DEFINE_SYMBOL ""
   INSTALL_RPATH_USE_LINK_PATH ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
