@@ -4,6 +4,7 @@
 #include "check/check.hpp"
 #include "check/modules.hpp"
 #include "check/permits.hpp"
+#include "compile/target.hpp"
 #include "compile/weld.hpp"
 #include "order/accesses.hpp"
 #include "ptx/lines.hpp"
@@ -92,6 +93,7 @@ class GuardMaker {
 
   ir::GuardedKernel make(const code::Kernel& kernel, const ptx::Bounds& bounds,
                          std::size_t most_registers) {
+    if (compile::target_for(gpu_).is_ptx) return unguarded("this GPU is newer than NVRTC");
     const Modules::Parsed& parsed = modules_.of(kernel);
     std::vector<const ptx::Symbol*> reached =
         parsed.symbols.reached_from(modules_.function_of(kernel));
@@ -106,10 +108,7 @@ class GuardMaker {
     if (sites.ranges.size() > most_ranges)
       return unguarded(core::cat("it names more than ", most_ranges, " buffers"));
     const ptx::Module guarded = ptx::with_guards(parsed.module, reached, sites, most_registers);
-    // On a GPU that is newer than NVRTC, only the driver can assemble.
-    const code::Cubin cubin = kernel.code->binary(gpu_).target.starts_with("compute_")
-                                  ? std::make_shared<const std::string>(ptx::print(guarded))
-                                  : kernel.code->assemble(guarded, gpu_);
+    const code::Cubin cubin = kernel.code->assemble(guarded, gpu_);
     if (!cubin || cubin->empty()) return unguarded("it does not assemble with guards");
 
     const auto code = std::make_shared<const code::Code>(

@@ -1,5 +1,6 @@
 #include "compile/toolkit.hpp"
 
+#include <dlfcn.h>
 #include <gsl/util>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -54,8 +55,10 @@ TEST_CASE("a few headers beside NVRTC do not hide a whole Toolkit") {
   CHECK_FALSE(has_cccl("wheel", "none"));
 }
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // they need all addresses
-TEST_CASE("a compiler that runs out of memory says so, and the failure is not remembered") {
+// A sanitizer needs all addresses.
+TEST_CASE("a compiler that runs out of memory says so, and the failure is not remembered" *
+          doctest::skip(dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes") !=
+                        nullptr)) {
   const test::Folder cache;
   const test::Variable place("HOLDFAST_CACHE_DIR", cache.path());
   std::ignore = hf::compile("");  // loads the compiler
@@ -76,4 +79,3 @@ TEST_CASE("a compiler that runs out of memory says so, and the failure is not re
   }
   CHECK_NOTHROW(compile());
 }
-#endif
