@@ -4,7 +4,6 @@
 #include "check/check.hpp"
 #include "check/modules.hpp"
 #include "check/permits.hpp"
-#include "compile/target.hpp"
 #include "compile/weld.hpp"
 #include "order/accesses.hpp"
 #include "ptx/lines.hpp"
@@ -93,7 +92,6 @@ class GuardMaker {
 
   ir::GuardedKernel make(const code::Kernel& kernel, const ptx::Bounds& bounds,
                          std::size_t most_registers) {
-    if (compile::target_for(gpu_).is_ptx) return unguarded("this GPU is newer than NVRTC");
     const Modules::Parsed& parsed = modules_.of(kernel);
     std::vector<const ptx::Symbol*> reached =
         parsed.symbols.reached_from(modules_.function_of(kernel));

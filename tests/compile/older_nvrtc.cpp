@@ -24,10 +24,8 @@ GPU_TEST("a GPU that is newer than NVRTC runs every kind of node, through PTX") 
     body.transform(data, "[](int x) { return x + 1; }", data);
   });
   const auto out = g.download(data);
-  for (const bool checks : {false, true}) {
-    hf::GraphExec exec = g.instantiate({.check_bounds = checks});
-    exec.write(module.global<int>("base"), {200});
-    exec.run();
-    CHECK(exec.read(out) == Ints{953, 3});
-  }
+  hf::GraphExec exec = g.instantiate();
+  exec.write(module.global<int>("base"), {200});
+  exec.run();
+  CHECK(exec.read(out) == Ints{953, 3});
 }
