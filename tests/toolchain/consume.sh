@@ -10,15 +10,15 @@ cd "$work"
 
 # Every way builds the same sources in the same folder, so that ccache compiles them only once.
 sources=$work/holdfast
-library=$sources/build/demo
-export CMAKE_GENERATOR='Unix Makefiles' CMAKE_ARGS="$*" CCACHE_IGNOREOPTIONS='-W* -std=*'
+library=$work/library
+export CMAKE_GENERATOR='Unix Makefiles' CCACHE_IGNOREOPTIONS='-W* -std=*'
 # Unoptimised, because only the packaging is under test.
 options=("$@" -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON --no-warn-unused-cli)
 
 build() { cmake --build "$1" --parallel "$(nproc)"; }
 
 copy_to() {
-  rm -rf "$sources"
+  rm -rf "$sources" "$library"
   mkdir "$1"
   cp -r "$source"/{CMakeLists.txt,CMakePresets.json,README.md,CHANGELOG.md,dev} "$1"
   cp -r "$source"/{cmake,docs,examples,include,kernels,src,tools} "$1"
@@ -60,13 +60,15 @@ consume() {
 }
 
 copy_to "$sources"
-"$sources/dev" demo
+mkdir "$sources/build"
+ln -s "$library" "$sources/build/demo"
+CMAKE_ARGS="$* -B $library" "$sources/dev" demo
 
 echo "A static library, installed and then moved"
 build_alone
 cmake --install "$library" --prefix staged
 mv staged static
-rm -rf "$sources"
+rm -rf "$sources" "$library"
 consume "-DCMAKE_PREFIX_PATH=$work/static"
 
 echo "A shared library, from an archive"
@@ -75,7 +77,7 @@ build_alone -DBUILD_SHARED_LIBS=ON
 mkdir shared
 tar -xzf "$library"/holdfast-*.tar.gz -C shared --strip-components=1
 ls shared/lib*/libholdfast.so
-rm -rf "$sources"
+rm -rf "$sources" "$library"
 consume "-DCMAKE_PREFIX_PATH=$work/shared"
 
 options+=("-DHOLDFAST_FOLDER=$sources" "-DHOLDFAST_BUILD_FOLDER=$library")
