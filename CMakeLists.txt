@@ -30,7 +30,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu kernels/*.cuh)
 list(APPEND kernels "${PROJECT_SOURCE_DIR}/include/holdfast/detail/fields.hpp")
-file(GLOB analysis src/ptx/* src/optimize/call* src/optimize/find* src/optimize/reshape.* src/optimize/roles.*)
+file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/*)
 set(embedded "${PROJECT_BINARY_DIR}/embedded_files.cpp")
 add_custom_command(OUTPUT "${embedded}"
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}" "-DANALYSIS=${analysis}"

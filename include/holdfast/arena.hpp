@@ -20,7 +20,7 @@ class Arena {
   [[nodiscard]] std::size_t size() const noexcept;
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   std::shared_ptr<detail::exec::SharedScratch> inside_;
 };
 

@@ -20,7 +20,7 @@ class Buffer {
   /// A buffer converts to its read-only form.
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  Buffer(const Buffer<U, S>& other) : Buffer(Access::inside(other)) {}
+  Buffer(const Buffer<U, S>& other) : Buffer(Internals::inside(other)) {}
 
   /// The number of elements; of a window, the most that it can hold.
   [[nodiscard]] std::size_t size() const noexcept { return inside_.count; }
@@ -51,7 +51,7 @@ class Buffer {
   template <class U>
   [[nodiscard]] auto as(Where where = Where::current()) const {
     using Result = Buffer<std::conditional_t<std::is_const_v<T>, const U, U>, S>;
-    return Access::make<Result>(detail::cast(inside_, type_of<U>, where));
+    return Internals::make<Result>(detail::cast(inside_, type_of<U>, where));
   }
 
   /// Names the buffer for `find`, messages and pictures. Throws once its builder is gone.
@@ -68,7 +68,7 @@ class Buffer {
   }
 
  private:
-  friend Access;
+  friend Internals;
   Region inside_{{}, 0, 0, type_of<T>, S, std::is_const_v<T>};
 };
 
@@ -84,7 +84,7 @@ concept BufferIn = AnyBuffer<B> && decltype(detail::space_of(std::declval<B>()))
 
 template <class T, Space S>
 const Region& region_of(const Buffer<T, S>& buffer) {
-  return Access::inside(buffer);
+  return Internals::inside(buffer);
 }
 
 }  // namespace detail

@@ -31,7 +31,7 @@ class Event {
   operator cudaEvent_t() const { return get(); }
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   std::shared_ptr<detail::cuda::SharedEvent> inside_;
 };
 

@@ -56,7 +56,7 @@ class Graph {
                                           Where where = Where::current()) const;
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   explicit Graph(std::shared_ptr<const detail::exec::BuiltGraph> graph)
       : inside_(std::move(graph)) {}
   [[nodiscard]] const detail::ir::Recording& recording(Where where) const;

@@ -79,7 +79,7 @@ class GraphBuilder {
   /// A value that can change between launches.
   template <class T>
   Param<T> param(T initial, Where where = Where::current()) {
-    return detail::Access::make<Param<T>>(
+    return detail::Internals::make<Param<T>>(
         inside_.param(detail::value_of(std::move(initial)), where));
   }
 
@@ -239,14 +239,14 @@ class GraphBuilder {
   }
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   using Region = detail::Region;
   template <class... A>
   using List = std::array<detail::Argument, sizeof...(A)>;
 
   template <class T, Space S>
   static Buffer<T, S> typed(Region region) {
-    return detail::Access::make<Buffer<T, S>>(std::move(region));
+    return detail::Internals::make<Buffer<T, S>>(std::move(region));
   }
   template <class T, Space S, class R>
   Buffer<T, S> filled(R&& range, Where where) {

@@ -46,7 +46,7 @@ class GraphExec {
   /// Gives a param a new value. An integer must fit.
   template <class T, class U = T>
   void set(const Param<T>& param, U&& value, Where where = Where::current()) {
-    set_value(detail::Access::inside(param),
+    set_value(detail::Internals::inside(param),
               detail::value_of(detail::checked_as<T>(std::forward<U>(value))), where);
   }
 
@@ -96,7 +96,7 @@ class GraphExec {
   template <class T, detail::Space S>
   [[nodiscard]] detail::Memory<T, S> memory(const Buffer<T, S>& buffer,
                                             Where where = Where::current()) {
-    return detail::Access::make<detail::Memory<T, S>>(share(detail::region_of(buffer), where));
+    return detail::Internals::make<detail::Memory<T, S>>(share(detail::region_of(buffer), where));
   }
 
   /// As `Graph::find`.
@@ -109,7 +109,7 @@ class GraphExec {
   [[nodiscard]] Profile profile(Where where = Where::current());
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   explicit GraphExec(std::shared_ptr<detail::exec::Exec> exec) : inside_(std::move(exec)) {}
   [[nodiscard]] const detail::ir::Recording& recording(Where where) const;
   void set_value(const detail::Handle& param, detail::Value value, Where where);

@@ -25,7 +25,7 @@ class Launch {
   void wait(detail::Where where = detail::Where::current()) const;
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   Launch(std::shared_ptr<const detail::cuda::Event> end,
          std::shared_ptr<detail::lower::Failures> failures, std::uint64_t number)
       : end_(std::move(end)), failures_(std::move(failures)), number_(number) {}

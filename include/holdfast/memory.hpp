@@ -103,14 +103,14 @@ class Memory : public Buffer<T, S> {
   template <class U>
   [[nodiscard]] auto as(Where where = Where::current()) const {
     using Result = Memory<std::conditional_t<std::is_const_v<T>, const U, U>, S>;
-    return Access::make<Result>(detail::cast(region_of(*this), type_of<U>, where));
+    return Internals::make<Result>(detail::cast(region_of(*this), type_of<U>, where));
   }
 
   /// Memory belongs to no one graph, so it has no name. Name a port, and bind the memory to it.
   void named(std::string_view) const = delete;
 
  private:
-  friend Access;
+  friend Internals;
   explicit Memory(Region region) : Buffer<T, S>(std::move(region)) {}
 };
 

@@ -41,7 +41,7 @@ class Kernel {
                                detail::Where where = detail::Where::current()) const;
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   static Kernel adopted(detail::Owner owner, cudaKernel_t kernel,
                         std::span<const detail::Parameter> parameters, detail::Where where);
   explicit Kernel(std::shared_ptr<const detail::code::Kernel> kernel)
@@ -76,11 +76,11 @@ class Module {
   template <class T>
   [[nodiscard]] DeviceBuffer<T> global(std::string_view name,
                                        detail::Where where = detail::Where::current()) const {
-    return detail::Access::make<DeviceBuffer<T>>(find_global(name, detail::type_of<T>, where));
+    return detail::Internals::make<DeviceBuffer<T>>(find_global(name, detail::type_of<T>, where));
   }
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   explicit Module(std::shared_ptr<detail::code::Module> module) : inside_(std::move(module)) {}
   [[nodiscard]] Kernel find_kernel(std::string_view name, std::span<const detail::Parameter> stated,
                                    detail::Where where) const;

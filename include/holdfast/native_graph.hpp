@@ -26,7 +26,7 @@ class NativeGraph {
     void operator()(detail::cuda::Graph* graph) const noexcept;
   };
 
-  friend detail::Access;
+  friend detail::Internals;
   explicit NativeGraph(detail::cuda::Graph* graph) : inside_(graph) {}
   std::unique_ptr<detail::cuda::Graph, Destroy> inside_;
 };

@@ -56,7 +56,7 @@ class Node {
   }
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   explicit Node(detail::Handle handle) : inside_(std::move(handle)) {}
   void check(Where where) const;
   Node keep_owner(detail::Owner owner, Where where) const;

@@ -20,7 +20,7 @@ class Param : public detail::Calculable {
   }
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   explicit Param(detail::Handle handle) : inside_(std::move(handle)) {}
   detail::Handle inside_;
 };

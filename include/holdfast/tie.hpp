@@ -21,11 +21,11 @@ class Tie {
 
   template <class T, class Outer>
   Tie(const Param<T>& inner, const Outer& outer)
-      : inside_{detail::ParamHandle{detail::Access::inside(inner)},
+      : inside_{detail::ParamHandle{detail::Internals::inside(inner)},
                 detail::argument_of(detail::checked_as<T>(outer))} {}
 
  private:
-  friend detail::Access;
+  friend detail::Internals;
   struct {
     std::variant<std::string, detail::Region, detail::ParamHandle> inner;
     detail::Argument outer;

@@ -122,7 +122,7 @@ NodeObject add_fill(This self, const hint::Buffer& buffer, const hint::Any& valu
 NodeObject add_kernel(This self, const KernelObject& kernel, const hint::Shape& shape,
                       const nb::args& given) {
   const Reader reader = self.reader();
-  const code::KernelPointer& code = Access::inside(*kernel);
+  const code::KernelPointer& code = Internals::inside(*kernel);
   std::vector<Argument> arguments;
   for (const nb::handle object :
        kernel.triton ? kernel.triton->arguments(given, kernel.companion, reader.where)
@@ -190,7 +190,7 @@ class Bodies {
       all.emplace_back(
           calls_.emplace_back([&outer, function = nb::borrow(function)](GraphBuilder& inner) {
             if (!function.is_none())
-              call_python(function, BuilderObject(Access::inside(inner), outer.ledger));
+              call_python(function, BuilderObject(Internals::inside(inner), outer.ledger));
           }));
     }
   }

@@ -83,7 +83,7 @@ void bind_code(nb::module_& module) {
       .def("max_blocks", &max_blocks, "block"_a, "shared_bytes"_a = 0,
            "How many such blocks the current GPU holds at once.")
       .def("__repr__", [](const KernelObject& self) {
-        return core::cat("<holdfast.Kernel ", code::signature(*Access::inside(*self)), '>');
+        return core::cat("<holdfast.Kernel ", code::signature(*Internals::inside(*self)), '>');
       });
 
   nb::class_<ModuleObject>(module, "Module", "Compiled device code.")

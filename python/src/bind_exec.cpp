@@ -31,8 +31,8 @@ void set_param(const ExecObject& self, const ParamObject& param, const hint::Any
 /// As `Exec::follow`. Where the exec must not be used, the call after this one says so.
 bool follow(GraphExec& exec, cudaStream_t stream, const Region& region, Where where) {
   if (lifetime::InCallback::active()) return false;
-  Access::inside(exec)->refuse_reentry(where);
-  return api::at(where, [&] { return Access::inside(exec)->follow(stream, region, where); });
+  Internals::inside(exec)->refuse_reentry(where);
+  return api::at(where, [&] { return Internals::inside(exec)->follow(stream, region, where); });
 }
 
 /// What backs a buffer, if that is another library's.
@@ -54,7 +54,7 @@ void write_buffer(const ExecObject& self, const BufferObject& buffer,
   unlocked(self, [&](GraphExec& exec) {
     const bool is_seen = follow(exec, stream, region, here_later);
     (exec.*Erased::write)(region, elements.contents, here_later);
-    if (is_seen) api::at(here_later, [&] { Access::inside(exec)->precede(stream); });
+    if (is_seen) api::at(here_later, [&] { Internals::inside(exec)->precede(stream); });
   });
 }
 

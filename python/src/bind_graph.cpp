@@ -42,7 +42,7 @@ ExecObject instantiate(const GraphObject& graph, const InstantiateOptions& optio
   ExecObject exec(ask<&Graph::instantiate>(graph, options), graph.shares);
   if (exec.shares.have_host_function()) {
     exec.companion = nb::inst_alloc(nb::type<Outcome>());
-    new (nb::inst_ptr<Outcome>(exec.companion)) Outcome(Access::inside(*exec)->failures());
+    new (nb::inst_ptr<Outcome>(exec.companion)) Outcome(Internals::inside(*exec)->failures());
     nb::inst_mark_ready(exec.companion);
   }
   return exec;

@@ -23,8 +23,8 @@ bool settle(const MemoryObject& memory, cudaStream_t stream, Where where) {
   const Space space = memory->space;
   return unlocked(*exec, [&](GraphExec& inside) {
     if (space == Space::host) return wait_for(inside, where), false;
-    Access::inside(inside)->refuse_reentry(where);
-    return api::at(where, [&] { return Access::inside(inside)->precede(stream); });
+    Internals::inside(inside)->refuse_reentry(where);
+    return api::at(where, [&] { return Internals::inside(inside)->precede(stream); });
   });
 }
 

@@ -50,14 +50,14 @@ cudaStream_t current_stream(const ExecObject& exec) {
   StreamChoice choice;
   exec.shares.choose_stream(choice);
   for (const auto& [buffer, its] : exec.bound) its.choose_stream(choice);
-  visit_captured_loans(Access::inside(*exec)->common_to_captures(), false, &choice);
+  visit_captured_loans(Internals::inside(*exec)->common_to_captures(), false, &choice);
   return choice.result();
 }
 
 void check_loans(const ExecObject& exec) {
   exec.shares.check_loans();
   for (const auto& [buffer, its] : exec.bound) its.check_loans();
-  visit_captured_loans(Access::inside(*exec)->common_to_captures(), true, nullptr);
+  visit_captured_loans(Internals::inside(*exec)->common_to_captures(), true, nullptr);
 }
 
 cuda::ContextPointer capturing_context(cudaStream_t stream, Where where) {

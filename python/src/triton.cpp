@@ -2,11 +2,11 @@
 
 #include <nanobind/stl/string.h>
 
+#include "analysis/kernel_info.hpp"
 #include "code/kernel.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
-#include "ptx/origins.hpp"
-#include "ptx/syntax.hpp"
+#include "kernel/lift.hpp"
 
 namespace holdfast::detail::python {
 namespace {
@@ -17,15 +17,15 @@ void infer_const(const ptx::Module& module, std::vector<Parameter>& parameters) 
   const ptx::Symbols symbols(module);
   const auto kernels = ptx::kernels_of(module);
   if (kernels.size() != 1) return;
-  const ptx::Listing listing = ptx::list(*kernels[0], symbols, ptx::Purpose::checking);
-  if (!listing.problem.empty() || !listing.blind_spot.empty()) return;
+  const kernel::FunctionPointer lifted = kernel::Lifter(symbols).lift(*kernels[0]);
   std::vector<bool> are_buffers;
   for (const Parameter& parameter : parameters)
     are_buffers.push_back(parameter.type.kind == Kind::pointer);
-  const ptx::Origins origins = ptx::trace_origins(listing, are_buffers);
-  if (!origins.problem.empty()) return;
+  if (!lifted->problem.empty() || lifted->parameters.size() != parameters.size()) return;
+  const analysis::KernelInfo info(lifted, are_buffers);
+  if (!info.untraced.empty() || !info.blind_spot.empty()) return;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (!are_buffers[i] || origins.writes[i] || parameters[i].points_to_const) continue;
+    if (!are_buffers[i] || info.writes[i] || parameters[i].points_to_const) continue;
     parameters[i].points_to_const = true;
     parameters[i].type.name = core::interned(core::cat("const ", parameters[i].type.name));
   }
@@ -113,10 +113,10 @@ KernelObject from_triton(nb::handle compiled, Where where) {
     std::ignore = (module.*Erased::kernel)(name, parameters, where);  // checks them against the PTX
     infer_const(ptx::read(text), parameters);
     const auto kernel = std::make_shared<code::Kernel>(
-        *Access::inside((module.*Erased::kernel)(name, parameters, where)));
+        *Internals::inside((module.*Erased::kernel)(name, parameters, where)));
     kernel->multiples = multiples;
 
-    return Access::make<Kernel>(code::KernelPointer(kernel));
+    return Internals::make<Kernel>(code::KernelPointer(kernel));
   }));
   made.triton = launch;
   if (nb::object premises = described.attr("premises"); !premises.is_none())

@@ -7,7 +7,7 @@
 #include "cuda/foreign.hpp"
 #include "exec/built_graph.hpp"
 #include "lifetime/release.hpp"
-#include "lower/embedded.hpp"
+#include "lower/steps/embedded.hpp"
 #include "record/operations.hpp"
 #include "record/subgraph.hpp"
 
@@ -122,10 +122,10 @@ Node Builder::add(Where where, const Make& make, std::span<const Body> bodies) c
   for (std::size_t i = 0; i < bodies.size(); ++i) {
     const Recorder::Body open(recorder, where);
     operation.bodies[i].scope = recorder.scope();
-    auto inner = Access::make<GraphBuilder>(Builder(kept, recorder.body()));
+    auto inner = Internals::make<GraphBuilder>(Builder(kept, recorder.body()));
     bodies[i](inner);
   }
-  return Access::make<Node>(recorder.handle(recorder.append(std::move(operation))));
+  return Internals::make<Node>(recorder.handle(recorder.append(std::move(operation))));
 }
 
 Node Builder::copy(const Region& to, const Region& from, Where where) const {
@@ -174,7 +174,7 @@ Node Builder::capture(const Function& function, Arguments arguments) const {
 
 Node Builder::meet(const Event& event, bool records, Where where) const {
   return add(where, [&](Recorder& r) {
-    const ir::EventUse use{Access::inside(event), records};
+    const ir::EventUse use{Internals::inside(event), records};
     if (!use.event) core::fail(where, "this event was moved from");
     require_top_level(r, core::cat("this ", use.title(), " node"), where);
     return ir::Operation{use, {}, where};
@@ -196,10 +196,10 @@ Node Builder::join(std::span<const Node> nodes, Where where) const {
 
 Node Builder::subgraph(const Graph& graph, std::span<const Tie> ties, Where where) const {
   Recorder& recorder = check(where);
-  const auto& inner = Access::inside(graph);
+  const auto& inner = Internals::inside(graph);
   if (!inner) core::fail(where, "this graph is empty: no builder made it");
   const Recorder::Transaction transaction(recorder);
-  return Access::make<Node>(recorder.handle(add_subgraph(
+  return Internals::make<Node>(recorder.handle(add_subgraph(
       recorder,
       {inner->outline(), [inner]() -> const ir::Recording& { return *inner->written().recording; }},
       ties, where)));
@@ -248,7 +248,7 @@ Graph Builder::build(Where where) const {
       !recording.deferred.empty() || std::ranges::any_of(recording.nodes, [](const ir::Node& node) {
         return node.operation->means<ir::Launch>().has_value();
       });
-  return Access::make<Graph>(lifetime::guarded(std::make_shared<const exec::BuiltGraph>(
+  return Internals::make<Graph>(lifetime::guarded(std::make_shared<const exec::BuiltGraph>(
       recording, has_code ? cuda::current_architecture() : 0, where)));
 }
 

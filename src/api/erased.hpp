@@ -6,7 +6,7 @@
 
 namespace holdfast::detail {
 
-struct Access::Erased {
+struct Internals::Erased {
   static constexpr auto set = &GraphExec::set_value;
   static constexpr auto write = &GraphExec::write_contents;
   static constexpr auto bind = &GraphExec::bind_region;
@@ -29,6 +29,6 @@ struct Access::Erased {
   }
 };
 
-using Erased = Access::Erased;
+using Erased = Internals::Erased;
 
 }  // namespace holdfast::detail

@@ -27,14 +27,14 @@ GraphExec Graph::instantiate(const InstantiateOptions& options, Where where) con
   InstantiateOptions in_force = options;
   in_force.check_bounds = optimize::checks_all_bounds(where) || options.check_bounds;
   return api::at(where, [&] {
-    return detail::Access::make<GraphExec>(
+    return detail::Internals::make<GraphExec>(
         exec::Exec::create(checked(inside_, where), in_force, where));
   });
 }
 
 NativeGraph Graph::to_native(Where where) const {
   return api::at(where, [&] {
-    return detail::Access::make<NativeGraph>(
+    return detail::Internals::make<NativeGraph>(
         exec::make_native(checked(inside_, where), where).release());
   });
 }

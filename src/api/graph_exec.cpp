@@ -67,8 +67,9 @@ void GraphExec::bind_region(const detail::Region& buffer, const detail::Region& 
 }
 
 void GraphExec::set_enabled(const Node& node, bool enabled, Where where) {
-  with(inside_, where,
-       [&](exec::Exec& exec) { exec.set_enabled(detail::Access::inside(node), enabled, where); });
+  with(inside_, where, [&](exec::Exec& exec) {
+    exec.set_enabled(detail::Internals::inside(node), enabled, where);
+  });
 }
 
 detail::Region GraphExec::settled(const detail::Region& buffer, Where where) const {

@@ -50,7 +50,8 @@ int Kernel::max_blocks(const Dim& block, std::size_t shared_bytes, Where where) 
     const cuda::ContextPointer context = cuda::Context::current();
     const cuda::Scope scope(*context);
     lower::Functions functions(context);
-    return functions.most_blocks(functions.get(kernel, ptx::Prologue::none, shape, where), shape);
+    return functions.most_blocks(functions.get(kernel, rewrite::Prologue::none, shape, where),
+                                 shape);
   });
 }
 

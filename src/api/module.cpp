@@ -4,7 +4,7 @@
 #include "compile/bundle.hpp"
 #include "compile/link.hpp"
 #include "compile/load.hpp"
-#include "compile/target.hpp"
+#include "compile/toolchain/target.hpp"
 #include "compile/unit.hpp"
 #include "core/fields.hpp"
 #include "cuda/driver.hpp"
@@ -17,7 +17,7 @@ using namespace detail;
 namespace {
 
 Module module_of(std::vector<code::Unit> units) {
-  return Access::make<Module>(std::make_shared<code::Module>(std::move(units)));
+  return Internals::make<Module>(std::make_shared<code::Module>(std::move(units)));
 }
 
 Module make_module(compile::Source source, const CompileOptions& options) {
@@ -68,7 +68,7 @@ Module load_file(const std::string& path, Where where) {
 Module link(const std::vector<Module>& modules, Where where) {
   std::vector<code::Unit> units;
   for (const Module& module : modules)
-    std::ranges::copy(checked(Access::inside(module), where).units(), std::back_inserter(units));
+    std::ranges::copy(checked(Internals::inside(module), where).units(), std::back_inserter(units));
   return module_of(compile::link_units(std::move(units), cuda::current_architecture(), where));
 }
 
@@ -77,12 +77,12 @@ Module detail::load_bundle(std::string_view bytes, Where where) {
 }
 
 Kernel Module::kernel(std::string_view name, Where where) const {
-  return Access::make<Kernel>(checked(inside_, where).kernel(name, std::nullopt, where));
+  return Internals::make<Kernel>(checked(inside_, where).kernel(name, std::nullopt, where));
 }
 
 Kernel Module::find_kernel(std::string_view name, std::span<const Parameter> stated,
                            Where where) const {
-  return Access::make<Kernel>(checked(inside_, where).kernel(name, stated, where));
+  return Internals::make<Kernel>(checked(inside_, where).kernel(name, stated, where));
 }
 
 std::string Module::log(Where where) const {

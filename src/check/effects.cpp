@@ -13,15 +13,15 @@
 namespace holdfast::detail::check {
 namespace {
 
-using Stores = ptx::MemoryEffects::Stores;
+using Stores = analysis::MemoryEffects::Stores;
 
 class EffectFinder {
  public:
   EffectFinder(ir::Recording& recording, code::Architecture gpu)
       : recording_(recording),
         modules_(gpu),
-        docket_(recording, modules_, {}, Aim::findings),
-        reaches_(recording, modules_, docket_) {
+        checks_(recording, modules_, {}, Aim::findings),
+        reaches_(recording, modules_, checks_) {
     for (Id id = 0; id < recording.buffers.size(); ++id) {
       if (recording.buffers[id].storage != ir::Storage::memory) continue;
       const ir::Access whole = whole_of(recording, id);
@@ -31,7 +31,7 @@ class EffectFinder {
   }
 
   void run() && {
-    std::vector<std::pair<Id, const Docket::Case*>> declaring;
+    std::vector<std::pair<Id, const LaunchChecks::Case*>> declaring;
     for (Id node = 0; node < recording_.nodes.size(); ++node) {
       const ir::Operation& operation = recording_.operation(node);
       const auto launch = operation.means<ir::Launch>();
@@ -44,16 +44,16 @@ class EffectFinder {
       add_stores_through_const(node);
       for (const Overreach& overreach : reaches_.of(node, *launch)) add(node, overreach);
       if (!recording_.nodes[node].declared.empty())
-        declaring.emplace_back(node, docket_.add(node, *launch).shared);
+        declaring.emplace_back(node, checks_.add(node, *launch).shared);
     }
-    docket_.judge_all();
+    checks_.run_all();
     for (const auto& [node, known] : declaring)
       test_declarations(node, known != nullptr ? &known->second : nullptr);
   }
 
  private:
-  std::shared_ptr<const ptx::MemoryEffects> effects_of(const ir::Launch& launch,
-                                                       const ir::Operation& operation) {
+  std::shared_ptr<const analysis::MemoryEffects> effects_of(const ir::Launch& launch,
+                                                            const ir::Operation& operation) {
     const code::Kernel& kernel = launch.kernel;
     std::string sorts;
     for (std::size_t i = 0; i < kernel.parameters.size(); ++i)
@@ -64,8 +64,8 @@ class EffectFinder {
     for (const char sort : sorts) are_addresses.push_back(sort == 'a');
     return known->second = kernel.code->derived(
                core::cat("effects ", kernel.symbol, ' ', modules_.gpu(), ' ', sorts), [&] {
-                 return std::make_shared<const ptx::MemoryEffects>(memory_effects(
-                     modules_.function_of(kernel), modules_.of(kernel).symbols, are_addresses));
+                 return std::make_shared<const analysis::MemoryEffects>(analysis::memory_effects(
+                     *code::lifted(kernel, modules_.gpu()), are_addresses));
                });
   }
 
@@ -102,10 +102,10 @@ class EffectFinder {
   void add(Id node, const Overreach& overreach) {
     const ir::View view = recording_.operation(node).view(overreach.argument);
     const ir::Access whole = whole_of(recording_, view.buffer);
-    const ptx::Wide first = access_of(recording_, view).begin;
-    const ptx::Wide last = first + (ir::moves(view.window.get()) ? view.window->extent : 0);
-    const ptx::Wide begin = std::max<ptx::Wide>(first + overreach.begin, whole.begin);
-    const ptx::Wide end = std::min<ptx::Wide>(last + overreach.end, whole.end);
+    const analysis::Wide first = access_of(recording_, view).begin;
+    const analysis::Wide last = first + (ir::moves(view.window.get()) ? view.window->extent : 0);
+    const analysis::Wide begin = std::max<analysis::Wide>(first + overreach.begin, whole.begin);
+    const analysis::Wide end = std::min<analysis::Wide>(last + overreach.end, whole.end);
     if (begin >= end) return;
     recording_.nodes[node].reached.push_back(
         {view_of(view.buffer, static_cast<std::uint64_t>(begin), static_cast<std::uint64_t>(end),
@@ -179,15 +179,15 @@ class EffectFinder {
   }
 
   /// A declaration may narrow what an argument touches, but not deny what the code does.
-  void test_declarations(Id node, const Verdict* verdict) {
+  void test_declarations(Id node, const CheckResult* result) {
     const ir::Node& own = recording_.nodes[node];
     for (Id i = 0; i < own.effects->stores.size(); ++i) {
       const auto* view = std::get_if<ir::View>(&own.operation->operands[i]);
       if (view == nullptr && own.effects->stores[i] != Stores::never) order_derived_stores(node, i);
       if (view == nullptr || view->use != ir::Use::declared) continue;
-      bool is_stored = verdict == nullptr || verdict->doubts.may_write[i];
+      bool is_stored = result == nullptr || result->unknowns.may_write[i];
       for (const Mistake& mistake :
-           verdict != nullptr ? std::span(verdict->mistakes) : std::span<const Mistake>()) {
+           result != nullptr ? std::span(result->mistakes) : std::span<const Mistake>()) {
         if (mistake.argument != i || mistake.kind == Mistake::Kind::misaligned) continue;
         is_stored = is_stored || mistake.writes;
         add_whole(node, view->buffer, mistake.writes);
@@ -207,9 +207,10 @@ class EffectFinder {
 
   ir::Recording& recording_;
   Modules modules_;
-  Docket docket_;
+  LaunchChecks checks_;
   ReachFinder reaches_;
-  std::map<std::pair<const code::Kernel*, std::string>, std::shared_ptr<const ptx::MemoryEffects>>
+  std::map<std::pair<const code::Kernel*, std::string>,
+           std::shared_ptr<const analysis::MemoryEffects>>
       effects_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, Id> allocations_;  // a buffer in each
   std::uint64_t longest_allocation_ = 0;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/affine.hpp"
 #include "check/mistake.hpp"
 #include "compile/names.hpp"
-#include "ptx/affine.hpp"
-#include "ptx/fault.hpp"
+#include "rewrite/fault.hpp"
 
 namespace holdfast::detail::check {
 namespace {
@@ -15,17 +15,17 @@ struct MetRange {
   std::uint64_t bytes;
 
   /// 0 if the access lies inside.
-  [[nodiscard]] ptx::Wide distance_to(std::uint64_t address, std::size_t size) const {
-    return std::max(
-        {ptx::Wide{start} - address, ptx::Wide{address} + size - start - bytes, ptx::Wide{0}});
+  [[nodiscard]] analysis::Wide distance_to(std::uint64_t address, std::size_t size) const {
+    return std::max({analysis::Wide{start} - address,
+                     analysis::Wide{address} + size - start - bytes, analysis::Wide{0}});
   }
 };
 
 void take_thread(Mistake& mistake, std::span<const std::uint64_t> shape) {
   for (std::size_t axis = 0; axis < 3; ++axis) {
     mistake.thread.at(axis) = static_cast<std::int64_t>(shape[axis]);
-    mistake.grid.block.at(axis) = static_cast<unsigned>(shape[3 + axis]);
-    mistake.thread.at(3 + axis) = static_cast<std::int64_t>(shape[6 + axis]);
+    mistake.grid.block.at(axis) = static_cast<unsigned>(shape[6 + axis]);
+    mistake.thread.at(3 + axis) = static_cast<std::int64_t>(shape[3 + axis]);
     mistake.grid.blocks.at(axis) = static_cast<unsigned>(shape[9 + axis]);
   }
 }
@@ -34,20 +34,20 @@ void take_thread(Mistake& mistake, std::span<const std::uint64_t> shape) {
 
 std::string message_for_fault(const ir::Recording& recording, const ir::Guards& guards,
                               std::span<const std::uint64_t> fault) {
-  using ptx::Fault;
-  constexpr ptx::Wide far = 1U << 30U;
+  using rewrite::Fault;
+  constexpr analysis::Wide far = 1U << 30U;
   const auto node = static_cast<ir::Id>(fault[Fault::node] - 1);
   const ir::Guard& guard = guards.at(node);
   const ir::GuardedKernel::Site& site = guard.code->sites.at(fault[Fault::site] - 1);
   const std::uint64_t address = fault[Fault::address];
   const auto range_at = [&](std::size_t i) {
-    return MetRange{fault[Fault::table + ptx::Table::start(i)],
-                    fault[Fault::table + ptx::Table::bytes(i)]};
+    return MetRange{fault[Fault::table + rewrite::Table::start(i)],
+                    fault[Fault::table + rewrite::Table::bytes(i)]};
   };
   const std::size_t bytes = site.bytes - (address % site.bytes == 0 ? site.spare_bytes : 0);
   const auto distance = [&](std::size_t i) { return range_at(i).distance_to(address, bytes); };
   const auto is_spoken_for = [&](std::size_t i) {
-    return i < guard.permits.size() && guard.permits[i].view.use == ir::Use::declared;
+    return i < guard.allowed.size() && guard.allowed[i].view.use == ir::Use::declared;
   };
 
   Mistake mistake{.node = node, .bytes = bytes, .writes = site.writes};
@@ -57,18 +57,18 @@ std::string message_for_fault(const ir::Recording& recording, const ir::Guards& 
     mistake.kind = address % site.bytes != 0 ? Mistake::Kind::misaligned : Mistake::Kind::read_only;
   auto nearest = std::ranges::min_element(site.ranges, {}, distance);
   // A traced address is counted from its argument, and not from what is declared for that.
-  while (site.is_traced && nearest != site.ranges.begin() && *nearest < guard.permits.size() &&
-         guard.permits[*nearest].argument == ir::none)
+  while (site.is_traced && nearest != site.ranges.begin() && *nearest < guard.allowed.size() &&
+         guard.allowed[*nearest].argument == ir::none)
     --nearest;
   if (nearest == site.ranges.end() || (!site.is_traced && distance(*nearest) > far))
     return message_for(recording, mistake, site.place);
 
-  if (*nearest < guard.permits.size()) {
-    mistake.argument = guard.permits[*nearest].argument;
-    mistake.view = guard.permits[*nearest].view;
+  if (*nearest < guard.allowed.size()) {
+    mistake.argument = guard.allowed[*nearest].argument;
+    mistake.view = guard.allowed[*nearest].view;
   } else {
     mistake.variable =
-        compile::source_name(guard.code->variables[*nearest - guard.permits.size()].symbol);
+        compile::source_name(guard.code->variables[*nearest - guard.allowed.size()].symbol);
   }
   mistake.is_traced = site.is_traced || distance(*nearest) == 0;
   mistake.view_bytes = range_at(*nearest).bytes;

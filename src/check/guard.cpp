@@ -1,36 +1,37 @@
 // Makes the kernels that check their accesses as they run.
-#include "ptx/guard.hpp"
+#include "rewrite/guard.hpp"
 
+#include "check/allowed_ranges.hpp"
 #include "check/check.hpp"
 #include "check/modules.hpp"
-#include "check/permits.hpp"
-#include "compile/weld.hpp"
+#include "compile/rewritten.hpp"
+#include "compile/rounding.hpp"
+#include "kernel/flow.hpp"
+#include "kernel/module_writer.hpp"
 #include "order/accesses.hpp"
-#include "ptx/lines.hpp"
-#include "ptx/rounding.hpp"
 
 namespace holdfast::detail::check {
 namespace {
 
 constexpr std::size_t most_ranges = 200;
 
-ptx::Bounds bounds_of(const ir::Recording& recording, Id node, const code::Kernel& kernel,
-                      const std::vector<ir::Permit>& permits) {
-  using enum ptx::Bounds::Right;
-  ptx::Bounds bounds{.may_hide_pointers = order::may_hide_pointers(recording, node)};
+rewrite::Bounds bounds_of(const ir::Recording& recording, Id node, const code::Kernel& kernel,
+                          const std::vector<ir::AllowedRange>& allowed) {
+  using enum rewrite::Bounds::Right;
+  rewrite::Bounds bounds{.may_hide_pointers = order::may_hide_pointers(recording, node)};
   for (const Parameter& parameter : kernel.parameters) {
     const bool is_wide = core::is_integer(parameter.type) && parameter.type.size == sizeof(void*);
-    bounds.arguments.push_back(is_wide ? ptx::Passed::wide_integer : ptx::Passed::other);
+    bounds.arguments.push_back(is_wide ? analysis::Passed::wide_integer : analysis::Passed::other);
   }
   bounds.ranges_of.resize(kernel.parameters.size());
-  for (std::size_t i = 0; i < permits.size(); ++i) {
-    const auto& [view, argument] = permits[i];
+  for (std::size_t i = 0; i < allowed.size(); ++i) {
+    const auto& [view, argument] = allowed[i];
     bounds.ranges.push_back(view.use == ir::Use::declared ? none
                             : view.use == ir::Use::writes ? write
                                                           : read);
     if (argument == ir::none) continue;
-    bounds.arguments[argument] = ptx::Passed::buffer;
-    bounds.ranges_of[argument] = permits_through(recording, node, permits, i);
+    bounds.arguments[argument] = analysis::Passed::buffer;
+    bounds.ranges_of[argument] = ranges_through(recording, node, allowed, i);
   }
   return bounds;
 }
@@ -46,7 +47,7 @@ std::size_t most_registers_for(const ir::LaunchShape& shape) {
   return threads <= 256 ? 0 : threads <= 512 ? 128 : 64;
 }
 
-std::string key_of(const ptx::Bounds& bounds) {
+std::string key_of(const rewrite::Bounds& bounds) {
   const auto number = [](auto value) { return static_cast<int>(value); };
   return core::cat(
       core::join(bounds.ranges, "", number), ' ', core::join(bounds.arguments, "", number), ' ',
@@ -59,7 +60,7 @@ class GuardMaker {
   explicit GuardMaker(code::Architecture gpu) : gpu_(gpu), modules_(gpu) {}
 
   std::shared_ptr<const ir::GuardedKernel> get(const code::Kernel& kernel,
-                                               const ptx::Bounds& bounds,
+                                               const rewrite::Bounds& bounds,
                                                std::size_t most_registers) {
     if (std::string problem = problem_with(kernel); !problem.empty())
       return std::make_shared<const ir::GuardedKernel>(unguarded(problem));
@@ -83,30 +84,27 @@ class GuardMaker {
     return gpu_ < 70 ? "guards need sm_70" : "";
   }
 
-  /// The assembler then has no choice of rounding that guards could sway.
-  std::optional<ptx::Function> pinned(const code::Kernel& kernel) {
-    const ptx::Listing listing = list(modules_.function_of(kernel), modules_.of(kernel).symbols);
-    if (!listing.problem.empty() || !may_be_contracted(listing)) return std::nullopt;
-    return compile::pin_rounding(listing, *kernel.code, gpu_);
+  /// Where its rounding is stated, the assembler has no choice that guards could sway.
+  [[nodiscard]] kernel::FunctionPointer pinned_if_possible(const code::Kernel& kernel) const {
+    constexpr std::size_t most_pinned = 4000;
+    const kernel::FunctionPointer plain = code::lifted(kernel, gpu_);
+    const bool can_be =
+        plain->problem.empty() && code::summary_of(kernel, gpu_)->instructions <= most_pinned;
+    const kernel::FunctionPointer pinned = can_be ? compile::pin_rounding(kernel, gpu_) : nullptr;
+    return pinned ? pinned : plain;
   }
 
-  ir::GuardedKernel make(const code::Kernel& kernel, const ptx::Bounds& bounds,
-                         std::size_t most_registers) {
-    const Modules::Parsed& parsed = modules_.of(kernel);
-    std::vector<const ptx::Symbol*> reached =
-        parsed.symbols.reached_from(modules_.function_of(kernel));
-    ptx::Symbol entry = *reached[0];
-    const std::optional<ptx::Function> stated = pinned(kernel);
-    if (stated) entry.function = &*stated;
-    reached[0] = &entry;
-
-    const ptx::Sites sites = find_sites(reached, parsed.symbols, bounds);
+  ir::GuardedKernel make(const code::Kernel& kernel, const rewrite::Bounds& bounds,
+                         std::size_t most_registers) try {
+    const kernel::FunctionPointer function = pinned_if_possible(kernel);
+    const rewrite::Sites sites = find_sites(*function, bounds);
     if (!sites.problem.empty()) return unguarded(sites.problem);
     if (sites.all.empty()) return {.doubt = sites.blind_spot};
     if (sites.ranges.size() > most_ranges)
       return unguarded(core::cat("it names more than ", most_ranges, " buffers"));
-    const ptx::Module guarded = ptx::with_guards(parsed.module, reached, sites, most_registers);
-    const code::Cubin cubin = kernel.code->assemble(guarded, gpu_);
+    kernel::ModuleWriter writer;
+    writer.add(*rewrite::with_guards(*function, sites, most_registers), kernel.symbol);
+    const code::Cubin cubin = kernel.code->assemble(std::move(writer).finish(), gpu_);
     if (!cubin || cubin->empty()) return unguarded("it does not assemble with guards");
 
     const auto code = std::make_shared<const code::Code>(
@@ -120,14 +118,13 @@ class GuardMaker {
       made.variables.push_back(
           {symbol, kernel.code->binary(gpu_).summary.variables.at(symbol).bytes});
     }
-    std::map<const ptx::Function*, std::vector<std::string>> places;
-    for (const ptx::Site& site : sites.all) {
-      std::vector<std::string>& own = places[site.function];
-      if (own.empty()) own = places_of_accesses(*site.function, modules_.with_lines(kernel));
+    for (const rewrite::Site& site : sites.all) {
       made.sites.push_back({site.bytes, site.spare_bytes, site.writes, site.is_traced, site.ranges,
-                            own[site.statement]});
+                            modules_.place_of(kernel, *site.instruction)});
     }
     return made;
+  } catch (const kernel::Unsupported& unsupported) {
+    return unguarded(unsupported.why);
   }
 
   code::Architecture gpu_;
@@ -144,9 +141,9 @@ ir::Plan with_guards(ir::Plan plan, code::Architecture gpu) {
     const auto launch = recording.operation(node).means<ir::Launch>();
     if (!launch) continue;
     ir::Guard& guard = guards[node];
-    guard.permits = permits_of(recording, node);
+    guard.allowed = allowed_ranges(recording, node);
     guard.code =
-        maker.get(launch->kernel, bounds_of(recording, node, launch->kernel, guard.permits),
+        maker.get(launch->kernel, bounds_of(recording, node, launch->kernel, guard.allowed),
                   most_registers_for(launch->shape));
   }
   plan.guards = std::make_shared<const ir::Guards>(std::move(guards));

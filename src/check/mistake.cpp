@@ -1,7 +1,7 @@
 #include "check/mistake.hpp"
 
+#include "analysis/affine.hpp"
 #include "ir/operation.hpp"
-#include "ptx/affine.hpp"
 
 namespace holdfast::detail::check {
 namespace {
@@ -25,18 +25,18 @@ std::string target_text(const ir::Recording& recording, const Mistake& mistake) 
 /// "element 7", "elements 4 to 7".
 std::string elements_text(const ir::Recording& recording, const Mistake& mistake) {
   const bool is_buffer = mistake.view.buffer != ir::none;
-  const auto number_at = [&](ptx::Wide offset) {
+  const auto number_at = [&](analysis::Wide offset) {
     return static_cast<std::int64_t>(
-        ptx::floor_divided(offset, is_buffer ? recording.element(mistake.view).size : 1));
+        analysis::floor_divided(offset, is_buffer ? recording.element(mistake.view).size : 1));
   };
   const std::int64_t first = number_at(mistake.offset);
-  const std::int64_t last = number_at(ptx::Wide{mistake.offset} + mistake.bytes - 1);
+  const std::int64_t last = number_at(analysis::Wide{mistake.offset} + mistake.bytes - 1);
   return cat(is_buffer ? "element" : "byte",
              first == last ? cat(' ', first) : cat("s ", first, " to ", last));
 }
 
 /// "thread 231 of block 3", "thread (1, 2) of block (0, 4)".
-std::string thread_text(const ptx::Grid& grid, const ptx::Digits& thread) {
+std::string thread_text(const analysis::Grid& grid, const analysis::Digits& thread) {
   const auto index = [&](const std::array<unsigned, 3>& sizes, std::size_t first) {
     const std::size_t axes = sizes[2] > 1 ? 3 : sizes[1] > 1 ? 2 : 1;
     const std::string list = core::join(std::span(thread).subspan(first, axes), ", ");

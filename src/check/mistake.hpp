@@ -1,9 +1,9 @@
 // A bad access, and the words for it: the same whether it was proved or met.
 #pragma once
 
+#include "analysis/grid.hpp"
 #include "ir/recording.hpp"
-#include "ptx/grid.hpp"
-#include "ptx/inline.hpp"
+#include "kernel/function.hpp"
 
 namespace holdfast::detail::check {
 
@@ -25,12 +25,11 @@ struct Mistake {
   bool may_not_run = false;  // it is in a body
 
   // Of a kernel.
-  ptx::Grid grid{};
-  ptx::Digits thread{};
-  ptx::Digits rival{};  // in a race
+  analysis::Grid grid{};
+  analysis::Digits thread{};
+  analysis::Digits rival{};  // in a race
   bool rival_reads = false;
-  std::size_t statement = 0;  // with its functions inlined
-  ptx::Inlined::Source source{};
+  const kernel::Instruction* instruction = nullptr;
 };
 
 /// `place` is where the access is in the kernel.

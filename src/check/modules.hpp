@@ -1,21 +1,15 @@
-// The PTX of a graph's kernels. Each module is read once, and its code keeps the result.
+// A graph's kernels as the checker needs them. Their code keeps the results.
 #pragma once
 
 #include <set>
 
-#include "check/trial.hpp"
-#include "code/kernel.hpp"
+#include "check/launch_check.hpp"
+#include "code/lifted.hpp"
 
 namespace holdfast::detail::check {
 
 class Modules {
  public:
-  struct Parsed {
-    explicit Parsed(std::string_view text) : module(ptx::read(text)), symbols(module) {}
-    ptx::Module module;
-    ptx::Symbols symbols;
-  };
-
   explicit Modules(code::Architecture gpu) : gpu_(gpu) {}
 
   [[nodiscard]] code::Architecture gpu() const { return gpu_; }
@@ -27,27 +21,21 @@ class Modules {
   const code::KernelPointer& keep(code::KernelPointer kernel) {
     return *kept_.insert(std::move(kernel)).first;
   }
-  const Parsed& of(const code::Kernel& kernel);
-  const ptx::Function& function_of(const code::Kernel& kernel) {
-    return *of(kernel).symbols.find(kernel.symbol)->function;
-  }
 
-  const Defendant& defendant_for(const code::Kernel& kernel,
-                                 std::span<const ptx::Argument> arguments);
-  /// The kernel's module with its source's lines. May run the compiler.
-  const ptx::Module& with_lines(const code::Kernel& kernel);
-  /// As `ptx::places_of_accesses`, for a function in the kernel's module. May run the compiler.
-  const std::vector<std::string>& places_in(const code::Kernel& kernel,
-                                            const ptx::Function& function);
+  const CheckedKernel& checked_kernel(const code::Kernel& kernel,
+                                      std::span<const analysis::Argument> arguments);
+  /// Where an access of the kernel is in its source, as `ptx::places_of_accesses` says. May run the
+  /// compiler.
+  const std::string& place_of(const code::Kernel& kernel, const kernel::Instruction& access);
 
  private:
   code::Architecture gpu_;
   std::set<code::KernelPointer> kept_;
-  std::map<const code::Code*, std::shared_ptr<const Parsed>> parsed_;
+
   std::map<const code::Code*, ptx::Module> with_lines_;
   std::map<const ptx::Function*, std::vector<std::string>> places_;
-  std::map<std::pair<const code::Kernel*, std::string>, std::shared_ptr<const Defendant>>
-      defendants_;
+  std::map<std::pair<const code::Kernel*, std::string>, std::shared_ptr<const CheckedKernel>>
+      checked_;
 };
 
 }  // namespace holdfast::detail::check

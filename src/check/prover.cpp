@@ -6,29 +6,29 @@
 #include <cstring>
 #include <set>
 
+#include "analysis/influence.hpp"
 #include "check/scratch.hpp"
 #include "compile/elementwise.hpp"
 #include "core/trace_range.hpp"
 #include "ir/fusion.hpp"
-#include "ptx/influence.hpp"
 
 namespace holdfast::detail::check {
 namespace {
 
-std::string doubt_about(const Defendant& defendant, const ptx::Doubts& doubts) {
-  using enum ptx::Doubts::Cause;
-  if (doubts.cause == length) return "it does too much to follow to the end";
-  if (doubts.cause != none) {
-    return core::cat(doubts.cause == index ? "an index into" : "whether it accesses", " argument ",
-                     doubts.argument + 1,
+std::string gap_in(const CheckedKernel& checked, const analysis::Unknowns& unknowns) {
+  using enum analysis::Unknowns::Cause;
+  if (unknowns.cause == length) return "it does too much to follow to the end";
+  if (unknowns.cause != none) {
+    return core::cat(unknowns.cause == index ? "an index into" : "whether it accesses",
+                     " argument ", unknowns.argument + 1,
                      " depends on data, or on what Holdfast does not work out");
   }
-  const ptx::Listing& listing = defendant.listing;
-  if (!listing.blind_spot.empty()) return listing.blind_spot;
-  if (!defendant.origins.problem.empty()) return defendant.origins.problem;
-  if (listing.uses_shared_memory) return "its accesses to shared memory are not looked at";
-  if (listing.local_bytes > 0) return "its accesses to local arrays are not looked at";
-  return listing.may_take_turns ? "its blocks may take turns, so races are not looked for" : "";
+  const analysis::KernelInfo& kernel = *checked.info;
+  if (!kernel.blind_spot.empty()) return kernel.blind_spot;
+  if (!kernel.untraced.empty()) return kernel.untraced;
+  if (kernel.uses_shared_memory) return "its accesses to shared memory are not looked at";
+  if (kernel.local_bytes > 0) return "its accesses to local arrays are not looked at";
+  return kernel.may_take_turns ? "its blocks may take turns, so races are not looked for" : "";
 }
 
 class Prover {
@@ -37,21 +37,21 @@ class Prover {
       : recording_(recording),
         modules_(modules),
         aim_(aim),
-        docket_(recording, modules, moment, aim),
+        checks_(recording, modules, moment, aim),
         last_writers_(recording.buffers.size(), ir::none) {}
 
   Proofs run(std::int64_t steps) && {
     constexpr std::int64_t steps_for_a_node = 64;
     list_scope(0, {});
-    proofs_.work = docket_.judge_all(steps) + steps_for_a_node * std::ssize(visits_);
-    ScratchWatch scratch(recording_, docket_);
+    proofs_.work = checks_.run_all(steps) + steps_for_a_node * std::ssize(visits_);
+    ScratchWatch scratch(recording_, checks_);
     for (const Visit& visit : visits_) {
-      if (visit.entry.shared != nullptr) take_verdict(visit);
+      if (visit.entry.shared != nullptr) take_result(visit);
       for (const Mistake& mistake : scratch.follow(visit.node, visit.entry.shared)) {
         if (!visit.nesting.may_come_late) add(visit, mistake);
       }
     }
-    proofs_.has_bad_size = docket_.has_met_bad_size();
+    proofs_.has_bad_size = checks_.has_met_bad_size();
     return std::move(proofs_);
   }
 
@@ -69,12 +69,12 @@ class Prover {
   };
   struct Visit {
     Id node;
-    Docket::Entry entry;
+    LaunchChecks::Entry entry;
     Nesting nesting;
   };
 
   [[nodiscard]] std::optional<std::uint64_t> number_in(const ir::Operand& operand) const {
-    const std::optional<Value> value = docket_.value_now(operand);
+    const std::optional<Value> value = checks_.value_now(operand);
     std::uint64_t number = 0;
     return value && core::is_integer(*value->type) &&
                    core::convert(*value, *type_of<std::uint64_t>, &number)
@@ -122,7 +122,7 @@ class Prover {
     for (const Id node : recording_.scopes[scope].sequence) {
       const ir::Operation& operation = recording_.operation(node);
       const auto launch = operation.means<ir::Launch>();
-      Docket::Entry entry = launch ? docket_.add(node, *launch) : Docket::Entry{};
+      LaunchChecks::Entry entry = launch ? checks_.add(node, *launch) : LaunchChecks::Entry{};
       if (operation.traits().work == ir::Work::replays) entry.problem = unseen_kernels;
       if (!entry.problem.empty()) proofs_.gaps.emplace_back(node, entry.problem);
       visits_.push_back({node, std::move(entry), nesting});
@@ -153,12 +153,13 @@ class Prover {
     const code::KernelPointer& kernel =
         modules_.keep(compile::compile_elementwise(program, modules_.gpu(), operation->where));
     const auto number = [](auto value) {
-      return ptx::Argument{{}, std::string(reinterpret_cast<const char*>(&value), sizeof value)};
+      return analysis::Argument{{},
+                                std::string(reinterpret_cast<const char*>(&value), sizeof value)};
     };
     const ir::View unwritten = operation->view(mistake.argument);
     std::vector arguments{number(fusion.count), number(true), number(~0ULL), number(~0ULL),
                           number(0U)};
-    ptx::Load load{{}, std::nullopt, mistake.offset};
+    analysis::Load load{{}, nullptr, mistake.offset};
     std::size_t element = 0;
     for (std::size_t i = 0; i < fusion.arrays.size(); ++i) {
       if (!program.arrays[i].is_in_memory()) continue;
@@ -170,20 +171,19 @@ class Prover {
     }
     for (std::size_t i = 0; i < fusion.scalars.size(); ++i) {
       const std::optional<Value> value =
-          docket_.value_now(operation->operands[fusion.scalars[i].operand]);
+          checks_.value_now(operation->operands[fusion.scalars[i].operand]);
       arguments.push_back(
           {{},
            value ? std::string(static_cast<const char*>(value->object.get()), value->type->size)
                  : ""});
     }
-    const Defendant& defendant = modules_.defendant_for(*kernel, arguments);
-    const ptx::Grid grid{{gsl::narrow<unsigned>(element / ir::Fusion::block + 1), 1, 1},
-                         {ir::Fusion::block, 1, 1}};
-    load.thread = {gsl::narrow<ptx::Digits::value_type>(element % ir::Fusion::block), 0, 0,
+    const CheckedKernel& checked = modules_.checked_kernel(*kernel, arguments);
+    const analysis::Grid grid{{gsl::narrow<unsigned>(element / ir::Fusion::block + 1), 1, 1},
+                              {ir::Fusion::block, 1, 1}};
+    load.thread = {gsl::narrow<analysis::Digits::value_type>(element % ir::Fusion::block), 0, 0,
                    grid.blocks[0] - 1};
-    return defendant.problem.empty() && spending([&](std::int64_t& budget) {
-             return can_reach_store(defendant.listing, defendant.origins, grid, arguments, load,
-                                    budget);
+    return checked.problem.empty() && spending([&](std::int64_t& budget) {
+             return can_reach_store({&*checked.info, grid, arguments}, load, budget);
            });
   }
 
@@ -192,20 +192,19 @@ class Prover {
     if (recording_.operation(visit.node).means<ir::Formula>())
       return is_used_by_formula(visit.node, mistake);
     if (mistake.writes || visit.entry.shared == nullptr) return true;
-    const Trial& trial = visit.entry.shared->first;
-    const auto [known, fresh] =
-        matters_.try_emplace({visit.entry.shared, mistake.kind, mistake.statement, mistake.offset});
+    const LaunchCheck& check = visit.entry.shared->first;
+    const auto [known, fresh] = matters_.try_emplace(
+        {visit.entry.shared, mistake.kind, mistake.instruction, mistake.offset});
     if (!fresh) return known->second;
-    const ptx::Wide inside =
+    const analysis::Wide inside =
         mistake.kind == Mistake::Kind::outside
-            ? trial.rights[mistake.argument].ordered.gap_from(mistake.offset) - mistake.offset
+            ? check.rights[mistake.argument].ordered.gap_from(mistake.offset) - mistake.offset
             : 0;
     return known->second = spending([&](std::int64_t& budget) {
-             return can_reach_store(trial.defendant->listing, trial.defendant->origins, trial.grid,
-                                    visit.entry.arguments,
-                                    {mistake.thread, mistake.statement, mistake.offset,
-                                     static_cast<std::size_t>(inside)},
-                                    budget);
+             return analysis::can_reach_store({check.kernel, check.grid, visit.entry.arguments},
+                                              {mistake.thread, mistake.instruction, mistake.offset,
+                                               static_cast<std::size_t>(inside)},
+                                              budget);
            });
   }
 
@@ -226,9 +225,7 @@ class Prover {
     mistake.node = visit.node;
     mistake.may_not_run = visit.nesting.runs != Runs::surely;
     mistake.view = recording_.operation(visit.node).view(mistake.argument);
-    mistake.view_bytes = docket_.view_now(mistake.view).value_or(mistake.view).bytes;
-    if (visit.entry.shared != nullptr)
-      mistake.source = visit.entry.shared->first.defendant->inlined.sources[mistake.statement];
+    mistake.view_bytes = checks_.view_now(mistake.view).value_or(mistake.view).bytes;
     proofs_.mistakes.push_back(std::move(mistake));
   }
 
@@ -237,22 +234,22 @@ class Prover {
       proofs_.gaps.emplace_back(node, std::move(why));
   }
 
-  void take_verdict(const Visit& visit) {
-    const Docket::Entry& entry = visit.entry;
-    const auto& [trial, verdict] = *entry.shared;
-    for (const Mistake& mistake : verdict.mistakes) add(visit, mistake);
+  void take_result(const Visit& visit) {
+    const LaunchChecks::Entry& entry = visit.entry;
+    const auto& [check, result] = *entry.shared;
+    for (const Mistake& mistake : result.mistakes) add(visit, mistake);
     if (aim_ == Aim::refusals) return;
-    if (std::string doubt = doubt_about(*trial.defendant, verdict.doubts); !doubt.empty())
+    if (std::string doubt = gap_in(*check.checked, result.unknowns); !doubt.empty())
       add_gap(visit.node, std::move(doubt));
-    if (verdict.collisions.empty()) return;
+    if (result.collisions.empty()) return;
     std::vector<std::string> values;
     values.reserve(entry.arguments.size());
-    for (const ptx::Argument& argument : entry.arguments) values.push_back(argument.value);
+    for (const analysis::Argument& argument : entry.arguments) values.push_back(argument.value);
     const auto [known, fresh] = races_.try_emplace({entry.shared, std::move(values)});
-    if (fresh) known->second = races_in(trial, verdict, entry.arguments);
+    if (fresh) known->second = races_in(check, result, entry.arguments);
     for (const Mistake& race : known->second) add(visit, race);
     if (known->second.empty()) {
-      add_gap(visit.node, verdict.collisions[0].second_reads
+      add_gap(visit.node, result.collisions[0].second_reads
                               ? "one block stores where another loads, but perhaps changes nothing"
                               : "two blocks store to one address, but perhaps the same value");
     }
@@ -270,18 +267,18 @@ class Prover {
   }
 
   /// One for each argument at most.
-  std::vector<Mistake> races_in(const Trial& trial, const Verdict& verdict,
-                                std::span<const ptx::Argument> arguments) {
+  std::vector<Mistake> races_in(const LaunchCheck& check, const CheckResult& result,
+                                std::span<const analysis::Argument> arguments) {
     std::vector<std::uint64_t> addresses;
-    addresses.reserve(trial.rights.size());
-    for (const Rights& rights : trial.rights)
-      addresses.push_back((rights.neighbour + 1) * ptx::buffer_start +
+    addresses.reserve(check.rights.size());
+    for (const Rights& rights : check.rights)
+      addresses.push_back((rights.neighbour + 1) * analysis::buffer_start +
                           static_cast<std::uint64_t>(rights.distance));
     std::vector<Mistake> races;
-    for (const ptx::Collision& one : verdict.collisions) {
+    for (const analysis::Collision& one : result.collisions) {
       const auto differ = [&](std::int64_t& budget) {
-        return stores_differ(trial.defendant->listing, trial.defendant->origins, trial.grid,
-                             arguments, addresses, one, budget);
+        return stores_differ({check.kernel, check.grid, {arguments.begin(), arguments.end()}},
+                             addresses, one, budget);
       };
       if (std::ranges::count(races, one.argument, &Mistake::argument) > 0 || !spending(differ))
         continue;
@@ -290,11 +287,11 @@ class Prover {
                        .offset = one.offset,
                        .bytes = one.bytes,
                        .writes = true,
-                       .grid = trial.grid,
+                       .grid = check.grid,
                        .thread = one.first,
                        .rival = one.second,
                        .rival_reads = one.second_reads,
-                       .statement = one.statement});
+                       .instruction = one.instruction});
     }
     return races;
   }
@@ -302,11 +299,14 @@ class Prover {
   const ir::Recording& recording_;
   Modules& modules_;
   Aim aim_;
-  Docket docket_;
+  LaunchChecks checks_;
   std::vector<Id> last_writers_;  // of each buffer, among the nodes listed so far
   std::vector<Visit> visits_;
-  std::map<std::pair<const Docket::Case*, std::vector<std::string>>, std::vector<Mistake>> races_;
-  std::map<std::tuple<const Docket::Case*, Mistake::Kind, std::size_t, std::int64_t>, bool>
+  std::map<std::pair<const LaunchChecks::Case*, std::vector<std::string>>, std::vector<Mistake>>
+      races_;
+  std::map<std::tuple<const LaunchChecks::Case*, Mistake::Kind, const kernel::Instruction*,
+                      std::int64_t>,
+           bool>
       matters_;  // of loads
   std::int64_t steps_left_ = 1U << 20U;
   Proofs proofs_;
@@ -321,10 +321,8 @@ Proofs prove(const ir::Recording& recording, Modules& modules, const Moment& mom
 
 std::string message_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake) {
   const auto launch = recording.operation(mistake.node).means<ir::Launch>();
-  return message_for(
-      recording, mistake,
-      launch ? modules.places_in(launch->kernel, *mistake.source.function)[mistake.source.statement]
-             : "");
+  return message_for(recording, mistake,
+                     launch ? modules.place_of(launch->kernel, *mistake.instruction) : "");
 }
 
 std::vector<Finding> findings(const ir::Plan& written, code::Architecture gpu) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check/check.hpp"
-#include "check/docket.hpp"
+#include "check/launch_checks.hpp"
 
 namespace holdfast::detail::check {
 

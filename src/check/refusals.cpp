@@ -13,8 +13,8 @@ constexpr std::int64_t least_work_counted = 1U << 11U;
 
 std::string error_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake) {
   const ir::Access whole = whole_of(recording, mistake.view.buffer);
-  const ptx::Wide end =
-      ptx::Wide{access_of(recording, mistake.view).begin} + mistake.offset + mistake.bytes;
+  const analysis::Wide end =
+      analysis::Wide{access_of(recording, mistake.view).begin} + mistake.offset + mistake.bytes;
   const bool is_in_buffer =
       !mistake.view.window && end - mistake.bytes >= whole.begin && end <= whole.end;
   return core::cat(message_for(recording, modules, mistake), ".\n  ",
@@ -54,20 +54,21 @@ Id loop_around(const ir::Recording& recording, Id node) {
   return ir::none;
 }
 
-std::optional<ptx::Wide> whole_number_in(const Value& value) {
+std::optional<analysis::Wide> whole_number_in(const Value& value) {
   std::int64_t small = 0;
   std::uint64_t large = 0;
   if (!core::is_integer(*value.type)) return std::nullopt;
   if (core::convert(value, *type_of<std::int64_t>, &small)) return small;
-  return core::convert(value, *type_of<std::uint64_t>, &large) ? std::optional<ptx::Wide>(large)
-                                                               : std::nullopt;
+  return core::convert(value, *type_of<std::uint64_t>, &large)
+             ? std::optional<analysis::Wide>(large)
+             : std::nullopt;
 }
 
 /// The nearest that an integer type holds.
-ptx::Wide clamped(ptx::Wide number, const Type& type) {
+analysis::Wide clamped(analysis::Wide number, const Type& type) {
   const bool is_signed = type.kind == Kind::signed_integer;
-  const ptx::Wide limit =
-      type.kind == Kind::boolean ? 2 : ptx::Wide{1} << (8 * type.size - (is_signed ? 1 : 0));
+  const analysis::Wide limit =
+      type.kind == Kind::boolean ? 2 : analysis::Wide{1} << (8 * type.size - (is_signed ? 1 : 0));
   return std::clamp(number, is_signed ? -limit : 0, limit - 1);
 }
 
@@ -117,9 +118,9 @@ Proofs LaunchJudge::prove_for(std::span<const Value> params) {
   return proofs;
 }
 
-void LaunchJudge::judge(const ir::State& state) {
+void LaunchJudge::run_check(const ir::State& state) {
   const auto is_in_range = [&](Id param) {
-    const std::optional<ptx::Wide> value = whole_number_in(state.params[param]);
+    const std::optional<analysis::Wide> value = whole_number_in(state.params[param]);
     const auto range = ranges_.find(param);
     return !value || (range != ranges_.end() && range->second[0].right <= *value &&
                       *value <= range->second[1].right);
@@ -154,7 +155,7 @@ bool LaunchJudge::is_new_mix(std::span<const Value> params) const {
 
 void LaunchJudge::note_mix(std::span<const Value> params) {
   if (mixes_left_ == 0) return;
-  std::vector<ptx::Wide> mix;
+  std::vector<analysis::Wide> mix;
   for (const Value& value : params) mix.push_back(whole_number_in(value).value_or(0));
   std::erase_if(peaks_,
                 [&](const auto& peak) { return std::ranges::equal(peak, mix, std::less_equal{}); });
@@ -167,9 +168,9 @@ void LaunchJudge::widen(std::span<const Value> params, bool looks_ahead) {
     least = std::min(least, bytes);
   }
   std::vector<Value> ahead(params.begin(), params.end());
-  std::vector<std::pair<End*, ptx::Wide>> tried;
+  std::vector<std::pair<End*, analysis::Wide>> tried;
   for (const Id param : changed_) {
-    const std::optional<ptx::Wide> value = whole_number_in(params[param]);
+    const std::optional<analysis::Wide> value = whole_number_in(params[param]);
     if (!value) continue;
     Range& range = ranges_.try_emplace(param, Range{End{*value}, End{*value}}).first->second;
     if (range[0].right <= *value && *value <= range[1].right) continue;
@@ -178,12 +179,12 @@ void LaunchJudge::widen(std::span<const Value> params, bool looks_ahead) {
     End& end = range.at(rises ? 1 : 0);
     if (end.wrong && (rises ? *value >= *end.wrong : *value <= *end.wrong)) end.wrong.reset();
     end.right = *value;
-    const ptx::Wide next =
+    const analysis::Wide next =
         end.wrong ? *value + (*end.wrong - *value) / 2
                   : clamped(2 * *value - range.at(rises ? 0 : 1).right, *params[param].type);
     if (next == *value) continue;
     tried.emplace_back(&end, next);
-    ahead[param].object = std::make_shared<const ptx::Wide>(next);  // its low bytes come first
+    ahead[param].object = std::make_shared<const analysis::Wide>(next);  // its low bytes come first
   }
   if (!looks_ahead || tried.empty()) return;
   const Proofs proofs = prove_for(ahead);

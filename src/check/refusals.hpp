@@ -29,19 +29,19 @@ class LaunchJudge {
   void note_binding(Id port, std::size_t bytes);
   /// Throws `GraphError` if a node that is on would make a mistake.
   void check(const ir::State& state) {
-    if (has_changed_) judge(state);
+    if (has_changed_) run_check(state);
     if (!mistakes_.empty()) refuse(state);
   }
 
  private:
   /// One end of the values of an integer param that are taken to be right.
   struct End {
-    ptx::Wide right;
-    std::optional<ptx::Wide> wrong{};  // the nearest beyond it, if one is known
+    analysis::Wide right;
+    std::optional<analysis::Wide> wrong{};  // the nearest beyond it, if one is known
   };
   using Range = std::array<End, 2>;
 
-  void judge(const ir::State& state);
+  void run_check(const ir::State& state);
   [[nodiscard]] Proofs prove_for(std::span<const Value> params);
   void widen(std::span<const Value> params, bool looks_ahead);
   /// Whether several params are not all at most as large as they were in one proof.
@@ -58,7 +58,7 @@ class LaunchJudge {
   std::vector<bool> are_changed_;
   std::map<Id, Range> ranges_;
   std::vector<Id> varied_;  // whose range is more than one value
-  std::vector<std::vector<ptx::Wide>>
+  std::vector<std::vector<analysis::Wide>>
       peaks_;  // values of all params that were found right together
   int mixes_left_ = 256;
   std::map<Id, std::size_t> bound_;

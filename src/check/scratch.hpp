@@ -2,18 +2,18 @@
 // bytes count as written.
 #pragma once
 
-#include "check/docket.hpp"
+#include "check/launch_checks.hpp"
 
 namespace holdfast::detail::check {
 
 class ScratchWatch {
  public:
-  ScratchWatch(const ir::Recording& recording, const Docket& docket)
-      : recording_(recording), docket_(docket) {}
+  ScratchWatch(const ir::Recording& recording, const LaunchChecks& checks)
+      : recording_(recording), checks_(checks) {}
 
   /// Takes in the next node, and returns its mistakes. `known` is null unless it is a kernel that
   /// has a verdict.
-  std::vector<Mistake> follow(Id node, const Docket::Case* known);
+  std::vector<Mistake> follow(Id node, const LaunchChecks::Case* known);
 
  private:
   [[nodiscard]] bool is_scratch(const ir::View& view) const {
@@ -21,11 +21,11 @@ class ScratchWatch {
   }
   void give_up_on(const ir::View& view);
   void note_stores(const ir::View& view, const Spans& stores);
-  std::vector<Mistake> follow_kernel(Id node, const Trial& trial, const Verdict& verdict);
+  std::vector<Mistake> follow_kernel(Id node, const LaunchCheck& check, const CheckResult& result);
   std::vector<Mistake> follow_own(Id node);
 
   const ir::Recording& recording_;
-  const Docket& docket_;
+  const LaunchChecks& checks_;
   std::map<Id, Spans> written_;  // by buffer
   std::int64_t budget_ = 1U << 18U;
 };

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
-#include "ptx/affine.hpp"
+#include "analysis/affine.hpp"
 
 namespace holdfast::detail::check {
 
 /// A set of bytes. Ends are not included.
 class Spans {
-  using Wide = ptx::Wide;
+  using Wide = analysis::Wide;
 
  public:
   void add(Wide begin, Wide end) {
@@ -24,8 +24,8 @@ class Spans {
   /// Each of the other's is first widened to whole `units`.
   void add(const Spans& other, Wide unit, Wide shift) {
     for (const auto& [end, begin] : other.begins_)
-      add(ptx::floor_divided(begin, unit) * unit + shift,
-          ptx::floor_divided(end + unit - 1, unit) * unit + shift);
+      add(analysis::floor_divided(begin, unit) * unit + shift,
+          analysis::floor_divided(end + unit - 1, unit) * unit + shift);
   }
 
   [[nodiscard]] bool covers(Wide begin, Wide end) const {

@@ -33,7 +33,7 @@ Code::Build& Code::build_for(Architecture gpu) const {
       ->second;
 }
 
-const ptx::KernelSummary* Code::summary(const std::string& symbol, Architecture gpu) const {
+const analysis::KernelSummary* Code::summary(const std::string& symbol, Architecture gpu) const {
   const auto& kernels = binary(gpu).summary.kernels;
   const auto kernel = kernels.find(symbol);
   return kernel == kernels.end() ? nullptr : &kernel->second;
@@ -41,7 +41,7 @@ const ptx::KernelSummary* Code::summary(const std::string& symbol, Architecture 
 
 std::size_t Code::number_of(const std::string& variable) const { return numbers_.at(variable); }
 
-std::vector<VariableUse> Code::variables_of(const ptx::KernelSummary& kernel) const {
+std::vector<VariableUse> Code::variables_of(const analysis::KernelSummary& kernel) const {
   if (kernel.sees_all_variables) {
     const bool writes = !writable_variables_.empty() || summary_->has_unknown_symbols;
     if (!writes && summary_->used_variables.empty()) return {};
@@ -65,19 +65,19 @@ std::string Code::ptx_with_lines(Architecture gpu) const {
 }
 
 std::string Code::obstacle(const std::string& symbol, Architecture gpu,
-                           ptx::Prologue prologue) const {
-  const ptx::KernelSummary* kernel = summary(symbol, gpu);
+                           rewrite::Prologue prologue) const {
+  const analysis::KernelSummary* kernel = summary(symbol, gpu);
   if (kernel == nullptr || binary(gpu).refusal) return "it cannot run on this GPU";
   if (!binary(gpu).obstacle.empty()) return binary(gpu).obstacle;
   if (!kernel->obstacle.empty()) return kernel->obstacle;
   return cubin(gpu, prologue) ? "" : "its rewritten module does not assemble";
 }
 
-Cubin Code::cubin(Architecture gpu, ptx::Prologue prologue) const {
+Cubin Code::cubin(Architecture gpu, rewrite::Prologue prologue) const {
   Build& build = build_for(gpu);
   const Binary& plain = build.binary;
   if (plain.refusal) std::rethrow_exception(plain.refusal);
-  if (prologue == ptx::Prologue::none) return plain.cubin;
+  if (prologue == rewrite::Prologue::none) return plain.cubin;
   auto& [mutex, cubin] = build.variants.at(static_cast<std::size_t>(prologue));
   const std::lock_guard lock(mutex);
   if (cubin) return *cubin;

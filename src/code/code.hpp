@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "ptx/overlap.hpp"
+#include "rewrite/prologue.hpp"
 
 namespace holdfast::detail::code {
 
@@ -20,7 +20,7 @@ using Cubin = std::shared_ptr<const std::string>;
 struct Binary {
   Cubin cubin{};
   std::string ptx{};  // what `cubin` was assembled from, if that is known
-  ptx::Summary summary{};
+  analysis::Summary summary{};
   /// Why assembling `ptx` again would not give the same code, such as "it is compiled with -G"; or
   /// empty.
   std::string obstacle{};
@@ -61,16 +61,16 @@ class Code {
   Code(Architecture gpu, Binary&& binary, Supplier supplier);
 
   /// For the GPU that it was made for.
-  [[nodiscard]] const ptx::Summary& summary() const { return *summary_; }
+  [[nodiscard]] const analysis::Summary& summary() const { return *summary_; }
   /// Of a kernel as compiled for `gpu`. Null if it does not exist there.
-  [[nodiscard]] const ptx::KernelSummary* summary(const std::string& symbol,
-                                                  Architecture gpu) const;
+  [[nodiscard]] const analysis::KernelSummary* summary(const std::string& symbol,
+                                                       Architecture gpu) const;
 
   /// The variables that some kernel may write. Two copies of the code would disagree on them.
   [[nodiscard]] const std::set<std::string>& writable_variables() const {
     return writable_variables_;
   }
-  [[nodiscard]] std::vector<VariableUse> variables_of(const ptx::KernelSummary& kernel) const;
+  [[nodiscard]] std::vector<VariableUse> variables_of(const analysis::KernelSummary& kernel) const;
   /// Tells a variable from the others.
   [[nodiscard]] std::size_t number_of(const std::string& variable) const;
   [[nodiscard]] const Binary& binary(Architecture gpu) const { return build_for(gpu).binary; }
@@ -94,11 +94,11 @@ class Code {
 
   /// Why a kernel cannot have a prologue on this GPU, or empty. May run the compiler.
   [[nodiscard]] std::string obstacle(const std::string& symbol, Architecture gpu,
-                                     ptx::Prologue prologue) const;
+                                     rewrite::Prologue prologue) const;
 
   /// The code for a GPU. With a prologue, it has only the kernels that have no obstacle.
   /// Throws the binary's refusal.
-  [[nodiscard]] Cubin cubin(Architecture gpu, ptx::Prologue prologue) const;
+  [[nodiscard]] Cubin cubin(Architecture gpu, rewrite::Prologue prologue) const;
 
  private:
   struct Build {
@@ -117,7 +117,7 @@ class Code {
   mutable std::map<Architecture, Build> builds_;
   mutable std::recursive_mutex deriving_;
   mutable std::map<std::string, std::shared_ptr<const void>> derived_;
-  const ptx::Summary* summary_;
+  const analysis::Summary* summary_;
   std::set<std::string> writable_variables_;
   std::map<std::string_view, std::size_t> numbers_;
   std::vector<VariableUse> escaped_;  // any kernel may touch these

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "code/bytes.hpp"
+#include "kernel/toolkit_names.hpp"
 
 namespace holdfast::detail::code {
 namespace {
@@ -28,7 +29,7 @@ void for_each_attribute(std::string_view bytes, const Visit& visit) {
   }
 }
 
-void read_attributes(std::string_view bytes, ptx::KernelSummary& kernel) {
+void read_attributes(std::string_view bytes, analysis::KernelSummary& kernel) {
   std::map<std::uint16_t, std::size_t> sizes;
   for_each_attribute(bytes, [&](std::uint8_t meaning, const auto& word) {
     if (meaning == small_parameter || meaning == large_parameter)
@@ -56,7 +57,7 @@ std::set<std::string_view> launchers_in(const Elf& cubin) {
     if (std::max(caller, callee) >= cubin.symbols.size()) break;
     const std::string_view name = cubin.symbols[callee].name;
     callers.emplace(name, cubin.symbols[caller].name);
-    if (ptx::is_device_launch(name)) open.push_back(name);
+    if (kernel::is_device_launch(name)) open.push_back(name);
   }
   std::set<std::string_view> found;
   while (!open.empty()) {
@@ -87,8 +88,8 @@ std::size_t largest_frame(const Elf& cubin) {
   return largest;
 }
 
-ptx::Summary summarise(const Elf& cubin) {
-  ptx::Summary summary;
+analysis::Summary summarise(const Elf& cubin) {
+  analysis::Summary summary;
   bool prints = false;
   for (const Elf::Symbol& symbol : cubin.symbols) {
     const std::string name(symbol.name);
@@ -97,7 +98,7 @@ ptx::Summary summarise(const Elf& cubin) {
       summary.exported[name] = ELF64_ST_BIND(symbol.st_info) == STB_WEAK;
     if (symbol.st_shndx == SHN_UNDEF) {
       prints = prints || name == "vprintf";
-      if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL && !ptx::is_system_call(name) &&
+      if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL && !kernel::is_system_call(name) &&
           !name.starts_with(".nv."))
         summary.undefined.insert(name);
     } else if (type == STT_FUNC && (symbol.st_other & marks_kernel) != 0) {
@@ -109,7 +110,7 @@ ptx::Summary summarise(const Elf& cubin) {
                symbol.st_shndx < cubin.sections.size()) {
       const std::string_view section = cubin.sections[symbol.st_shndx].name;
       const bool constant = section == ".nv.constant3";
-      if ((!constant && !section.starts_with(".nv.global")) || ptx::is_compilers_constant(name))
+      if ((!constant && !section.starts_with(".nv.global")) || kernel::is_compilers_constant(name))
         continue;
       summary.variables[name] = {symbol.st_size, (symbol.st_other & marks_managed) != 0, constant,
                                  true, true};

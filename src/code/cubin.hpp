@@ -1,8 +1,8 @@
 // What can be known of machine code that comes without its PTX.
 #pragma once
 
+#include "analysis/summary.hpp"
 #include "code/elf.hpp"
-#include "ptx/summary.hpp"
 
 namespace holdfast::detail::code {
 
@@ -13,6 +13,6 @@ int architecture_of(const Elf& cubin);
 std::size_t largest_frame(const Elf& cubin);
 
 /// It gives the sizes of parameters and variables, and is as cautious as can be about the rest.
-ptx::Summary summarise(const Elf& cubin);
+analysis::Summary summarise(const Elf& cubin);
 
 }  // namespace holdfast::detail::code

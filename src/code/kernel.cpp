@@ -4,7 +4,7 @@ namespace holdfast::detail::code {
 
 void Kernel::place_in(std::shared_ptr<const Code> whole) {
   code = std::move(whole);
-  const ptx::KernelSummary& summary = code->summary().kernels.at(symbol);
+  const analysis::KernelSummary& summary = code->summary().kernels.at(symbol);
   prints = summary.prints;
   launches_kernels = summary.launches_kernels;
   rules = summary.rules;
@@ -15,7 +15,7 @@ std::string signature(const Kernel& kernel) {
   return core::cat(kernel.title(), '(', core::join(kernel.spellings, ", "), ')');
 }
 
-const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu) {
+const analysis::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu) {
   return kernel.code ? kernel.code->summary(kernel.symbol, gpu) : nullptr;
 }
 

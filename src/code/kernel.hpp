@@ -42,7 +42,7 @@ using KernelPointer = std::shared_ptr<const Kernel>;
 std::string signature(const Kernel& kernel);
 
 /// Null if the kernel is linked into the program, or if it does not exist for this GPU.
-const ptx::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu);
+const analysis::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu);
 
 Kernel describe_linked(const detail::LinkedKernel& linked);
 

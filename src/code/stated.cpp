@@ -43,8 +43,8 @@ std::string disagreement(std::span<const Parameter> stated, const Kernel& kernel
 }  // namespace
 
 std::string disagreement(std::span<const Parameter> stated,
-                         std::span<const ptx::ParameterSummary> actual) {
-  using enum ptx::ParameterSummary::Sort;
+                         std::span<const analysis::ParameterSummary> actual) {
+  using enum analysis::ParameterSummary::Sort;
   if (stated.size() != actual.size())
     return core::cat("it has ", core::counted(actual.size(), "parameter"), ", and not ",
                      stated.size());

@@ -11,6 +11,6 @@ Kernel with_stated_types(std::vector<Kernel> overloads, std::span<const Paramete
 
 /// Why these cannot be the types of such parameters, or empty.
 std::string disagreement(std::span<const Parameter> stated,
-                         std::span<const ptx::ParameterSummary> actual);
+                         std::span<const analysis::ParameterSummary> actual);
 
 }  // namespace holdfast::detail::code

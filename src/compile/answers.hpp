@@ -3,7 +3,7 @@
 #include <functional>
 #include <mutex>
 
-#include "compile/compiler.hpp"
+#include "compile/toolchain/compiler.hpp"
 
 namespace holdfast::detail::compile {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compile/flags.hpp"
+#include "compile/toolchain/flags.hpp"
 
 namespace holdfast::detail::compile {
 namespace {
@@ -29,9 +29,15 @@ bool is_spent_before_ptx(std::string_view flag) {
                           "no-cache", "Wno-", "Werror"});
 }
 
+/// Line tables change no instruction.
+bool asks_for_lines(std::string_view flag) {
+  return is_one_of(flag, {"lineinfo", "generate-line-info"});
+}
+
 /// Of the assembler's options.
 bool changes_no_code(std::string_view option) {
   return option == "-v" || option == "-w" || option == "-O3" || option == "-c" ||
+         asks_for_lines(option) ||
          is_one_of(option, {"verbose", "disable-warnings", "warn", "Werror", "compile-only"});
 }
 
@@ -59,7 +65,8 @@ AssemblerFlags assembler_flags(const Source& source) {
   for (const std::string& flag : source.flags) {
     if (!is_value(flag)) is_kept = steers_arithmetic(flag);
     if (is_kept) flags.given.push_back(flag);
-    if (!is_kept && !is_value(flag) && !is_spent_before_ptx(flag) && flags.obstacle.empty())
+    if (!is_kept && !is_value(flag) && !is_spent_before_ptx(flag) && !asks_for_lines(flag) &&
+        flags.obstacle.empty())
       flags.obstacle = "it is compiled with " + core::printable(flag);
   }
   return flags;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/compiler.hpp"
-#include "compile/target.hpp"
+#include "compile/toolchain/compiler.hpp"
+#include "compile/toolchain/target.hpp"
 #include "ptx/syntax.hpp"
 
 namespace holdfast::detail::compile {

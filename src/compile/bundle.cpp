@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "compile/assemble.hpp"
-#include "compile/cache.hpp"
 #include "compile/link.hpp"
 #include "compile/load.hpp"
+#include "compile/toolchain/cache.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 
@@ -62,7 +62,7 @@ code::Binary bundled_binary(const Fields& fields, const Source& source, Architec
   }
   const std::optional<std::size_t> best = best_for(targets, gpu);
   if (!best)
-    return for_other_gpus(ptx::summarise(ptx::read(fields[first + 1])), source, targets, gpu);
+    return for_other_gpus(analysis::summarise(ptx::read(fields[first + 1])), source, targets, gpu);
   const std::size_t at = first + *best / 2 * 3;
   if (targets[*best].is_ptx) return binary_from_ptx(fields[at + 1], fields[2], source, gpu);
   return binary_from(

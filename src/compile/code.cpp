@@ -6,10 +6,10 @@
 #include "code/bytes.hpp"
 #include "code/elf.hpp"
 #include "compile/assemble.hpp"
-#include "compile/cache.hpp"
 #include "compile/embedded.hpp"
 #include "compile/link.hpp"
-#include "compile/toolkit.hpp"
+#include "compile/toolchain/cache.hpp"
+#include "compile/toolchain/toolkit.hpp"
 #include "core/error.hpp"
 
 namespace holdfast::detail::compile {
@@ -52,7 +52,7 @@ std::shared_ptr<Answers> answers_about(const SourcePointer& source, const Target
 code::Binary binary_from(Output output, const Source& source, const Target& target) {
   const ptx::Module module = ptx::read(output.ptx);
   code::Binary binary{shared(target.is_ptx ? output.ptx : std::move(output.cubin)),
-                      std::move(output.ptx), summarise(module)};
+                      std::move(output.ptx), analysis::summarise(module)};
   binary.target = target.name();
   AssemblerFlags flags = source.compiler == Compiler::nvcc
                              ? assembler_flags(output.assembler_options)

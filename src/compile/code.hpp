@@ -3,7 +3,7 @@
 
 #include "code/code.hpp"
 #include "compile/answers.hpp"
-#include "compile/target.hpp"
+#include "compile/toolchain/target.hpp"
 
 namespace holdfast::detail::compile {
 

@@ -223,7 +223,7 @@ Examined examine_elementwise(Elementwise program, Architecture gpu, Where where)
     fail_with_log(source, output, where);
   }
   const ptx::Module module = ptx::read(output.ptx);
-  const ptx::KernelSummary kernel = ptx::summarise(module).kernels.at(kernel_name);
+  const analysis::KernelSummary kernel = analysis::summarise(module).kernels.at(kernel_name);
   lock.lock();
   if (remembered.examined.size() >= most_remembered) remembered.examined.clear();
   return remembered.examined[std::move(text)] = {

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "code/cubin.hpp"
-#include "compile/cache.hpp"
 #include "compile/names.hpp"
-#include "compile/toolkit.hpp"
+#include "compile/toolchain/cache.hpp"
+#include "compile/toolchain/toolkit.hpp"
 #include "core/error.hpp"
 #include "core/shared_library.hpp"
 
@@ -54,7 +54,7 @@ void check_symbols(std::span<const LinkInput> inputs, Where where) {
     for (const std::string& symbol : binary->summary.undefined) {
       for (const LinkInput& other : inputs) {
         const auto& own = binary->summary.sizes;
-        const ptx::Summary& theirs = other.binary->summary;
+        const analysis::Summary& theirs = other.binary->summary;
         if (!theirs.exported.contains(symbol) || !own.contains(symbol) ||
             !theirs.sizes.contains(symbol) || own.at(symbol) == theirs.sizes.at(symbol))
           continue;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "code/module.hpp"
-#include "compile/target.hpp"
+#include "compile/toolchain/target.hpp"
 
 namespace holdfast::detail::compile {
 

@@ -9,7 +9,7 @@
 #include "compile/assemble.hpp"
 #include "compile/decode.hpp"
 #include "compile/link.hpp"
-#include "compile/toolkit.hpp"
+#include "compile/toolchain/toolkit.hpp"
 #include "core/error.hpp"
 #include "core/limits.hpp"
 #include "ptx/tokens.hpp"
@@ -129,7 +129,7 @@ std::optional<std::size_t> best_for(std::span<const Target> targets, Architectur
   return best - targets.begin();
 }
 
-code::Binary for_other_gpus(ptx::Summary summary, const Source& source,
+code::Binary for_other_gpus(analysis::Summary summary, const Source& source,
                             std::span<const Target> targets, Architecture gpu) {
   const auto name = [](const Target& target) {
     return core::cat(target.is_ptx ? "PTX for sm_" : "sm_", target.number, target.suffix);
@@ -149,7 +149,8 @@ code::Binary binary_from_ptx(std::string text, std::string_view options, const S
       (std::ranges::count(last->source, '{') > std::ranges::count(last->source, '}') ||
        last->source.find_last_of(";}") + 1 != last->source.size()))
     refuse_load(source, "it is PTX that is cut short");
-  code::Binary binary{.ptx = std::move(text), .summary = summarise(module), .is_linkable = true};
+  code::Binary binary{
+      .ptx = std::move(text), .summary = analysis::summarise(module), .is_linkable = true};
   if (std::ranges::all_of(module.items, [](const ptx::Item& item) {
         return std::holds_alternative<ptx::Directive>(item);
       }))

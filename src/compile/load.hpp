@@ -17,7 +17,7 @@ code::Binary binary_from_ptx(std::string text, std::string_view options, const S
 std::optional<std::size_t> best_for(std::span<const Target> targets, Architecture gpu);
 
 /// Code that can be looked at, and says so when it is run on a GPU that none of `targets` is for.
-code::Binary for_other_gpus(ptx::Summary summary, const Source& source,
+code::Binary for_other_gpus(analysis::Summary summary, const Source& source,
                             std::span<const Target> targets, Architecture gpu);
 
 }  // namespace holdfast::detail::compile

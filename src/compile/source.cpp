@@ -8,8 +8,8 @@
 #include <set>
 
 #include "compile/decode.hpp"
-#include "compile/flags.hpp"
 #include "compile/includes.hpp"
+#include "compile/toolchain/flags.hpp"
 #include "core/limits.hpp"
 
 namespace holdfast::detail::compile {

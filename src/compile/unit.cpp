@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/type.hpp"
+#include "kernel/toolkit_names.hpp"
 
 namespace holdfast::detail::compile {
 namespace {
@@ -28,7 +29,8 @@ std::string list_of(const auto& symbols) {
 
 /// Whether a library or the compiler made it. Many such names cannot be written in source.
 bool is_not_users(std::string_view name) {
-  return name.find_first_of("{(") != std::string_view::npos || ptx::is_compilers_constant(name) ||
+  return name.find_first_of("{(") != std::string_view::npos ||
+         kernel::is_compilers_constant(name) ||
          std::ranges::any_of(std::array{"cub::", "thrust::", "cuda::", "std::", "holdfast_"},
                              [&](const char* start) { return name.starts_with(start); });
 }
@@ -212,8 +214,8 @@ class Finder {
   /// A template that is compiled late has copies of the variables that it uses. That is harmless
   /// only as long as nothing writes them.
   void note_copy(const Kernel& kernel, Where where) {
-    const ptx::Summary& own = kernel.code->summary();
-    const ptx::KernelSummary& summary = own.kernels.at(kernel.symbol);
+    const analysis::Summary& own = kernel.code->summary();
+    const analysis::KernelSummary& summary = own.kernels.at(kernel.symbol);
     const std::lock_guard lock(mutex_);
     std::vector<std::string> used;
     std::set<std::string> changing;

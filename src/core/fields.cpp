@@ -82,6 +82,21 @@ bool may_hold_pointer(const Type& type) {
   return has_more && (type.alignment >= alignof(void*) || type.alignment == 1);
 }
 
+std::vector<std::size_t> places_for_pointers(const Type& type) {
+  std::vector<std::size_t> places;
+  std::size_t end = 0;
+  for (const Field field : known_fields(type)) {
+    const std::size_t size =
+        field < detail::holdfast_float       ? std::size_t{1} << (field - detail::holdfast_int8) % 4
+        : field <= detail::holdfast_double   ? std::size_t{4} << (field - detail::holdfast_float)
+        : field <= detail::holdfast_bfloat16 ? 2
+                                             : 1;
+    end = round_up(end, size) + size;
+    if (field == detail::holdfast_uint8 + 3) places.push_back(end - size);
+  }
+  return round_up(end, type.alignment) == type.size ? places : std::vector<std::size_t>();
+}
+
 bool keeps_every_value(const Type& from, const Type& to) {
   const auto a = number_format_of(from);
   const auto b = number_format_of(to);

@@ -1,6 +1,8 @@
 // Classes of one size pass for each other. Their fields can show that they should not.
 #pragma once
 
+#include <vector>
+
 #include "core/type.hpp"
 
 namespace holdfast::detail::core {
@@ -14,6 +16,9 @@ bool is_misread(const Type& host, const Type& device);
 
 /// Whether a class may have a pointer among its fields, which look like unsigned integers.
 bool may_hold_pointer(const Type& type);
+
+/// The offsets of the fields of a class that could be pointers, if it is laid out as a flat list.
+std::vector<std::size_t> places_for_pointers(const Type& type);
 
 /// Whether every value of `from` is one of `to`. True unless both are numbers, CUDA's small floats
 /// among them.

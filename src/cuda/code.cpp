@@ -64,7 +64,8 @@ Function prepare(const Context& context, cudaKernel_t kernel) {
 
 }  // namespace
 
-Function load_function(const Context& context, const code::Kernel& kernel, ptx::Prologue prologue) {
+Function load_function(const Context& context, const code::Kernel& kernel,
+                       rewrite::Prologue prologue) {
   cudaKernel_t handle = nullptr;
   if (!kernel.code) {
     check(kernel.linked.look_up(&handle, kernel.linked.address), "cudaGetKernel");
@@ -79,14 +80,14 @@ Function load_function(const Context& context, const code::Kernel& kernel, ptx::
   if (function.handle == nullptr) {
     call<cudaLibraryGetKernel>(&handle, library.handle, kernel.symbol.c_str());
     function = prepare(context, handle);
-    function.waits = prologue != ptx::Prologue::none;
+    function.waits = prologue != rewrite::Prologue::none;
   }
   return function;
 }
 
 std::byte* variable_address(const Context& context, const code::Code& code,
                             const std::string& variable) {
-  const code::Cubin cubin = code.cubin(context.architecture(), ptx::Prologue::none);
+  const code::Cubin cubin = code.cubin(context.architecture(), rewrite::Prologue::none);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
   void* address = nullptr;

@@ -22,7 +22,8 @@ struct Function {
 };
 
 /// The kernel, loaded into `context`, which must be current. May wait for the GPU the first time.
-Function load_function(const Context& context, const code::Kernel& kernel, ptx::Prologue prologue);
+Function load_function(const Context& context, const code::Kernel& kernel,
+                       rewrite::Prologue prologue);
 
 std::byte* variable_address(const Context& context, const code::Code& code,
                             const std::string& variable);

@@ -94,7 +94,7 @@ code::KernelPointer adopted_kernel(cudaKernel_t handle, std::span<const Paramete
   kernel.name = core::printable(compile::source_name(symbol));
   kernel.owner = std::move(owner);
 
-  std::vector<ptx::ParameterSummary> actual;
+  std::vector<analysis::ParameterSummary> actual;
   for (std::size_t offset = 0, size = 0;
        driver().get_parameter(handle, actual.size(), &offset, &size) == CUDA_SUCCESS;)
     actual.push_back({size});

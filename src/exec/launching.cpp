@@ -40,14 +40,15 @@ std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOpt
   [[maybe_unused]] const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
   const Arena* const arena = options.scratch.get();
-  if (arena != nullptr && !Access::inside(*arena)) core::fail(where, "this arena was moved from");
+  if (arena != nullptr && !Internals::inside(*arena))
+    core::fail(where, "this arena was moved from");
   std::shared_ptr<const check::Refusals> refusals;
   if (options.refuse_mistakes && !options.check_bounds)
     refusals = graph.refusals(context->architecture());
   if (refusals && !refusals->always.empty()) throw GraphError(refusals->always);
   return create(graph,
                 optimize::goal_for(options, context->architecture(), cuda::current_capacity()),
-                arena != nullptr ? Access::inside(*arena) : nullptr, where, std::move(refusals));
+                arena != nullptr ? Internals::inside(*arena) : nullptr, where, std::move(refusals));
 }
 
 std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const optimize::Goal& goal,
@@ -252,7 +253,7 @@ Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   });
   writes_.clear(retired_);
   hand_over_retired(garbage);
-  return detail::Access::make<Launch>(timeline_.end(), failures_, ++launches_);
+  return detail::Internals::make<Launch>(timeline_.end(), failures_, ++launches_);
 }
 
 /// Replays of a capture cannot take turns with other execs, so they need scratch of their own.
@@ -274,7 +275,7 @@ Launch Exec::join_capture(cudaStream_t stream, Garbage& garbage, Where where) {
   add_to_capture(stream, indexed_, storage_, environment_, in_flight);
   storage_.share(Space::device);
   storage_.share(Space::host);
-  return detail::Access::make<Launch>(nullptr, nullptr, captured_launch);
+  return detail::Internals::make<Launch>(nullptr, nullptr, captured_launch);
 }
 
 void Exec::wait() {

@@ -4,7 +4,7 @@
 
 #include "lifetime/memory.hpp"
 #include "lower/host_copy.hpp"
-#include "lower/transfer.hpp"
+#include "lower/steps/transfer.hpp"
 
 namespace holdfast::detail::exec {
 namespace {

@@ -76,7 +76,7 @@ std::string step_kind(const ir::Recording& recording, const ir::Step& step) {
   const std::string title = recording.operation(step.members[0]).title();
   if (step.members.size() > 1 && step.is<ir::Step::Tiled>()) return "tiled";
   if (step.members.size() > 1 && step.is<ir::Step::Transfers>()) return "transfers";
-  if (step.members.size() > 1 && (step.is<ir::Step::Fused>() || step.is<ir::Step::Welded>()))
+  if (step.members.size() > 1 && (step.is<ir::Step::Elementwise>() || step.is<ir::Step::Fused>()))
     return "fused";
   return title.substr(0, title.find(' '));
 }

@@ -6,13 +6,13 @@
 namespace holdfast::detail::ir {
 
 /// Memory that a kernel node names.
-struct Permit {
+struct AllowedRange {
   View view{};
   Id argument = none;  // if it is one as it stands
 };
 
-/// A kernel that takes a `ptx::Table` after its own arguments. The table has a range for each of
-/// the node's permits, and then one for each of these variables.
+/// A kernel that takes a `rewrite::Table` after its own arguments. The table has a range for each
+/// of the node's permits, and then one for each of these variables.
 struct GuardedKernel {
   struct Variable {
     std::string symbol;
@@ -35,9 +35,9 @@ struct GuardedKernel {
 
 struct Guard {
   std::shared_ptr<const GuardedKernel> code{};
-  std::vector<Permit> permits{};
+  std::vector<AllowedRange> allowed{};
 
-  [[nodiscard]] std::size_t ranges() const { return permits.size() + code->variables.size(); }
+  [[nodiscard]] std::size_t ranges() const { return allowed.size() + code->variables.size(); }
 };
 
 using Guards = std::map<Id, Guard>;  // by node

@@ -9,7 +9,7 @@ namespace holdfast::detail::ir {
 
 struct Fusion;
 struct Tiling;
-struct Weld;
+struct FusedKernel;
 
 /// What becomes one node of the CUDA graph, or a few in a row.
 struct Step {
@@ -22,12 +22,12 @@ struct Step {
     static constexpr std::size_t most = 120;  // what fits in 4 KiB of arguments
   };
   /// Formulas and fills in sequence, in one generated kernel.
-  struct Fused {
+  struct Elementwise {
     std::shared_ptr<const Fusion> fusion;  // null until the kernel is generated
   };
   /// Launches and assignments whose PTX was joined into one kernel.
-  struct Welded {
-    std::shared_ptr<const Weld> weld;
+  struct Fused {
+    std::shared_ptr<const FusedKernel> rewrite;
   };
   /// Steps of a stencil, or a `repeat` of them, in a few launches on tiles.
   struct Tiled {
@@ -38,12 +38,12 @@ struct Step {
     bool polled;  // through the polling thread
   };
 
-  std::variant<Single, Join, Transfers, Fused, Welded, Tiled, Callbacks> form = Single{};
+  std::variant<Single, Join, Transfers, Elementwise, Fused, Tiled, Callbacks> form = Single{};
   /// Whether the edge from its one predecessor is programmatic.
   bool overlaps = false;
   /// Whether it is at either end of such an edge.
   bool chained = false;
-  ptx::Prologue prologue = ptx::Prologue::none;
+  rewrite::Prologue prologue = rewrite::Prologue::none;
   /// Its kernel with that prologue, but with some loads before the wait; or null.
   code::KernelPointer late{};
   std::vector<Id> members{};  // nodes

@@ -8,9 +8,9 @@
 #include <optional>
 #include <tuple>
 
+#include "analysis/effects.hpp"
 #include "code/kernel.hpp"
 #include "ir/operand.hpp"
-#include "ptx/effects.hpp"
 
 namespace holdfast::detail::record {
 class Recorder;
@@ -111,7 +111,7 @@ struct Node : Named {
   std::optional<int> priority{};  // `build` hands it down to what is inside
   std::size_t memoized = 0;       // how many captures an exec keeps
   // `build` reads these from the code.
-  std::shared_ptr<const ptx::MemoryEffects> effects{};  // null unless it is a kernel with PTX
+  std::shared_ptr<const analysis::MemoryEffects> effects{};  // null unless it is a kernel with PTX
   std::vector<Reached> reached{};
 };
 

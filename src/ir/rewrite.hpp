@@ -11,7 +11,8 @@ struct Slot {
   Id node;
   std::size_t index;  // among the node's arguments; or `threads`, for how many its shape has now
   Operand operand;
-  const Type* type;  // that a value is converted to
+  const Type* type;        // that a value is converted to
+  std::string variable{};  // if it is the address of one in the node's module
 };
 
 /// The steps that it stands for, and when it may.
@@ -21,10 +22,18 @@ struct Rewrite {
     Geometry proved;
     bool may_shrink;  // to fewer blocks in x
   };
+  /// Eight bytes of a derived argument that must be where a view starts.
+  struct Pointer {
+    Id node;
+    std::size_t argument;
+    std::size_t offset;
+    View view;
+  };
   /// Written in its place, with the plan's true edges, once a node is off or the rest does not
   /// hold.
   std::vector<Step> steps{};
   std::vector<Shape> shapes{};
+  std::vector<Pointer> pointers{};
   std::vector<Id> params{};  // that must have their first values
 };
 

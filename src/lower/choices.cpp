@@ -41,10 +41,10 @@ bool can_stand_in(const cuda::Function& late, const cuda::Function& other,
          late.usual_shared_bytes >= shape.shared_bytes && late.local_bytes <= other.local_bytes;
 }
 
-bool is_too_heavy(const cuda::Function& function, const ir::Weld& weld) {
-  const std::uint64_t threads = std::uint64_t{weld.shape.grid[0]} * weld.shape.block[0];
-  return function.most_threads < weld.shape.block[0] ||
-         function.local_bytes > 2 * weld.local_bytes ||
+bool is_too_heavy(const cuda::Function& function, const ir::FusedKernel& fused) {
+  const std::uint64_t threads = std::uint64_t{fused.shape.grid[0]} * fused.shape.block[0];
+  return function.most_threads < fused.shape.block[0] ||
+         function.local_bytes > 2 * fused.local_bytes ||
          (function.registers > 64 && threads > 1U << 14U);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cuda/code.hpp"
+#include "ir/fused_kernel.hpp"
 #include "ir/shape.hpp"
-#include "ir/weld.hpp"
 
 namespace holdfast::detail::lower {
 
@@ -30,7 +30,7 @@ bool can_stand_in(const cuda::Function& late, const cuda::Function& other,
                   const ir::Geometry& shape);
 
 /// Whether a fused kernel spills, or takes so many registers that its blocks would queue.
-bool is_too_heavy(const cuda::Function& function, const ir::Weld& weld);
+bool is_too_heavy(const cuda::Function& function, const ir::FusedKernel& fused);
 
 /// How many launches of up to `depth` rounds a tiled `repeat` is written out as, if it was
 /// `before`. 0 makes it a loop, which is slower but takes any count without instantiating again.

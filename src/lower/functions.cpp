@@ -4,30 +4,30 @@
 
 #include <set>
 
+#include "ir/fused_kernel.hpp"
 #include "ir/fusion.hpp"
 #include "ir/tiling.hpp"
-#include "ir/weld.hpp"
 #include "lower/choices.hpp"
 
 namespace holdfast::detail::lower {
 
 using compile::Builtin;
 
-const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue prologue) {
+const cuda::Function& Functions::get(const code::Kernel& kernel, rewrite::Prologue prologue) {
   cuda::Function& function =
       loaded_.at(static_cast<std::size_t>(prologue))[kernel.code ? &kernel : kernel.linked.address];
   if (function.handle != nullptr) return function;
   const cuda::Function loaded = cuda::load_function(*context_, kernel, prologue);
-  if (prologue == ptx::Prologue::none) return function = loaded;
-  const cuda::Function& plain = get(kernel, ptx::Prologue::none);
+  if (prologue == rewrite::Prologue::none) return function = loaded;
+  const cuda::Function& plain = get(kernel, rewrite::Prologue::none);
   return function = needs_more(loaded, plain) ? plain : loaded;
 }
 
-const cuda::Function& Functions::get(Builtin which, ptx::Prologue prologue) {
+const cuda::Function& Functions::get(Builtin which, rewrite::Prologue prologue) {
   return get(compile::builtin(which, context_->architecture()), prologue);
 }
 
-const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue prologue,
+const cuda::Function& Functions::get(const code::Kernel& kernel, rewrite::Prologue prologue,
                                      const ir::Geometry& shape, Where where) {
   const cuda::Function& function = get(kernel, prologue);
   const void* const handle = function.handle;
@@ -67,6 +67,20 @@ const cuda::Function& Functions::get(const code::Kernel& kernel, ptx::Prologue p
   return function;
 }
 
+std::byte* Functions::address_of(const ir::Recording& recording, const ir::Slot& slot) {
+  std::byte*& address = addresses_[&slot];
+  if (address == nullptr)
+    address = cuda::variable_address(
+        *context_, *recording.operation(slot.node).means<ir::Launch>()->kernel.code, slot.variable);
+  return address;
+}
+
+void Functions::load_variables(const ir::Recording& recording, const std::vector<ir::Slot>& slots) {
+  for (const ir::Slot& slot : slots) {
+    if (!slot.variable.empty()) address_of(recording, slot);
+  }
+}
+
 int Functions::most_blocks(const cuda::Function& function, const ir::Geometry& shape) const {
   int each = 0;
   cuda::call<cudaOccupancyMaxActiveBlocksPerMultiprocessor>(
@@ -75,14 +89,15 @@ int Functions::most_blocks(const cuda::Function& function, const ir::Geometry& s
   return each * context_->multiprocessors();
 }
 
-void Functions::load_transfers(ptx::Prologue prologue) {
+void Functions::load_transfers(rewrite::Prologue prologue) {
   for (const Builtin which : {Builtin::transfer_1, Builtin::transfer_16, Builtin::transfer_120,
                               Builtin::repeat, Builtin::nothing, Builtin::call_host}) {
     get(which, prologue);
   }
 }
 
-void Functions::load_launch(const ir::Recording& recording, ir::Id node, ptx::Prologue prologue) {
+void Functions::load_launch(const ir::Recording& recording, ir::Id node,
+                            rewrite::Prologue prologue) {
   const ir::Operation& operation = recording.operation(node);
   const auto launch = operation.means<ir::Launch>();
   if (!launch) return;
@@ -92,15 +107,19 @@ void Functions::load_launch(const ir::Recording& recording, ir::Id node, ptx::Pr
 }
 
 void Functions::load_step(const ir::Recording& recording, const ir::Step& step) {
-  if (step.late) get(*step.late, ptx::Prologue::none);
-  if (const auto* fused = std::get_if<ir::Step::Fused>(&step.form)) {
+  if (step.late) get(*step.late, rewrite::Prologue::none);
+  if (const auto* fused = std::get_if<ir::Step::Elementwise>(&step.form)) {
     if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
-  } else if (const auto* welded = std::get_if<ir::Step::Welded>(&step.form)) {
-    get(*welded->weld->kernel, welded->weld->waits ? ptx::Prologue::none : step.prologue);
-    for (const ir::Step& part : welded->weld->steps) load_step(recording, part);
+  } else if (const auto* fused_step = std::get_if<ir::Step::Fused>(&step.form)) {
+    get(*fused_step->rewrite->kernel,
+        fused_step->rewrite->waits ? rewrite::Prologue::none : step.prologue);
+    load_variables(recording, fused_step->rewrite->slots);
+    for (const ir::Step& part : fused_step->rewrite->steps) load_step(recording, part);
   } else if (const auto* tiled = std::get_if<ir::Step::Tiled>(&step.form)) {
-    for (const ir::Tiling::Launch& launch : tiled->tiling->launches)
-      get(*launch.kernel, ptx::Prologue::none);
+    for (const ir::Tiling::Launch& launch : tiled->tiling->launches) {
+      get(*launch.kernel, rewrite::Prologue::none);
+      load_variables(recording, launch.slots);
+    }
     for (const ir::Step& part : tiled->tiling->steps) load_step(recording, part);
     if (tiled->tiling->is_repeat) load_step(recording, {.members = step.members});
   } else if (step.members.empty()) {
@@ -115,18 +134,18 @@ void Functions::load_step(const ir::Recording& recording, const ir::Step& step) 
 }
 
 void Functions::load_all(const ir::Plan& plan) {
-  std::set<ptx::Prologue> prologues{ptx::Prologue::none};  // any exec may be written to
+  std::set<rewrite::Prologue> prologues{rewrite::Prologue::none};  // any exec may be written to
   for (const ir::Schedule& steps : plan.schedules) {
     for (const ir::Step& step : steps) {
-      if (step.prologue != ptx::Prologue::none) prologues.insert(step.prologue);
+      if (step.prologue != rewrite::Prologue::none) prologues.insert(step.prologue);
       load_step(*plan.recording, step);
     }
   }
-  for (const ptx::Prologue prologue : prologues) load_transfers(prologue);
+  for (const rewrite::Prologue prologue : prologues) load_transfers(prologue);
   if (!plan.guards) return;
   get(Builtin::collect);
   for (const auto& [node, guard] : *plan.guards) {
-    if (guard.code->kernel) get(*guard.code->kernel, ptx::Prologue::none);
+    if (guard.code->kernel) get(*guard.code->kernel, rewrite::Prologue::none);
   }
 }
 

@@ -5,7 +5,7 @@
 #include "check/fault.hpp"
 #include "lifetime/memory.hpp"
 #include "lower/lower.hpp"
-#include "ptx/fault.hpp"
+#include "rewrite/fault.hpp"
 
 namespace holdfast::detail::lower {
 namespace {
@@ -35,7 +35,7 @@ Monitor::Monitor(const ir::Plan& plan, const cuda::ContextPointer& context, std:
       guards_(plan.guards),
       context_(context),
       failures_(std::move(failures)),
-      words_(ptx::Fault::table + ptx::Table::words(most_ranges)),
+      words_(rewrite::Fault::table + rewrite::Table::words(most_ranges)),
       entries_(Failures::most_kept),
       record_(lifetime::allocate(context, Space::device, sizeof(Word) * (1 + words_))),
       ring_(lifetime::allocate(context, Space::host,
@@ -65,18 +65,18 @@ const ir::Guard* Monitor::guard_of(ir::Id node) const {
 void Monitor::put_table(ArgumentPack& arguments, ir::Id node, const ir::State& state) const {
   const ir::Guard& guard = guards_->at(node);
   auto* const table =
-      static_cast<std::byte*>(arguments.add(sizeof(Word) * ptx::Table::words(guard.ranges())));
+      static_cast<std::byte*>(arguments.add(sizeof(Word) * rewrite::Table::words(guard.ranges())));
   const auto put = [&](std::size_t word, Word value) {
     std::memcpy(table + sizeof(Word) * word, &value, sizeof value);
   };
-  put(ptx::Table::fault, reinterpret_cast<Word>(record_->data()) + sizeof(Word));
-  put(ptx::Table::node, Word{node} + 1);
+  put(rewrite::Table::fault, reinterpret_cast<Word>(record_->data()) + sizeof(Word));
+  put(rewrite::Table::node, Word{node} + 1);
   std::size_t range = 0;
   const auto put_range = [&](const std::byte* start, std::size_t bytes) {
-    put(ptx::Table::start(range), reinterpret_cast<Word>(start));
-    put(ptx::Table::bytes(range++), bytes);
+    put(rewrite::Table::start(range), reinterpret_cast<Word>(start));
+    put(rewrite::Table::bytes(range++), bytes);
   };
-  for (const ir::Permit& permit : guard.permits) {
+  for (const ir::AllowedRange& permit : guard.allowed) {
     const ir::View view = state.now(permit.view);
     put_range(state.address(view), view.bytes);
   }

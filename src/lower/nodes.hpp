@@ -21,8 +21,8 @@ inline void write(Writer&, Id, const ir::Marker&) { Expects(false); }
 inline void write(Writer&, Id, const ir::Transform&) { Expects(false); }
 
 void write(Writer& out, const ir::Step::Transfers& transfers);
-void write(Writer& out, const ir::Step::Fused& fused);
-void write(Writer& out, const ir::Step::Welded& welded);
+void write(Writer& out, const ir::Step::Elementwise& fused);
+void write(Writer& out, const ir::Step::Fused& fused_step);
 void write(Writer& out, const ir::Step::Tiled& tiled);
 void write(Writer& out, const ir::Step::Callbacks& form);
 

@@ -67,7 +67,7 @@ ArgumentPack& Writer::arguments() const {
 
 cuda::Function Writer::late_or(const cuda::Function& function, const ir::Geometry& shape) const {
   if (!step().late) return function;
-  cuda::Function late = environment_.functions.get(*step().late, ptx::Prologue::none);
+  cuda::Function late = environment_.functions.get(*step().late, rewrite::Prologue::none);
   late.waits = true;
   return can_stand_in(late, function, shape) ? late : function;
 }

@@ -48,7 +48,7 @@ class Writer {
   /// An empty pack for the next kernel's arguments.
   [[nodiscard]] ArgumentPack& arguments() const;
   /// How the step's kernel must begin, if it is the step's only node.
-  [[nodiscard]] ptx::Prologue prologue() const { return step().prologue; }
+  [[nodiscard]] rewrite::Prologue prologue() const { return step().prologue; }
 
   /// The step's kernel with a late wait, if it has one that suits; else `function`.
   [[nodiscard]] cuda::Function late_or(const cuda::Function& function,

@@ -4,14 +4,16 @@
 
 #include <algorithm>
 
+#include "code/lifted.hpp"
 #include "compile/builtin.hpp"
 #include "ir/values.hpp"
 #include "optimize/passes.hpp"
+#include "optimize/struct_pointers.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
 
-constexpr std::size_t most_assigned = 1U << 14U;
+constexpr std::uint64_t most_threads = (1U << 31U) - 1024;  // their numbers have 32 bits
 
 void add_to_key(std::string& key, const auto&... values) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): some keys hold an address
@@ -35,10 +37,15 @@ bool has_just_a_length(const ir::StatedShape& shape) {
          is_one(1) && is_one(2);
 }
 
-bool reads_grid_length(const ptx::Listing& listing) {
-  return std::ranges::any_of(listing.operations, [](const ptx::Operation& operation) {
-    return std::ranges::count(operation.inputs, ptx::nctaid, &ptx::Input::from) > 0;
+bool reads_grid_length(const Callee& callee) {
+  const auto length =
+      kernel::Operand::shape(kernel::first_size_register + analysis::first_block_axis);
+  bool reads = false;
+  if (!callee.info) return reads;
+  for_each_instruction(*callee.info->function, [&](const kernel::Instruction& one) {
+    reads = reads || std::ranges::count(one.inputs, length) > 0;
   });
+  return reads;
 }
 
 }  // namespace
@@ -48,17 +55,18 @@ Calls::Calls(const ir::Recording& recording, code::Architecture gpu)
   for (ir::Id node = 0; node < recording.nodes.size(); ++node) {
     for (const ir::Reached& reached : recording.nodes[node].reached) {
       if (reached.argument == ir::none || reached.begin < 0) continue;
-      auto& view = std::get<ir::View>(widened_.try_emplace(node, recording.operation(node).operands)
-                                          .first->second[reached.argument]);
+      auto& view =
+          std::get<ir::View>(own_operands_.try_emplace(node, recording.operation(node).operands)
+                                 .first->second[reached.argument]);
       view.bytes = std::max(view.bytes, gsl::narrow<std::size_t>(reached.end));
     }
   }
 }
 
-std::string Calls::key_of(const Call& call, std::string key, const ptx::Slice* slice) {
+std::string Calls::key_of(const Call& call, std::string key, const analysis::Slice* slice) {
   add_to_key(key, call.grid);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    const ptx::Argument& argument = call.arguments[i];
+    const analysis::Argument& argument = call.arguments[i];
     if (slice != nullptr && !slice->uses_value[i]) continue;
     add_to_key(key, argument.buffer_bytes.value_or(~std::size_t{0}), argument.value.size());
     key += argument.value;
@@ -70,7 +78,7 @@ void Calls::follow(const ir::Plan& plan) {
   homes_ = plan.homes;
   for (const Schedule& steps : plan.schedules) {
     for (const Step& step : steps) {
-      const auto* fused = std::get_if<Step::Fused>(&step.form);
+      const auto* fused = std::get_if<Step::Elementwise>(&step.form);
       if (fused == nullptr) continue;
       const ir::Fusion& fusion = *fused->fusion;
       constexpr std::uint64_t all_enabled = ~std::uint64_t{0};
@@ -93,8 +101,13 @@ void Calls::follow(const ir::Plan& plan) {
 const std::vector<ir::Operand>& Calls::operands(ir::Id node) const {
   if (const auto generated = transforms_.find(node); generated != transforms_.end())
     return generated->second.operands;
-  const auto widened = widened_.find(node);
-  return widened != widened_.end() ? widened->second : recording_.operation(node).operands;
+  const auto own = own_operands_.find(node);
+  return own != own_operands_.end() ? own->second : recording_.operation(node).operands;
+}
+
+std::optional<ir::View> Calls::view(ir::Id node, std::size_t argument) const {
+  const auto* own = std::get_if<ir::View>(&operands(node)[argument]);
+  return own != nullptr ? std::optional(*own) : std::nullopt;
 }
 
 ir::Access Calls::access(const ir::View& view) const {
@@ -105,95 +118,105 @@ ir::Access Calls::access(const ir::View& view) const {
 }
 
 ir::Access Calls::access(ir::Id node, const Call& call, std::size_t argument) const {
-  ir::Access found = access(view(node, argument));
-  found.writes = call.callee->origins.writes[argument];
+  const ptx::Symbol* const variable = call.variable(argument);
+  const code::Code& code = *call.callee->kernel->code;
+  ir::Access found = variable != nullptr
+                         ? ir::access_of(code, {code.number_of(std::string(variable->name))})
+                         : access(*view(node, argument));
+  found.writes = call.kernel->writes[argument];
   return found;
 }
 
-const ptx::Symbols& Calls::symbols_of(const code::Code& code) {
-  const auto known = modules_.find(&code);
-  return (known != modules_.end()
-              ? known
-              : modules_.try_emplace(&code, ptx::read(code.binary(gpu_).ptx)).first)
-      ->second.symbols;
-}
-
-Callee& Calls::callee_for(const code::Kernel& kernel, const std::vector<ptx::Argument>& arguments) {
+Callee& Calls::callee_for(const code::Kernel& kernel,
+                          const std::vector<analysis::Argument>& arguments,
+                          FurtherArguments further) {
   std::string sorts;
-  for (const ptx::Argument& argument : arguments)
+  for (const analysis::Argument& argument : arguments)
     sorts += argument.buffer_bytes ? 'b' : argument.value.empty() ? '?' : 'v';
-  const auto [entry, fresh] = callees_.try_emplace({kernel.code.get(), kernel.symbol, sorts});
-  Callee& callee = entry->second;
-  if (!fresh) return callee;
-  callee.kernel = &kernel;
-  const ptx::KernelSummary* summary = code::summary_of(kernel, gpu_);
-  if (summary == nullptr || kernel.code->binary(gpu_).ptx.empty() ||
-      summary->parameters.size() != arguments.size()) {
-    callee.problem = "Holdfast does not have its PTX";
-  } else if (!kernel.code->binary(gpu_).obstacle.empty() ||
-             (!summary->can_lead && !summary->obstacle.empty())) {
-    callee.problem =
-        summary->obstacle.empty() ? kernel.code->binary(gpu_).obstacle : summary->obstacle;
-  } else {
-    callee.name = findings().name_of(kernel) + sorts + ' ';
-    const ptx::Symbols& symbols = symbols_of(*kernel.code);
-    callee.listing = list(*symbols.find(kernel.symbol)->function, symbols);
-    for (const char sort : sorts) callee.are_buffers.push_back(sort == 'b');
-    if (callee.listing.problem.empty())
-      callee.origins = trace_origins(callee.listing, callee.are_buffers);
-    callee.problem = callee.listing.has_reserved_names
-                         ? "it has a register whose name starts with %hf"
-                         : callee.listing.problem + callee.origins.problem;
-    return callee;
-  }
-  Ensures(!callee.problem.empty());
-  return callee;
-}
-
-Callee& Calls::callee_of(const code::Kernel& kernel, const std::vector<bool>& are_buffers) {
-  const auto [entry, fresh] = callees_.try_emplace({kernel.code.get(), kernel.symbol, ""});
-  Callee& callee = entry->second;
-  if (!fresh) return callee;
-  if (!modules_.contains(kernel.code.get()))
-    modules_.try_emplace(kernel.code.get(),
-                         without_prologues(ptx::read(kernel.code->binary(gpu_).ptx)));
-  const ptx::Symbols& symbols = symbols_of(*kernel.code);
-  callee = {.kernel = &kernel,
-            .listing = list(*symbols.find(kernel.symbol)->function, symbols),
-            .are_buffers = are_buffers};
-  if (callee.listing.problem.empty()) callee.origins = trace_origins(callee.listing, are_buffers);
-  callee.problem = callee.listing.problem + callee.origins.problem;
-  return callee;
+  for (const auto& [parameter, offset] : further.fields)
+    sorts += core::cat(' ', parameter, '+', offset);
+  const auto [entry, fresh] =
+      callees_.try_emplace({kernel.code.get(), kernel.symbol, sorts, further});
+  if (!fresh) return entry->second;
+  entry->second = make_callee(kernel, gpu_, arguments, std::move(further));
+  if (entry->second.info) entry->second.name = findings().name_of(kernel) + sorts + ' ';
+  return entry->second;
 }
 
 Call* Calls::refused(std::string_view why) {
-  return &refused_.try_emplace(why, Call{.problem = why}).first->second;
+  Call& call = refused_[why];
+  call.problem = why;
+  return &call;
 }
 
-Call* Calls::intern(const code::Kernel& kernel, Call made) {
+Call* Calls::intern(Callee& callee, Call made) {
   std::string key = key_of(made, {}, nullptr);
-  add_to_key(key, &kernel, made.shared_bytes, made.fit);
+  add_to_key(key, &callee, made.shared_bytes, made.fit);
+  for (const Type* type : made.types) add_to_key(key, type->kind, type->size);
   if (made.is_assignment) add_to_key(key, made.types[0]);
   const auto [entry, fresh] = calls_.try_emplace(std::move(key), std::move(made));
   Call& call = entry->second;
   if (!fresh) return &call;
-  call.callee = &callee_for(kernel, call.arguments);
+  call.callee = &callee;
+  call.kernel = callee.info.get();
   call.patterns.resize(call.arguments.size());
-  call.problem = call.callee->problem;
+  call.problem = callee.problem;
   if (!call.problem.empty()) return &call;
   call.cost = cost_of(call);
-  if (call.cost > most_cost_fused)
+  const std::uint64_t threads = call.grid.threads();
+  if (call.cost > cost::most_fused) {
     call.problem = "its threads may run for longer than a launch takes";
-  if (call.grid.threads() > (call.is_assignment ? most_assigned : most_threads_fused))
+  } else if (threads > (call.is_assignment ? cost::most_assigned : most_threads)) {
     call.problem = "it has too many threads to gain";
+  } else if (threads * (callee.constant_loads * call.cost /
+                        std::max<std::size_t>(call.kernel->cost, 1)) >
+                 cost::most_constant_loads &&
+             !callee.further.variables.empty() && callee.constant_loads > 4) {
+    call.problem = "it reads constant memory too often to gain";
+  }
   return &call;
+}
+
+FurtherArguments Calls::further_arguments(ir::Id node, const code::Kernel& kernel) {
+  FurtherArguments further;
+  std::vector<ir::Operand> added;
+  for (const auto& [field, view] : struct_pointers_of(recording_, node, gpu_)) {
+    further.fields.push_back(field);
+    added.emplace_back(view);
+  }
+  if (!kernel.variables.empty() && code::has_ptx(kernel, gpu_))
+    further.variables = rewrite::variables_named_by(*code::lifted(kernel, gpu_));
+  // One that only this GPU's code has, or that is another module's, is left to be an obstacle.
+  std::erase_if(further.variables, [&](const ptx::Symbol* variable) {
+    return !kernel.code->summary().variables.contains(variable->name) ||
+           variable->declaration->linkage == ".extern";
+  });
+  added.resize(further.size(), constant<void*>(nullptr));
+  const std::vector<ir::Operand>& stated = recording_.operation(node).operands;
+  if (added.empty() || operands(node).size() > stated.size()) return further;
+  std::vector<ir::Operand>& own = own_operands_.try_emplace(node, stated).first->second;
+  own.insert(own.begin() + std::ssize(kernel.parameters), added.begin(), added.end());
+  return further;
+}
+
+/// Nothing has ordered the node by where those pointers go outside their slices.
+bool Calls::stays_in_structs_buffers(ir::Id node, Call& call) {
+  for (std::size_t i = call.callee->stated(); call.is_understood() && i < call.arguments.size();
+       ++i) {
+    const std::optional<ir::View> own = view(node, i);
+    if (!own || !call.touches(i)) continue;
+    const ir::Access whole = whole_of(recording_, own->buffer);
+    if ((own->window || own->bytes < whole.end - whole.begin) && !pattern(call, i).problem.empty())
+      return false;
+  }
+  return true;
 }
 
 void Calls::add_arguments(Call& call, ir::Id node, Params params) const {
   const std::vector<ir::Operand>& list = operands(node);
   call.arguments.resize(call.types.size());
   for (std::size_t i = 0; i < call.types.size(); ++i) {
-    ptx::Argument& argument = call.arguments[i];
+    analysis::Argument& argument = call.arguments[i];
     const Type& type = *call.types[i];
     if (const auto* buffer = std::get_if<ir::View>(&list[i])) argument.buffer_bytes = buffer->bytes;
     const Value* value = params == Params::unknown
@@ -209,7 +232,15 @@ void Calls::add_arguments(Call& call, ir::Id node, Params params) const {
 Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
   if (launch.shape.constant.cooperative || launch.shape.may_have_clusters())
     return refused("it is cooperative, or runs in clusters");
-  if (!recording_.nodes[node].declared.empty()) return refused("it has declared reads or writes");
+  const auto is_spoken_for = [](const ir::Operand& operand) {
+    const auto* view = std::get_if<ir::View>(&operand);
+    return view != nullptr && view->use == ir::Use::declared;
+  };
+  FurtherArguments further = further_arguments(node, launch.kernel);
+  if (!recording_.nodes[node].declared.empty() &&
+      (further.fields.empty() ||
+       std::ranges::any_of(recording_.operation(node).operands, is_spoken_for)))
+    return refused("it has declared reads or writes");
   if (std::ranges::any_of(recording_.nodes[node].reached, [&](const ir::Reached& reached) {
         return reached.argument != ir::none &&
                (reached.begin < 0 || recording_.operation(node).view(reached.argument).window);
@@ -218,25 +249,31 @@ Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
         "it goes before the start of a slice, or outside a window; pass all that it touches");
   Call call;
   for (const Parameter& parameter : launch.kernel.parameters) call.types.push_back(&parameter.type);
+  call.types.resize(call.types.size() + further.size(), type_of<void*>);
   add_arguments(call, node, params);
+  for (std::size_t i = call.types.size() - further.variables.size();
+       const ptx::Symbol* variable : further.variables)
+    call.arguments[i++] = {size_of(*variable->declaration, *variable->variable)};
+  Callee& callee = callee_for(launch.kernel, call.arguments, std::move(further));
   std::optional<ir::Geometry> shape = launch.shape.given(
       launch.kernel, recording_.operation(node).in(recording_), recording_.initial_values);
   if (launch.shape.varying) call.fit = Call::Fit::at_first;
 
   if (launch.shape.varying && params == Params::unknown &&
-      has_just_a_length(*launch.shape.varying) &&
-      !reads_grid_length(callee_for(launch.kernel, call.arguments).listing)) {
+      has_just_a_length(*launch.shape.varying) && !reads_grid_length(callee)) {
     // What is proved of more blocks holds of fewer, so take enough for the largest buffer.
     ir::StatedShape one_block = *launch.shape.varying;
     one_block.extents[0] = {};
     if (!shape)
       shape = constant_geometry(one_block, false, launch.kernel, recording_.operation(node).where);
+    const std::uint64_t block = ir::Geometry::volume(shape->block);
+    const std::uint64_t most = cost::fills_the_gpu(block * shape->grid[0])
+                                   ? most_threads - 1024
+                                   : cost::most_threads_unfilled - 1024;
     std::uint64_t threads = 1;
     ir::for_each<ir::View>(operands(node), [&](const ir::View& buffer) {
-      threads =
-          std::clamp<std::uint64_t>(recording_.count(buffer), threads, most_threads_fused - 1024);
+      threads = std::clamp<std::uint64_t>(recording_.count(buffer), threads, most);
     });
-    const std::uint64_t block = ir::Geometry::volume(shape->block);
     shape->grid = {std::max(shape->grid[0], gsl::narrow<unsigned>((threads + block - 1) / block)),
                    1, 1};
     call.fit = Call::Fit::at_most;
@@ -246,7 +283,10 @@ Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
     return refused("it has no threads, or too many to gain");
   call.grid = {shape->grid, shape->block};
   call.shared_bytes = shape->shared_bytes;
-  return intern(launch.kernel, std::move(call));
+  Call* const known = intern(callee, std::move(call));
+  return stays_in_structs_buffers(node, *known)
+             ? known
+             : refused("a pointer in its struct may go outside its slice");
 }
 
 Call* Calls::of_assignment(ir::Id node) {
@@ -262,14 +302,15 @@ Call* Calls::of_assignment(ir::Id node) {
           Space::device) {
     return nullptr;
   }
-  Call call{.grid = {.blocks = {gsl::narrow<unsigned>(recording_.count(to)), 1, 1}},
-            .types = {&element, &element},
-            .is_assignment = true};
+  Call call;
+  call.grid.blocks[0] = gsl::narrow<unsigned>(recording_.count(to));
+  call.types = {&element, &element};
+  call.is_assignment = true;
   add_arguments(call, node, Params::unknown);
-  return intern(builtin(is_copy(operation) ? (element.size == 4 ? copy_4 : copy_8)
-                                           : (element.size == 4 ? fill_4 : fill_8),
-                        gpu_),
-                std::move(call));
+  const compile::Builtin which = is_copy(operation) ? (element.size == 4 ? copy_4 : copy_8)
+                                                    : (element.size == 4 ? fill_4 : fill_8);
+  Callee& callee = callee_for(builtin(which, gpu_), call.arguments);
+  return intern(callee, std::move(call));
 }
 
 Call* Calls::of(ir::Id node, Params params) {
@@ -280,14 +321,16 @@ Call* Calls::of(ir::Id node, Params params) {
   const ir::Operation& operation = recording_.operation(node);
   if (const auto generated = transforms_.find(node); generated != transforms_.end()) {
     const ir::Fusion& fusion = *generated->second.fusion;
-    if (!fusion.kernel || fusion.out.window) return nullptr;
-    Call own{.grid = {{gsl::narrow<unsigned>(fusion.blocks(fusion.count)), 1, 1},
-                      {ir::Fusion::block, 1, 1}},
-             .types = generated->second.types};
+    if (!fusion.kernel || fusion.out.window || fusion.program.lanes > 1 ||
+        !recording_.nodes[node].declared.empty())
+      return nullptr;
+    Call own;
+    own.grid = {{gsl::narrow<unsigned>(fusion.blocks(fusion.count)), 1, 1},
+                {ir::Fusion::block, 1, 1}};
+    own.types = generated->second.types;
     add_arguments(own, node, params);
-    return call = fusion.program.lanes > 1 || !recording_.nodes[node].declared.empty()
-                      ? nullptr
-                      : intern(*fusion.kernel, std::move(own));
+    Callee& callee = callee_for(*fusion.kernel, own.arguments);
+    return call = intern(callee, std::move(own));
   }
   if (const auto launch = operation.means<ir::Launch>())
     return call = of_launch(node, *launch, params);
@@ -295,7 +338,8 @@ Call* Calls::of(ir::Id node, Params params) {
 }
 
 Call* Calls::of(const Step& step, Params params) {
-  return step.is<Step::Single>() || step.is<Step::Fused>() ? of(step.members[0], params) : nullptr;
+  return step.is<Step::Single>() || step.is<Step::Elementwise>() ? of(step.members[0], params)
+                                                                 : nullptr;
 }
 
 }  // namespace holdfast::detail::optimize

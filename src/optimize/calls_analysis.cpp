@@ -1,78 +1,98 @@
 // What the analysis says of a call.
 #include <algorithm>
 
-#include "compile/weld.hpp"
+#include "code/lifted.hpp"
+#include "core/parallel.hpp"
 #include "optimize/calls.hpp"
-#include "ptx/rounding.hpp"
+#include "rewrite/rounding.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
 
 constexpr std::int64_t steps_for_a_sample = 1U << 16U;
-constexpr std::int64_t steps_for_a_launch = 1U << 24U;
-constexpr std::int64_t box_steps_for_a_launch = 1U << 22U;
-constexpr std::int64_t box_steps_for_a_time = 1U << 15U;
+constexpr std::int64_t steps_for_each_thread = 1U << 24U;
+constexpr std::int64_t steps_for_a_stencil = 1U << 22U;
+constexpr std::int64_t steps_for_a_time = 1U << 15U;
+
+/// Fewer where running each thread is another way.
+std::int64_t steps_for_boxes(const Call& call) {
+  return call.grid.threads() > analysis::most_threads_run ? 1U << 20U : 1U << 16U;
+}
 
 using Pool = Findings::Pool;
 
 }  // namespace
 
-const ptx::Slice* Calls::slice_of(Call& call, std::optional<std::size_t> watched) {
+const analysis::Slice* Calls::slice_of(Call& call, std::optional<std::size_t> watched) {
   const auto [entry, fresh] = call.callee->slices.try_emplace(watched);
-  if (fresh) entry->second = slice(call.listing(), call.callee->origins, call.arguments, watched);
+  if (fresh) entry->second = analysis::slice_of(*call.kernel, call.arguments, {watched});
   return entry->second ? &*entry->second : nullptr;
 }
 
 std::size_t Calls::cost_of(Call& call) {
-  if (!call.listing().has_loop) return std::max<std::size_t>(call.listing().cost, 1);
-  const ptx::Slice* slice = slice_of(call, std::nullopt);
+  if (!call.kernel->has_loop) return std::max<std::size_t>(call.kernel->cost, 1);
+  const analysis::Slice* slice = slice_of(call, std::nullopt);
   const auto work = [&](std::int64_t& budget) {
-    return slice != nullptr ? cost_of_thread(*slice, call.grid, call.arguments, budget)
-                            : std::nullopt;
+    return slice != nullptr ? cost_of_thread(*slice, call, budget) : std::nullopt;
   };
   const std::string job = key_of(call, "cost " + call.callee->name, nullptr);
   return std::max<std::size_t>(
-      findings().spend(job, Pool::threads, steps_for_a_sample, work).value_or(Call::unbounded), 1);
+      findings().spend(job, Pool::fusion, steps_for_a_sample, work).value_or(cost::unbounded), 1);
+}
+
+std::size_t Calls::time_of_a_thread(Call& call) {
+  if (call.time) return *call.time;
+  std::size_t time = call.kernel->cost + call.kernel->stalls.size() * analysis::trip_to_memory;
+  if (call.kernel->has_loop) {
+    const analysis::Slice* slice = slice_of(call, std::nullopt);
+    const auto work = [&](std::int64_t& budget) {
+      return slice != nullptr ? time_of_slowest(*slice, call, budget) : std::nullopt;
+    };
+    const std::string job = key_of(call, "time " + call.callee->name, nullptr);
+    time = std::stoul(findings().answer(job, [&] {
+      return std::to_string(
+          findings().spend(job, Pool::fusion, steps_for_a_time, work).value_or(cost::unbounded));
+    }));
+  }
+  return call.time.emplace(time - std::min(time, analysis::trip_to_memory));
 }
 
 std::size_t Calls::time_of(Call& call) {
-  if (call.time) return *call.time;
-  std::size_t time = 0;
-  if (call.listing().has_loop) {
-    const ptx::Slice* slice = slice_of(call, std::nullopt);
-    const std::string job = key_of(call, "time " + call.callee->name, nullptr);
-    time = std::stoul(findings().answer(job, [&] {
-      return std::to_string(findings()
-                                .spend(job, Pool::boxes, box_steps_for_a_time,
-                                       [&](std::int64_t& budget) {
-                                         return slice != nullptr
-                                                    ? time_of_slowest(*slice, call.grid,
-                                                                      call.arguments, budget)
-                                                    : std::nullopt;
-                                       })
-                                .value_or(Call::unbounded));
-    }));
-  } else {
-    for (const ptx::Operation& operation : call.listing().operations)
-      time += operation.cost + operation.stall;
-  }
-  return call.time.emplace(std::max(time - std::min(time, ptx::trip_to_memory),
-                                    call.cost * (1 + call.grid.threads() / (1U << 15U))));
+  return std::max(time_of_a_thread(call), cost::of_all_threads(call.cost, call.grid.threads()));
 }
 
-const ptx::Footprint& Calls::footprint_of(Pattern& pattern) {
+const analysis::Regions& Calls::boxes_of(Pattern& pattern) {
+  const std::string job = "boxes " + pattern.name;
+  if (pattern.regions) {
+    findings().rely_on(job);
+    return *pattern.regions;
+  }
+  Call& call = *pattern.call;
+  const analysis::Slice* slice = slice_of(call, pattern.argument);
+  return pattern.regions.emplace(
+      findings().spend(job, Pool::fusion, steps_for_boxes(call), [&](std::int64_t& budget) {
+        return slice != nullptr ? regions_of(*slice, call, analysis::Style::exact, budget)
+                                : analysis::Regions{analysis::too_much_to_follow};
+      }));
+}
+
+const analysis::Footprint& Calls::footprint_of(Pattern& pattern) {
   if (pattern.footprint) {
     findings().rely_on(pattern.name);
     return *pattern.footprint;
   }
   Call& call = *pattern.call;
-  const ptx::Slice* slice = slice_of(call, pattern.argument);
-  return pattern.footprint.emplace(
-      findings().spend(pattern.name, Pool::threads, steps_for_a_launch, [&](std::int64_t& budget) {
-        return slice != nullptr
-                   ? ptx::footprint_of(*slice, call.grid, call.arguments, pattern.argument, budget)
-                   : ptx::Footprint{"it does too much to follow"};
+  const analysis::Slice* slice = slice_of(call, pattern.argument);
+  return pattern.footprint.emplace(findings().spend(
+      pattern.name, Pool::fusion, steps_for_each_thread, [&](std::int64_t& budget) {
+        return slice != nullptr ? analysis::footprint_of(*slice, call, pattern.argument, budget)
+                                : analysis::Footprint{analysis::too_much_to_follow};
       }));
+}
+
+std::string_view Calls::counted(std::string_view answer) {
+  slow_answers_ += answer.at(0) == 'y' ? 1U : 0U;
+  return answer.substr(1);
 }
 
 std::string Calls::name_of_pattern(Call& call, std::size_t argument) {
@@ -88,95 +108,141 @@ Pattern& Calls::pattern(Call& call, std::size_t argument) {
   const auto [entry, fresh] = patterns_.try_emplace(name, Pattern{&call, argument, name});
   Pattern& pattern = *(call.patterns[argument] = &entry->second);
   if (!fresh) return pattern;
-  const std::string_view answer = findings().answer(std::move(name), [&] {
-    const ptx::Footprint& footprint = footprint_of(pattern);
-    return core::cat(footprint.most_accesses > 4 ? 'y' : 'n', footprint.is_coalesced ? 'y' : 'n',
-                     footprint.problem);
-  });
+  const std::string_view answer = counted(findings().answer(std::move(name), [&] {
+    const auto written = [](char is_slow, std::size_t accesses, std::string_view problem) {
+      return core::cat(is_slow, accesses > 4 ? 'y' : 'n', problem);
+    };
+    const analysis::Regions& regions = boxes_of(pattern);
+    if (!regions.problem.empty())
+      return written('y', footprint_of(pattern).most_accesses, footprint_of(pattern).problem);
+    std::size_t most = 0;
+    for (const analysis::Region& region : regions.all) {
+      most = std::max(most, region.accesses.size());
+      for (const analysis::BoxAccess& access : region.accesses) {
+        if (const std::string_view problem = problem_with(access, region.box, call);
+            !problem.empty())
+          return written('n', 0, problem);
+      }
+    }
+    return written('n', most, "");
+  }));
   pattern.has_many_accesses = answer.at(0) == 'y';
-  pattern.is_coalesced = answer.at(1) == 'y';
-  pattern.problem = answer.substr(2);
+  pattern.problem = answer.substr(1);
   return pattern;
 }
 
-ptx::Sharing Calls::sharing(Dealt a, Dealt b, std::int64_t distance, std::uint64_t block) {
-  const auto [entry, fresh] = sharings_.try_emplace({a, b, distance, block});
+analysis::Dependence Calls::dependence(Placed a, Placed b, std::int64_t distance,
+                                       std::uint64_t block) {
+  using enum analysis::Dependence;
+  const auto [entry, fresh] = dependences_.try_emplace({a, b, distance, block});
   if (!fresh) return entry->second;
   std::string question =
-      core::cat("sharing ", distance, ' ', block, ' ', a.second, ' ', b.second, ' ');
+      core::cat("dependence ", distance, ' ', block, ' ', a.second, ' ', b.second, ' ');
   for (const Pattern* one : {a.first, b.first}) compile::extend_key(question, one->name);
-  const auto work = [&] {
-    const ptx::Footprint& x = footprint_of(*a.first);
-    const ptx::Footprint& y = footprint_of(*b.first);
-    const auto pay = [&](std::int64_t& budget) {
-      return (budget -= std::min(std::ssize(x.granules), std::ssize(y.granules)) / 2) > 0;
-    };
-    const bool are_known = x.problem.empty() && y.problem.empty() &&
-                           findings().spend(question, Pool::threads, steps_for_a_launch, pay);
-    return std::string(
-        1, static_cast<char>(
-               are_known ? ptx::sharing_between({&x, a.second}, {&y, b.second}, distance, block)
-                         : ptx::Sharing::several_blocks));
+  const auto placed = [](const auto& accesses, Placed one) {
+    return analysis::Placed{&accesses, one.first->call->grid, one.second};
   };
-  return entry->second = static_cast<ptx::Sharing>(findings().answer(question, work).at(0));
+  const auto work = [&] {
+    if (boxes_of(*a.first).problem.empty() && boxes_of(*b.first).problem.empty()) {
+      const auto by_boxes = [&](std::int64_t& budget) {
+        return analysis::dependence(placed(*a.first->regions, a), placed(*b.first->regions, b),
+                                    distance, block, budget);
+      };
+      const analysis::Dependence found = findings().spend(
+          "boxes " + question, Pool::fusion, 2 * steps_for_boxes(*b.first->call), by_boxes);
+      if (found != unknown) return core::cat('n', static_cast<char>(found));
+    }
+    const analysis::Footprint& x = footprint_of(*a.first);
+    const analysis::Footprint& y = footprint_of(*b.first);
+    const auto by_threads = [&](std::int64_t& budget) {
+      budget -= std::min(std::ssize(x.granules), std::ssize(y.granules)) / 2;
+      return budget > 0 ? analysis::dependence(placed(x, a), placed(y, b), distance, block)
+                        : unknown;
+    };
+    return core::cat('y', static_cast<char>(findings().spend(question, Pool::fusion,
+                                                             steps_for_each_thread, by_threads)));
+  };
+  return entry->second =
+             static_cast<analysis::Dependence>(counted(findings().answer(question, work)).at(0));
 }
 
-bool Calls::is_one_to_one(const std::vector<Dealt>& patterns) {
+bool Calls::is_one_to_one(const std::vector<Placed>& patterns) {
   std::string question = "one to one ";
   for (const auto& [one, stride] : patterns)
     compile::extend_key(question, core::cat(stride, ' ', one->name));
-  return findings().answer(std::move(question), [&] {
-    std::vector<ptx::Dealt> footprints;
-    footprints.reserve(patterns.size());
-    for (const auto& [one, stride] : patterns) footprints.push_back({&footprint_of(*one), stride});
-    return ptx::is_one_to_one(footprints) ? "y" : "n";
+  return findings().answer(question, [&] {
+    std::vector<analysis::Placed<analysis::Regions>> boxes;
+    for (const auto& [one, stride] : patterns) {
+      if (!one->problem.empty()) return "n";
+      if (boxes_of(*one).problem.empty())
+        boxes.push_back({&*one->regions, one->call->grid, stride});
+    }
+    const auto by_boxes = [&](std::int64_t& budget) {
+      return analysis::is_one_to_one(boxes, budget);
+    };
+    // It only saves loads, so it is not worth running each thread a second time.
+    if (boxes.size() == patterns.size())
+      return findings().spend(question, Pool::fusion, 2 * steps_for_boxes(*patterns[0].first->call),
+                              by_boxes)
+                 ? "y"
+                 : "n";
+    std::vector<analysis::Placed<analysis::Footprint>> footprints;
+    for (const auto& [one, stride] : patterns)
+      footprints.push_back({&footprint_of(*one), one->call->grid, stride});
+    return analysis::is_one_to_one(footprints) ? "y" : "n";
   }) == "y";
 }
 
-const ptx::Regions& Calls::regions(Call& call, std::size_t argument) {
+bool Calls::is_coalesced(Pattern& pattern) {
+  return findings().answer("coalesced " + pattern.name,
+                           [&] { return footprint_of(pattern).is_coalesced() ? "y" : "n"; }) == "y";
+}
+
+const analysis::Regions& Calls::regions(Call& call, std::size_t argument) {
   const auto [entry, fresh] = regions_.try_emplace("regions " + name_of_pattern(call, argument));
   if (!fresh) {
     findings().rely_on(entry->first);
     return entry->second;
   }
-  const ptx::Slice* slice = slice_of(call, argument);
+  const analysis::Slice* slice = slice_of(call, argument);
   return entry->second = findings().spend(
-             entry->first, Pool::boxes, box_steps_for_a_launch, [&](std::int64_t& budget) {
-               return slice != nullptr ? regions_of(*slice, call.grid, call.arguments, budget)
-                                       : ptx::Regions{"it does too much to follow"};
+             entry->first, Pool::tiling, steps_for_a_stencil, [&](std::int64_t& budget) {
+               return slice != nullptr ? regions_of(*slice, call, analysis::Style::joined, budget)
+                                       : analysis::Regions{analysis::too_much_to_follow};
              });
 }
 
 bool Calls::depends_on(Call& call, std::size_t watched, std::size_t argument) {
-  const ptx::Slice* slice = slice_of(call, watched);
+  const analysis::Slice* slice = slice_of(call, watched);
   return slice == nullptr || slice->uses_value[argument];
 }
 
 bool Calls::can_be_followed(Call& call) {
-  if (!call.listing().synchronises) return true;
+  if (!call.kernel->synchronises) return true;
   if (call.ends_together) return *call.ends_together;
-  const ptx::Slice* slice = slice_of(call, std::nullopt);
+  const analysis::Slice* slice = slice_of(call, std::nullopt);
   const auto work = [&](std::int64_t& budget) {
-    return slice != nullptr && ends_together(*slice, call.grid, call.arguments, budget) ? "y" : "n";
+    return slice != nullptr && ends_together(*slice, call, budget) ? "y" : "n";
   };
   const std::string job = key_of(call, "ends together " + call.callee->name, slice);
   return call.ends_together.emplace(findings().answer(job, [&] {
-    return findings().spend(job, Pool::threads, steps_for_a_launch, work);
+    return findings().spend(job, Pool::fusion, steps_for_each_thread, work);
   }) == "y");
 }
 
-const Callee::Pinned* Calls::pin(Callee& callee) {
-  if (callee.pinned) return callee.pinned->get();
-  callee.pinned.emplace();
-  if (may_be_contracted(callee.listing) && trials_left_-- <= 0) return nullptr;
-  std::optional<ptx::Function> kernel =
-      compile::pin_rounding(callee.listing, *callee.kernel->code, gpu_);
-  if (!kernel) return nullptr;
-  auto pinned = std::make_unique<Callee::Pinned>(Callee::Pinned{std::move(*kernel)});
-  pinned->listing = list(pinned->kernel, symbols_of(*callee.kernel->code));
-  if (!pinned->listing.problem.empty()) return nullptr;
-  pinned->origins = trace_origins(pinned->listing, callee.are_buffers);
-  if (pinned->origins.problem.empty()) callee.pinned = std::move(pinned);
+void Calls::pin_all(const std::vector<Callee*>& callees) {
+  std::vector<Callee*> wanted;
+  for (Callee* const callee : callees) {
+    if (callee->pinned) continue;
+    callee->pinned.emplace();
+    if (!rewrite::may_be_contracted(*code::lifted(*callee->kernel, gpu_)) || pins_left_-- > 0)
+      wanted.push_back(callee);
+  }
+  core::in_parallel(wanted.size(), [&](std::size_t i) { pin(*wanted[i], gpu_); });
+}
+
+const analysis::KernelInfo* Calls::pinned(Callee& callee) {
+  if (!callee.pinned) pin_all({&callee});
   return callee.pinned->get();
 }
 

@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "compile/embedded.hpp"
-#include "compile/toolkit.hpp"
+#include "compile/toolchain/toolkit.hpp"
 #include "ir/operation.hpp"
 
 namespace holdfast::detail::optimize {
@@ -28,7 +28,7 @@ Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
     Charge charge{};
     for (int pool = 0;
          charges >> charge.job >> pool >> charge.most >> charge.allowed >> charge.spent;) {
-      charge.pool = pool == 0 ? Pool::threads : Pool::boxes;
+      charge.pool = pool == 0 ? Pool::fusion : Pool::tiling;
       answer.charges.push_back(charge);
     }
   }

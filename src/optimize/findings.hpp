@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "compile/cache.hpp"
+#include "compile/toolchain/cache.hpp"
 #include "ir/recording.hpp"
 
 namespace holdfast::detail::optimize {
@@ -15,8 +15,8 @@ namespace holdfast::detail::optimize {
 /// the cache.
 class Findings {
  public:
-  /// Steps of single threads, and of boxes of threads.
-  enum class Pool : std::uint8_t { threads, boxes };
+  /// Neither can leave the other without steps.
+  enum class Pool : std::uint8_t { fusion, tiling };
 
   Findings(const ir::Recording& recording, code::Architecture gpu);
 

@@ -52,9 +52,10 @@ Plan optimize(Plan plan, const Goal& goal) {
   const bool rewrites = full && !goal.checks_bounds;
   if (rewrites && goal.fuses_kernels) {
     auto edges = std::make_shared<const ir::TrueEdges>(edges_of(plan));
-    plan = fuse_kernels(tile_stencils(std::move(plan), calls, goal), calls);
+    plan = tile_stencils(std::move(plan), calls, goal);
+    plan = explain_untiled(fuse_kernels(std::move(plan), calls), calls);
     if (std::ranges::any_of(plan.schedules | std::views::join, [](const Step& step) {
-          return step.is<Step::Welded>() || step.is<Step::Tiled>();
+          return step.is<Step::Fused>() || step.is<Step::Tiled>();
         }))
       plan.true_edges = std::move(edges);
   }

@@ -40,6 +40,9 @@ Plan fuse_kernels(Plan plan, Calls& calls);
 /// Runs several steps of a stencil in each launch, where their PTX shows that to be right.
 Plan tile_stencils(Plan plan, Calls& calls, const Goal& goal);
 
+/// Says why the kernels that are still launched again and again were not taken for stencils.
+Plan explain_untiled(Plan plan, Calls& calls);
+
 /// Makes small copies and fills into kernels, and merges those that are side by side.
 Plan gather_transfers(Plan plan);
 

@@ -16,14 +16,25 @@ std::size_t Slots::add(ir::Slot slot) {
 
 std::size_t Slots::for_argument(ir::Id node, const Call& call, std::size_t argument) {
   const ir::Operand& operand = calls_.operands(node)[argument];
+  if (const ptx::Symbol* variable = call.variable(argument)) {
+    const auto same = std::ranges::find_if(sources, [&](const ir::Slot& slot) {
+      return slot.variable == variable->name &&
+             calls_.recording().operation(slot.node).means<ir::Launch>()->kernel.code ==
+                 call.callee->kernel->code;
+    });
+    return same != sources.end()
+               ? static_cast<std::size_t>(same - sources.begin())
+               : add({node, argument, operand, type_of<void*>, std::string(variable->name)});
+  }
   const auto* view = std::get_if<ir::View>(&operand);
   const Type* type = view != nullptr ? type_of<void*> : call.types[argument];
   const ir::Access own = view != nullptr ? calls_.access(*view) : ir::Access{};
   const auto same = std::ranges::find_if(sources, [&](const ir::Slot& slot) {
     const auto* other = std::get_if<ir::View>(&slot.operand);
     if (view == nullptr || other == nullptr)
-      return slot.index != ir::Slot::threads && slot.type->kind == type->kind &&
-             slot.type->size == type->size && same_value(slot.operand, operand);
+      return slot.index != ir::Slot::threads && slot.variable.empty() &&
+             slot.type->kind == type->kind && slot.type->size == type->size &&
+             same_value(slot.operand, operand);
     return calls_.access(*other).same_start(own);
   });
   if (same == sources.end()) return add({node, argument, operand, type});
@@ -55,7 +66,13 @@ std::size_t Slots::for_number(ir::Id node, std::uint32_t number) {
   return add({node, 0, Value{type, std::make_shared<const std::uint32_t>(number)}, type});
 }
 
-void assume_shape(ir::Rewrite& rewrite, ir::Id node, const Call& call) {
+void add_assumptions(const Calls& calls, ir::Rewrite& rewrite, ir::Id node, const Call& call) {
+  for (std::size_t i = call.callee->stated();
+       const auto& [parameter, offset] : call.callee->further.fields) {
+    const ir::View view = *calls.view(node, i++);
+    if (std::holds_alternative<ir::DerivedPointer>(calls.operands(node)[parameter]))
+      rewrite.pointers.push_back({node, parameter, offset, view});
+  }
   if (call.fit == Call::Fit::constant) return;
   rewrite.shapes.push_back({node,
                             {.grid = call.grid.blocks,

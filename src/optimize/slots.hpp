@@ -2,7 +2,7 @@
 
 #include "ir/rewrite.hpp"
 #include "optimize/calls.hpp"
-#include "ptx/weld.hpp"
+#include "rewrite/moving.hpp"
 
 namespace holdfast::detail::optimize {
 
@@ -18,7 +18,7 @@ class Slots {
   std::size_t for_number(ir::Id node, std::uint32_t number);
 
   std::vector<ir::Slot> sources;
-  std::vector<ptx::Slot> sizes;
+  std::vector<rewrite::Slot> sizes;
 
  private:
   std::size_t add(ir::Slot slot);
@@ -26,7 +26,7 @@ class Slots {
   const Calls& calls_;
 };
 
-/// Notes what a rewrite takes a node's shape to be, unless that is constant.
-void assume_shape(ir::Rewrite& rewrite, ir::Id node, const Call& call);
+/// Notes what a rewrite takes a node's shape and pointers to be, unless those are constant.
+void add_assumptions(const Calls& calls, ir::Rewrite& rewrite, ir::Id node, const Call& call);
 
 }  // namespace holdfast::detail::optimize

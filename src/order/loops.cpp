@@ -19,7 +19,7 @@ bool may_write(const Recording& recording, Id id, const Access& flag) {
     return true;
   bool is_stored = false;
   for (std::size_t i = 0; node.effects && i < node.effects->stores.size(); ++i) {
-    if (node.effects->stores[i] == ptx::MemoryEffects::Stores::never) continue;
+    if (node.effects->stores[i] == analysis::MemoryEffects::Stores::never) continue;
     ir::for_each<View>({node.operation->operands[i]},
                        [&](const View& view) { is_stored = is_stored || writes_it(view); });
   }

@@ -11,7 +11,7 @@ namespace {
 
 const Instruction* as_access(const Statement& statement) {
   const auto* instruction = std::get_if<Instruction>(&statement);
-  return instruction != nullptr && !instruction->has(".param") &&
+  return instruction != nullptr && instruction->opcode.find(".param") == std::string::npos &&
                  std::ranges::count(instruction->operands, Operand::Form::address, &Operand::form) >
                      0
              ? instruction

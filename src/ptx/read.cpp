@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "ptx/cursor.hpp"
-#include "ptx/opcodes.hpp"
 
 namespace holdfast::detail::ptx {
 namespace {
@@ -224,7 +223,7 @@ class Reader {
       if (!in_.accept(Kind::name)) return false;
       guard.text = in_.taken();
     }
-    if (!in_.accept(Kind::name) || !effect_of(in_.taken())) return false;
+    if (!in_.accept(Kind::name)) return false;
     out.opcode = with_suffixes();
     return operands(out.operands, ";", 0);
   }

@@ -37,7 +37,7 @@ Symbols::Symbols(const Module& module) {
       if (symbol.function == nullptr || function->body) symbol = {function->name, function};
     } else if (const auto* declaration = std::get_if<Declaration>(&item)) {
       for (const Variable& variable : declaration->variables) {
-        symbols_[variable.name] = {variable.name, nullptr, declaration};
+        symbols_[variable.name] = {variable.name, nullptr, declaration, &variable};
         if (variable.initialiser) initialised.push_back(&variable);
       }
     }

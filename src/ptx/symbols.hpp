@@ -12,6 +12,7 @@ struct Symbol {
   /// One of these two is set. A function is its definition, if it has one.
   const Function* function = nullptr;
   const Declaration* declaration = nullptr;
+  const Variable* variable = nullptr;  // its own, in the declaration
   /// What its code or its initialiser names.
   std::vector<const Symbol*> uses{};
 
@@ -41,13 +42,5 @@ class Symbols {
 
 /// The kernels that a module defines.
 std::vector<const Function*> kernels_of(const Module& module);
-
-/// Calls `visit` for each instruction of a function that has a body.
-template <class Visit>
-void for_each_instruction(const Function& function, const Visit& visit) {
-  for (const Statement& statement : *function.body) {
-    if (const auto* instruction = std::get_if<Instruction>(&statement)) visit(*instruction);
-  }
-}
 
 }  // namespace holdfast::detail::ptx

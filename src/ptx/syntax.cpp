@@ -6,15 +6,6 @@
 
 namespace holdfast::detail::ptx {
 
-std::size_t Instruction::find(std::string_view modifier) const {
-  for (auto at = opcode.find(modifier); at != std::string::npos;
-       at = opcode.find(modifier, at + 1)) {
-    const std::size_t end = at + modifier.size();
-    if (end == opcode.size() || opcode[end] == '.' || opcode[end] == ':') return at;
-  }
-  return std::string::npos;
-}
-
 std::span<const Declaration> parameters_of(const Function& function) {
   return function.parameters ? *function.parameters : std::span<const Declaration>();
 }

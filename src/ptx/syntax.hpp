@@ -44,17 +44,6 @@ struct Instruction {
   std::optional<Operand> guard{};
   std::string opcode{};  // with its modifiers: "ld.global.nc.f32"
   std::vector<Operand> operands{};
-
-  /// "ld".
-  [[nodiscard]] std::string_view root() const {
-    return std::string_view(opcode).substr(0, opcode.find('.'));
-  }
-
-  /// Where a modifier such as ".nc" starts, or `npos`. ".shared" also finds ".shared::cta".
-  [[nodiscard]] std::size_t find(std::string_view modifier) const;
-  [[nodiscard]] bool has(std::string_view modifier) const {
-    return find(modifier) != std::string::npos;
-  }
 };
 
 /// Source that is kept as it was written, with the identifiers in it.
@@ -110,6 +99,12 @@ using Item = std::variant<Function, Declaration, Directive, Opaque>;
 
 struct Module {
   std::vector<Item> items{};
+};
+
+/// One statement of a function's body.
+struct Place {
+  const Function* function = nullptr;
+  std::size_t statement = 0;
 };
 
 /// None if the function has no list.

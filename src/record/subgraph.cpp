@@ -24,7 +24,7 @@ class TieResolver {
   ir::DeferredSubgraph tied;
 
   void tie(const Tie& pair) {
-    const auto& [inner, outer] = detail::Access::inside(pair);
+    const auto& [inner, outer] = detail::Internals::inside(pair);
     const auto* name = std::get_if<std::string>(&inner);
     if (const auto* param = std::get_if<detail::ParamHandle>(&inner)) {
       tie_param(inner_.find_param(param->handle, where_), outer);
@@ -240,7 +240,7 @@ class Inliner {
 /// Whether each name is that of one of the graph's own buffers or params.
 bool needs_only_outline(const Recording& outline, gsl::span<const Tie> ties) {
   return std::ranges::all_of(ties, [&](const Tie& tie) {
-    const auto& [inner, outer] = detail::Access::inside(tie);
+    const auto& [inner, outer] = detail::Internals::inside(tie);
     const auto* name = std::get_if<std::string>(&inner);
     const auto is_it = [&](const Named& entry) {
       return entry.subgraph == none && entry.name == *name;

@@ -26,7 +26,7 @@ struct Script {
   }
   void launch(const char* name, const std::vector<Argument>& arguments,
               const hf::Shape& shape = {}) const {
-    g.kernel({Access::inside(module.kernel(name)), {}, where}, shape, arguments);
+    g.kernel({Internals::inside(module.kernel(name)), {}, where}, shape, arguments);
   }
 
   Where where = core::where_at(std::string("script") + ".py", 12);

@@ -33,10 +33,11 @@ TEST_CASE(
     const test::RandomShape shape(random, kernel, n);
     const auto count = static_cast<std::size_t>(n);
     const std::size_t argument = random() % 3;
-    // What is loaded, or stored for some data alone, cannot be proved; what is unused is not
-    // loaded.
+    // What is loaded, chosen by a float, or stored for some data alone, cannot be proved; what is
+    // unused is not loaded.
     if (kernel.indices.at(argument) == test::RandomKernel::Index::loaded ||
-        test::contains(kernel.source, "if (x > y)") || test::contains(kernel.source, "1.5f"))
+        test::contains(kernel.source, "if (x > y)") || test::contains(kernel.source, "1.5f") ||
+        test::contains(kernel.source, "? a : b"))
       continue;
     const int block = static_cast<int>(shape.block.x * shape.block.y);
     const int threads = block * static_cast<int>(shape.grid.x * shape.grid.y);

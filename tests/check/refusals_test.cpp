@@ -18,7 +18,7 @@ hf::Kernel kernel(const std::string& body) {
 }
 
 auto refusals_of(const hf::Graph& graph, int gpu = 90) {
-  return hf::detail::Access::inside(graph)->refusals(gpu);
+  return hf::detail::Internals::inside(graph)->refusals(gpu);
 }
 std::string refusal(const Builder& g) { return refusals_of(g.build())->always; }
 

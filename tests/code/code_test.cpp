@@ -10,7 +10,7 @@ TEST_CASE("code is the same thing wherever its PTX came from, and asks for each 
         ".global .u32 count; .entry plain() { ret; } .entry counts() { red.global.add.u32 [count], "
         "1; }";
     return code::Binary{std::make_shared<const std::string>("for " + std::to_string(gpu)), text,
-                        ptx::summarise(ptx::read(text))};
+                        analysis::summarise(ptx::read(text))};
   };
   int assembled = 0;
   const code::Code code(
@@ -23,9 +23,9 @@ TEST_CASE("code is the same thing wherever its PTX came from, and asks for each 
            },
        .are_const = [](const auto& symbols) { return std::vector<bool>(symbols.size()); }});
   CHECK(code.writable_variables() == std::set<std::string>{"count"});
-  CHECK(*code.cubin(100, ptx::Prologue::none) == "for 100");
-  CHECK(code.obstacle("plain", 90, ptx::Prologue::wait).empty());
-  CHECK(test::contains(code.obstacle("counts", 90, ptx::Prologue::wait), "variable"));
-  CHECK(test::contains(*code.cubin(90, ptx::Prologue::wait), "griddepcontrol.wait"));
+  CHECK(*code.cubin(100, rewrite::Prologue::none) == "for 100");
+  CHECK(code.obstacle("plain", 90, rewrite::Prologue::wait).empty());
+  CHECK(test::contains(code.obstacle("counts", 90, rewrite::Prologue::wait), "variable"));
+  CHECK(test::contains(*code.cubin(90, rewrite::Prologue::wait), "griddepcontrol.wait"));
   CHECK(assembled == 1);
 }

@@ -15,7 +15,7 @@ constexpr const char* source =
 const hf::CompileOptions by_nvcc{.architecture = "sm_90", .compiler = hf::Compiler::nvcc};
 
 Binary binary_of(const hf::Module& module) {
-  return hf::detail::Access::inside(module.kernel("k"))->code->binary(90);
+  return hf::detail::Internals::inside(module.kernel("k"))->code->binary(90);
 }
 
 bool keeps_products_apart(const Binary& binary) {

@@ -20,7 +20,7 @@ TEST_CASE("kernels built ahead of time are checked and optimised without their c
   for (int i = 0; i < 2; ++i) g.kernel(module.kernel("add"), {}, ints, ints, 1);
   CHECK(test::contains(g.build().explain(), "2 nodes became 1 kernel"));
 
-  const auto& code = *hf::detail::Access::inside(module.kernel("add"))->code;
+  const auto& code = *hf::detail::Internals::inside(module.kernel("add"))->code;
   for (const int gpu : {86, 100}) CHECK(code.cubin(gpu, {})->starts_with("\177ELF"));
   CHECK_THROWS_WITH(std::ignore = code.cubin(75, {}),
                     doctest::Contains("which is sm_75; it has sm_80"));

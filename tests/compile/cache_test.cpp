@@ -1,7 +1,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "compile/compiler.hpp"
+#include "compile/toolchain/compiler.hpp"
 #include "support/folder.hpp"
 #include "support/plans.hpp"
 
@@ -176,7 +176,7 @@ TEST_CASE("flags that change the numbers give other code, whichever is compiled 
         hf::compile("__global__ void k(float* x) { x[0] = sqrtf(x[1]) / x[2]; }",
                     {.flags = {flag}, .architecture = "sm_90"})
             .kernel("k");
-    return hf::detail::Access::inside(kernel)->code->binary(90).ptx;
+    return hf::detail::Internals::inside(kernel)->code->binary(90).ptx;
   };
   for (const auto& [flag, sign] :
        {std::pair{"--prec-div", "div.rn"}, {"--prec-sqrt", "sqrt.rn"}, {"--ftz", ".ftz"}}) {

@@ -4,31 +4,34 @@
 
 #include <cstdint>
 
+#include "analysis/dependence.hpp"
+#include "analysis/effects.hpp"
+#include "analysis/influence.hpp"
+#include "analysis/touches.hpp"
+#include "analysis/waiting.hpp"
+#include "analysis/witness.hpp"
 #include "code/cubin.hpp"
 #include "code/fatbin.hpp"
-#include "compile/cache.hpp"
 #include "compile/decode.hpp"
 #include "compile/includes.hpp"
 #include "compile/names.hpp"
+#include "compile/toolchain/cache.hpp"
 #include "core/text.hpp"
-#include "ptx/effects.hpp"
-#include "ptx/footprint.hpp"
-#include "ptx/guard.hpp"
-#include "ptx/influence.hpp"
-#include "ptx/inline.hpp"
-#include "ptx/late_wait.hpp"
-#include "ptx/launch_rules.hpp"
+#include "kernel/lift.hpp"
+#include "kernel/module_writer.hpp"
 #include "ptx/lines.hpp"
-#include "ptx/overlap.hpp"
-#include "ptx/regions.hpp"
-#include "ptx/rounding.hpp"
 #include "ptx/tokens.hpp"
-#include "ptx/touches.hpp"
-#include "ptx/witness.hpp"
+#include "rewrite/addresses.hpp"
+#include "rewrite/fuse.hpp"
+#include "rewrite/guard.hpp"
+#include "rewrite/inline.hpp"
+#include "rewrite/late_wait.hpp"
+#include "rewrite/prologue.hpp"
+#include "rewrite/rounding.hpp"
 
 namespace {
 
-namespace ptx = holdfast::detail::ptx;
+using namespace holdfast::detail;
 
 std::vector<std::string_view> tokens_of(std::string_view text) {
   std::vector<std::string_view> tokens;
@@ -38,98 +41,117 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
   return tokens;
 }
 
-/// Any kernel gets an answer within its budget.
-void check_analysis(const ptx::Module& module) {
+/// What is emitted can be lifted again.
+void check_emitting(const kernel::Function& function) {
+  kernel::ModuleWriter writer;
+  writer.add(function, "holdfast_emitted");
+  const ptx::Module module = ptx::read(print(std::move(writer).finish()));
   const ptx::Symbols symbols(module);
-  for (const ptx::Function* kernel : kernels_of(module)) {
-    const ptx::Listing listing = list(*kernel, symbols);
-    if (!listing.problem.empty()) continue;
-    std::vector<ptx::Argument> arguments(parameters_of(*kernel).size(), {{}, "\7"});
-    std::vector<bool> are_buffers(arguments.size());
-    if (arguments.empty()) continue;
-    arguments[0] = {256};
-    are_buffers[0] = true;
-    const ptx::Origins origins = trace_origins(listing, are_buffers);
-    const auto part =
-        origins.problem.empty() ? slice(listing, origins, arguments, 0) : std::nullopt;
-    if (!part) continue;
-    std::int64_t budget = 10'000;
-    const ptx::Footprint footprint =
-        footprint_of(*part, {{2, 1, 1}, {4, 2, 1}}, arguments, 0, budget);
-    Ensures(budget > -10'000);
-    for (const auto& threads : footprint.granules) Ensures(threads.last < 16);
-    budget = 10'000;
-    ptx::Wide boxed = 0;
-    const ptx::Regions regions = regions_of(*part, {{999, 1, 1}, {4, 2, 1}}, arguments, budget);
-    for (const auto& region : regions.all) boxed += region.box.volume();
-    Ensures(budget > -10'000 && boxed <= ptx::Wide{999} * 8);
-    if (const auto late = with_late_wait(listing, origins, are_buffers, true))
-      Ensures(std::get<ptx::Instruction>(late->body->end()[-2]).opcode == "griddepcontrol.wait");
-    Ensures(with_rounding(listing, ptx::Contraction::first).body->size() >= kernel->body->size());
-  }
+  if (const ptx::Symbol* again = symbols.find("holdfast_emitted");
+      again != nullptr && again->function != nullptr)
+    Ensures(kernel::Lifter(symbols).lift(*again->function)->blocks.size() <=
+            8 * (function.size() + function.blocks.size()) + 64);
 }
 
-/// Touches stay in their launch, and guards keep every access.
-void check_checking(const ptx::Module& module) {
-  const ptx::Symbols symbols(module);
-  for (const ptx::Function* kernel : kernels_of(module)) {
-    const std::size_t count = parameters_of(*kernel).size();
-    Ensures(places_of_accesses(*kernel, module).size() == kernel->body->size());
-    const auto reached = symbols.reached_from(*kernel);
-    const ptx::Sites sites = find_sites(reached, symbols,
-                                        {{ptx::Bounds::Right::write},
-                                         std::vector(count, ptx::Passed::buffer),
-                                         std::vector(count, std::vector<std::size_t>{0})});
-    if (sites.problem.empty()) Ensures(!with_guards(module, reached, sites, 64).items.empty());
-
-    Ensures(memory_effects(*kernel, symbols, std::vector(count, true)).stores.size() == count);
-    Ensures(launch_rules_of(*kernel).block.value_or(std::array{1U, 1U, 1U})[0] > 0);
-    const ptx::Inlined inlined = inline_calls(*kernel, symbols);
-    Ensures(inlined.sources.size() == inlined.kernel.body->size());
-
-    const ptx::Listing listing = list(inlined.kernel, symbols, ptx::Purpose::checking);
-    if (!listing.problem.empty()) continue;
-    const std::vector<ptx::Argument> arguments(count, {256});
-    const ptx::Origins origins = trace_origins(listing, std::vector(count, true));
-    const auto part =
-        origins.registers.empty() ? std::nullopt : slice(listing, origins, arguments, std::nullopt);
-    if (!part) continue;
-    const ptx::Grid grid{{9, 1, 1}, {4, 2, 1}};
-    std::int64_t budget = 10'000;
-    for_each_touch(*part, grid, arguments, budget, [&](const ptx::Touch& touch) {
-      Ensures(touch.box.volume() > 0 && touch.box.volume() <= grid.threads());
-      stores_differ(listing, origins, grid, arguments, std::vector(count, ptx::buffer_start),
-                    {touch.box.low, touch.box.high, touch.argument, 0, touch.bytes}, budget);
-      can_reach_store(listing, origins, grid, arguments, {touch.box.low, touch.statement, 0},
-                      budget);
-    });
+/// Any kernel gets an answer within its budget, and each pass leaves a function that verifies.
+void check_rewriting(const analysis::KernelInfo& info, const std::vector<bool>& are_buffers) {
+  analysis::Launch launch{&info, {{2, 1, 1}, {4, 2, 1}}, {are_buffers.size(), {{}, "\7"}}};
+  launch.arguments[0] = {256};
+  const auto slice = slice_of(info, launch.arguments, {0});
+  if (!slice) return;
+  std::int64_t budget = 10'000;
+  for (const auto& threads : footprint_of(*slice, launch, 0, budget).granules)
+    Ensures(threads.last < 16);
+  Ensures(budget > -10'000);
+  launch.grid.blocks[0] = 999;
+  for (const auto style :
+       {analysis::Style::joined, analysis::Style::ends_of_loops, analysis::Style::exact}) {
+    const analysis::Regions regions = regions_of(*slice, launch, style, budget = 10'000);
+    analysis::Wide boxed = 0;
+    bool is_known = style == analysis::Style::exact;
+    for (const auto& [box, accesses, may_trap] : regions.all) {
+      boxed += box.volume();
+      for (const auto& access : accesses)
+        is_known = is_known && problem_with(access, box, launch).empty();
+    }
+    const analysis::Placed placed{&regions, launch.grid};
+    if (is_known) dependence(placed, placed, 4, 96, budget);
+    Ensures(budget > -20'000 && boxed <= launch.grid.threads());
   }
+  if (const auto late = rewrite::with_late_wait(info, are_buffers, true)) check_emitting(*late);
+  const rewrite::FusionPlan::Part part{&info,
+                                       launch.grid,
+                                       std::vector<std::size_t>(are_buffers.size()),
+                                       {are_buffers.size(), {true}}};
+  check_emitting(rewrite::fused({{{{part, part}}}, 64, true, {{8, 8}}}));
+}
+
+/// Touches stay in their launch.
+void check_checking(const kernel::FunctionPointer& function) {
+  const std::size_t count = function->parameters.size();
+  const analysis::KernelInfo info(function, std::vector(count, true));
+  const analysis::Launch launch{&info, {{9, 1, 1}, {4, 2, 1}}, {count, {256}}};
+  const auto slice = slice_of(info, launch.arguments, {.is_for_checking = true});
+  if (!slice) return;
+  std::int64_t budget = 10'000;
+  for_each_touch(*slice, launch, budget, [&](const analysis::Touch& touch) {
+    Ensures(touch.box.volume() > 0 && touch.box.volume() <= launch.grid.threads());
+    stores_differ(launch, std::vector(count, analysis::buffer_start),
+                  {touch.box.low, touch.box.high, touch.argument, 0, touch.bytes}, budget);
+    can_reach_store(launch, {touch.box.low, touch.instruction, 0}, budget);
+  });
+}
+
+void check_kernel(const kernel::FunctionPointer& lifted) {
+  const std::size_t count = lifted->parameters.size();
+  Ensures(analysis::memory_effects(*lifted, std::vector(count, true)).stores.size() == count);
+  if (!lifted->problem.empty()) return;
+  check_emitting(*lifted);
+  const rewrite::Sites sites =
+      rewrite::find_sites(*lifted, {{rewrite::Bounds::Right::write},
+                                    std::vector(count, analysis::Passed::buffer),
+                                    std::vector(count, std::vector<std::size_t>{0})});
+  if (sites.problem.empty()) check_emitting(*with_guards(*lifted, sites, 64));
+  const kernel::FunctionPointer inlined =
+      rewrite::with_calls_inlined(rewrite::with_rounding(*lifted, {rewrite::Contraction::first}));
+  Ensures(!rewrite::may_be_contracted(*inlined));
+  check_checking(inlined);
+
+  const kernel::FunctionPointer passed =
+      rewrite::with_addresses_passed(inlined, {}, rewrite::variables_named_by(*inlined));
+  if (passed->parameters.empty()) return;
+  std::vector<bool> are_buffers(passed->parameters.size());
+  are_buffers[0] = true;
+  if (const analysis::KernelInfo info(passed, are_buffers); info.obstacle.empty())
+    check_rewriting(info, are_buffers);
 }
 
 void check_ptx(std::string_view text) {
   const ptx::Module module = ptx::read(text);
   Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
-
-  check_analysis(module);
-  check_checking(module);
+  const ptx::Symbols symbols(module);
+  for (const ptx::Function* kernel : kernels_of(module)) {
+    Ensures(places_of_accesses(*kernel, module).size() == kernel->body->size());
+    Ensures(launch_rules_of(*kernel).block.value_or(std::array{1U, 1U, 1U})[0] > 0);
+    check_kernel(kernel::Lifter(symbols).lift(*kernel));
+  }
 
   // Whatever is rewritten is wholly known, waits first, and keeps no load that could pass the wait.
-  const ptx::Module rewritten = with_prologue(module, summarise(module), ptx::Prologue::wait);
+  const ptx::Module rewritten =
+      with_prologue(module, analysis::summarise(module), rewrite::Prologue::wait);
   Ensures(opaque_parts(rewritten).empty());
-  for (const ptx::Item& item : rewritten.items) {
-    const auto* function = std::get_if<ptx::Function>(&item);
-    if (function == nullptr || !function->body) continue;
-    Ensures(!function->is_kernel ||
-            std::get<ptx::Instruction>(function->body->front()).opcode == "griddepcontrol.wait");
-    for (const ptx::Statement& statement : *function->body) {
-      const auto* instruction = std::get_if<ptx::Instruction>(&statement);
-      Ensures(instruction == nullptr || instruction->root() != "ld" || !instruction->has(".nc"));
-    }
+  const ptx::Symbols own(rewritten);
+  for (const ptx::Function* kernel : kernels_of(rewritten)) {
+    Ensures(std::get<ptx::Instruction>(kernel->body->front()).opcode == "griddepcontrol.wait");
+    const kernel::FunctionPointer lifted = kernel::Lifter(own).lift(*kernel);
+    const analysis::Pointers pointers(
+        *lifted, std::vector(lifted->parameters.size(), analysis::Passed::buffer));
+    for_each_instruction(
+        *lifted, [&](const kernel::Instruction& one) { Ensures(!could_pass_wait(one, pointers)); });
   }
 }
 
 void check_binaries(std::string_view bytes) {
-  namespace code = holdfast::detail::code;
   const auto is_inside = [&](std::string_view part) {
     return part.empty() || (part.begin() >= bytes.begin() && part.end() <= bytes.end());
   };
@@ -151,7 +173,6 @@ void check_binaries(std::string_view bytes) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer looks for this name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  namespace compile = holdfast::detail::compile;
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
 
   const compile::Decoded decoded = compile::decode(bytes);

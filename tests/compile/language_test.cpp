@@ -1,5 +1,5 @@
 // NVRTC takes what nvcc would, as far as it can.
-#include "compile/compiler.hpp"
+#include "compile/toolchain/compiler.hpp"
 #include "support/plans.hpp"
 
 using hf::CompileError;
@@ -82,7 +82,7 @@ TEST_CASE("a kernel may share its name with a device function, or with another k
   const auto ints = g.device_buffer<int>(2);
   refuses([&] { g.kernel(module.kernel("relu"), {}, ints); }, {"device buffer of Pair"});
   refuses([&] { g.kernel(module.kernel("gelu"), {}, ints, 1); }, {"device buffer of float"});
-  CHECK(hf::detail::Access::inside(module.kernel<long long*>("both"))->symbol == "_Z4bothPx");
+  CHECK(hf::detail::Internals::inside(module.kernel<long long*>("both"))->symbol == "_Z4bothPx");
 }
 
 TEST_CASE("a module's variable orders only the kernels that may touch it") {

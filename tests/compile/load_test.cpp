@@ -27,7 +27,7 @@ struct Pair {
 };
 
 const hf::detail::code::Kernel& inside(const hf::Kernel& kernel) {
-  return *hf::detail::Access::inside(kernel);
+  return *hf::detail::Internals::inside(kernel);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ using test::refuses;
 namespace {
 
 const hf::detail::code::Kernel& inside(const hf::Kernel& kernel) {
-  return *hf::detail::Access::inside(kernel);
+  return *hf::detail::Internals::inside(kernel);
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ TEST_CASE("options reach the compiler, and bad ones are named") {
                                 .kernel("k");
   CHECK(signature(inside(kernel)) == "k(short)");
   CHECK(inside(kernel)
-            .code->cubin(80, hf::detail::ptx::Prologue::none)
+            .code->cubin(80, hf::detail::rewrite::Prologue::none)
             ->starts_with("\177ELF"));  // never
                                         // PTX
   refuses<CompileError>([] { return hf::compile("", {.flags = {"--no-such-flag"}}); },
@@ -159,7 +159,7 @@ TEST_CASE("a module's variables are buffers, and a module that has some is never
   CHECK(module.global<float>("table").size() == 8);
   CHECK(inside(module.kernel("uses")).code->writable_variables() == std::set<std::string>{"table"});
   const hf::detail::code::Kernel uses = inside(module.kernel("uses"));
-  CHECK(test::contains(uses.code->obstacle(uses.symbol, 90, hf::detail::ptx::Prologue::wait),
+  CHECK(test::contains(uses.code->obstacle(uses.symbol, 90, hf::detail::rewrite::Prologue::wait),
                        "variable"));
   refuses([&] { return module.global<double>("table"); }, {"made of float, not of double"});
   refuses<CompileError>([&] { return module.global<int>("tabel"); },
@@ -187,6 +187,7 @@ TEST_CASE("the library's own kernels compile for old and new GPUs") {
        {hf::detail::compile::Builtin::transfer_120, hf::detail::compile::Builtin::count_down}) {
     const hf::detail::code::Kernel& kernel = hf::detail::compile::builtin(which, 90);
     CHECK(kernel.code->summary().kernels.contains(kernel.symbol));
-    for (const int gpu : {75, 120}) CHECK(kernel.code->cubin(gpu, hf::detail::ptx::Prologue::none));
+    for (const int gpu : {75, 120})
+      CHECK(kernel.code->cubin(gpu, hf::detail::rewrite::Prologue::none));
   }
 }

@@ -1,4 +1,4 @@
-#include "compile/compiler.hpp"
+#include "compile/toolchain/compiler.hpp"
 #include "support/folder.hpp"
 #include "support/plans.hpp"
 
@@ -37,7 +37,7 @@ TEST_CASE("nvcc takes a whole program, and its kernels are checked and optimised
   CHECK(contains(g.build().explain(), "2 nodes became 1 kernel"));
 
   // An anonymous kernel has the same symbol for every GPU.
-  const auto& hidden = *hf::detail::Access::inside(module.kernel("hidden<short>"));
+  const auto& hidden = *hf::detail::Internals::inside(module.kernel("hidden<short>"));
   CHECK(summary_of(hidden, 80) != nullptr);
 
   const std::size_t runs = hf::detail::compile::compiler_runs();

@@ -1,9 +1,9 @@
 #include <random>
 
-#include "compile/cache.hpp"
+#include "analysis/summary.hpp"
 #include "compile/includes.hpp"
 #include "compile/names.hpp"
-#include "ptx/summary.hpp"
+#include "compile/toolchain/cache.hpp"
 #include "support/test.hpp"
 #include "support/toolkit.hpp"
 
@@ -88,7 +88,7 @@ TEST_CASE("the parsers keep their promises on mutated input") {
     // A broken promise ends the process.
     LLVMFuzzerTestOneInput(reinterpret_cast<const std::uint8_t*>(input.data()), input.size());
     if (input != ptx &&
-        hf::detail::ptx::summarise(hf::detail::ptx::read(input)).kernels.size() == 3)
+        hf::detail::analysis::summarise(hf::detail::ptx::read(input)).kernels.size() == 3)
       ++understood;
   }
   CHECK(understood > 500);  // so the mutations do get past the first error

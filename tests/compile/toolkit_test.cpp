@@ -1,11 +1,11 @@
-#include "compile/toolkit.hpp"
+#include "compile/toolchain/toolkit.hpp"
 
 #include <dlfcn.h>
 #include <gsl/util>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "compile/target.hpp"
+#include "compile/toolchain/target.hpp"
 #include "support/folder.hpp"
 #include "support/plans.hpp"
 
@@ -34,8 +34,8 @@ TEST_CASE("a graph is optimised for a GPU that NVRTC does not know, without rewr
   for (int i = 0; i < 2; ++i) g.kernel(touch, {}, data);
   const std::vector<std::string> notes = test::optimized(g.build(), {.gpu = gpu}).notes;
   CHECK(test::contains(notes.back(), "newer than NVRTC"));
-  const auto& image = *hf::detail::Access::inside(touch)->code;
-  CHECK(test::contains(*image.cubin(gpu, hf::detail::ptx::Prologue::none), ".entry"));
+  const auto& image = *hf::detail::Internals::inside(touch)->code;
+  CHECK(test::contains(*image.cubin(gpu, hf::detail::rewrite::Prologue::none), ".entry"));
 }
 
 TEST_CASE("a few headers beside NVRTC do not hide a whole Toolkit") {

@@ -13,7 +13,7 @@ exec::IndexedPlan indexed(const hf::GraphBuilder& g,
   return exec::IndexedPlan(test::optimized(g.build(), {level}));
 }
 
-ir::Id id(const auto& handle) { return Access::inside(handle).index; }
+ir::Id id(const auto& handle) { return Internals::inside(handle).index; }
 
 /// The nodes of the steps that would be written again.
 Ints updated(exec::Changes& changes, const exec::IndexedPlan& plan) {

@@ -24,9 +24,9 @@ Asked ask(std::string_view questions) {
     const std::string question(1, letter);
     asked.answers += findings.answer(question, [&] {
       ++asked.worked_out;
-      return findings.spend(
-          question, Findings::Pool::threads, 2 * needed,
-          [&](std::int64_t& steps) { return (steps -= needed) >= 0 ? "y" : "n"; });
+      return findings.spend(question, Findings::Pool::fusion, 2 * needed, [&](std::int64_t& steps) {
+        return (steps -= needed) >= 0 ? "y" : "n";
+      });
     });
   }
   findings.save();

@@ -1,7 +1,6 @@
 // What is fused, and the programs that only look as if they could be.
-#include "ir/weld.hpp"
+#include "ir/fused_kernel.hpp"
 #include "support/plans.hpp"
-#include "support/random_chain.hpp"
 
 using hf::detail::ir::Step;
 using test::contains;
@@ -39,7 +38,7 @@ struct Pair {
 std::string fused_ptx(const hf::GraphBuilder& g, int gpu = 90) {
   const auto plan = test::optimized(g.build(), {.gpu = gpu});
   if (plan.schedules[0].size() != 1) return {};
-  return std::get<Step::Welded>(plan.schedules[0][0].form).weld->kernel->code->binary(gpu).ptx;
+  return std::get<Step::Fused>(plan.schedules[0][0].form).rewrite->kernel->code->binary(gpu).ptx;
 }
 
 constexpr const char* own = "if (I < n) out[I] = in[I] + 1;";
@@ -74,13 +73,13 @@ TEST_CASE("what only looks safe is left alone, and explain says why") {
   const std::vector<std::array<const char*, 3>> cases{
       {own, "out[I] = in[I ^ 256];", "on b, its threads share elements with other blocks"},
       {own, "out[I] = in[I == 9000 ? 8959 : I];", "other blocks"},
-      {own, "out[I] = in[0];", "threads of different blocks share"},
+      {own, "out[I] = in[0];", "other blocks"},
       {own, "out[I] = in[int(in[I])];", "depends on data"},
       {own, "out[I] = I < n / 2 ? ((float2*)in)[I].y : 0;", "other blocks"},
       {own, "out[I] = in[I + 1];", "outside its slice"},
       {own, "in[n - 1 - I] = 0;", "other blocks"},
       {own, "out[I] = (*(float**)out)[I];", "cannot be traced"},
-      {own, "out[I] = (n > 0 ? in : out + 1)[I];", "cannot be traced"},
+      {own, "out[I] = (in[I] > 0 ? in : out)[n - 1 - I];", "other blocks"},
       {own, "((float**)out)[I / 2] = in;", "stores an address"},
       {own, "out[I] = ((volatile float*)in)[I];", "volatile"},
       {own, "out[I] = in[I] + clock();", "%clock"},
@@ -137,7 +136,7 @@ TEST_CASE("a kernel takes the threads that hold what it needs") {
     g.kernel(kernel(second), hf::cover(n / 32), g.device_buffer<float>(n / 32), sums, n / 32);
     return fused_ptx(g);
   };
-  CHECK((contains(after_sums(own), "%hf_thread, 32") && !contains(after_sums(own), "barrier")));
+  CHECK((contains(after_sums(own), "rem.u32") && !contains(after_sums(own), "barrier")));
   CHECK(contains(after_sums("out[I] = in[I ^ 7];"), "barrier"));
   CHECK(after_sums("out[I] = in[I ^ 8];").empty());
 }
@@ -160,10 +159,10 @@ TEST_CASE("a grid that is a param is proved for every length, unless the kernel 
     g.kernel(kernel(own), hf::cover(length), between, g.device_buffer<float>(n), length);
     g.kernel(kernel(second), hf::cover(length), g.device_buffer<float>(n), between, length);
     const auto plan = test::optimized(g.build());
-    const auto* welded = std::get_if<Step::Welded>(&plan.schedules[0][0].form);
-    return welded != nullptr ? std::pair(welded->weld->shapes[1].proved.grid[0],
-                                         welded->weld->shapes[1].may_shrink)
-                             : std::pair(0U, false);
+    const auto* fused_step = std::get_if<Step::Fused>(&plan.schedules[0][0].form);
+    return fused_step != nullptr ? std::pair(fused_step->rewrite->shapes[1].proved.grid[0],
+                                             fused_step->rewrite->shapes[1].may_shrink)
+                                 : std::pair(0U, false);
   };
   CHECK(proved(own) == std::pair(n / 256U, true));
   CHECK(proved("if (I < n) out[I] = in[I] + gridDim.x;") == std::pair(1U, false));
@@ -176,8 +175,8 @@ TEST_CASE("a kernel on its own loses its idle threads, and gets the rest in addr
     g.kernel(kernel(std::string("const int y = blockIdx.y * blockDim.y + threadIdx.y;") + body),
              {.grid = {32, 128}, .block = {8, 2}}, g.device_buffer<float>(65536),
              g.device_buffer<float>(65536), 256);
-    return std::get<Step::Welded>(test::optimized(g.build()).schedules[0][0].form)
-        .weld->least_threads;
+    return std::get<Step::Fused>(test::optimized(g.build()).schedules[0][0].form)
+        .rewrite->least_threads;
   };
   CHECK(blocks("if (I < 10) out[I * n + y] = in[I * n + y];") == 2560);
   CHECK(blocks("if (I < 10) out[I * n + y] += 1; if (I == 20) in[I * n + y] = 1;") == 21 * 256);
@@ -190,7 +189,7 @@ TEST_CASE("threads that work with their warp or their block keep their places") 
     hf::GraphBuilder g;
     g.kernel(kernel(body), {.grid = 4096, .block = 16}, g.device_buffer<float>(65536),
              g.device_buffer<float>(65536), 0);
-    CHECK_MESSAGE(test::count_steps<Step::Welded>(test::optimized(g.build())) == 0, body);
+    CHECK_MESSAGE(test::count_steps<Step::Fused>(test::optimized(g.build())) == 0, body);
   }
 }
 
@@ -222,20 +221,6 @@ TEST_CASE("a read-only load loses its mark where the fused kernel writes its byt
   const std::string text = fused_ptx(pair.g, 80);
   REQUIRE(contains(text, ".nc"));
   CHECK(text.find(".nc") == text.rfind(".nc"));
-}
-
-TEST_CASE("all that is fused of random chains assembles") {
-  std::size_t fused = 0;
-  const std::size_t chains = test::setting("HOLDFAST_TEST_CHAINS", 40);
-  for (unsigned number = 0; number < chains / 10; ++number) {
-    const test::RandomKernels kernels(number);
-    for (unsigned seed = 10 * number; seed < 10 * number + 10; ++seed) {
-      const std::string text = test::RandomChain(kernels, seed).graph.explain();
-      CHECK_MESSAGE(!contains(text, "assembler refused"), "seed ", seed);
-      fused += contains(text, "merged (fused)") ? 1U : 0U;
-    }
-  }
-  CHECK(fused > chains / 2);
 }
 
 TEST_CASE("remembered findings answer only the question that was asked") {

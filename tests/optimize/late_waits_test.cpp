@@ -1,8 +1,8 @@
 // Which loads may go before a kernel's wait.
-#include "ptx/symbols.hpp"
+#include "code/lifted.hpp"
 #include "support/plans.hpp"
 
-namespace ptx = hf::detail::ptx;
+namespace kernel = hf::detail::kernel;
 using Floats = hf::DeviceBuffer<float>;
 
 namespace {
@@ -18,18 +18,18 @@ struct Chain {
     return g.kernel(module.kernel("k"), {.block = 256}, out, in, weights);
   }
 
-  /// The last kernel's accesses, waits and ends: "ld wait ld st ret". Empty if it waits first.
+  /// The last kernel's accesses and waits: "ld wait ld st". Empty if it waits first.
   [[nodiscard]] std::string last() const {
     const auto late = test::unfused(g.build()).schedules[0].back().late;
     if (!late) return {};
-    const ptx::Module module = ptx::read(late->code->binary(90).ptx);
     std::string text;
-    ptx::for_each_instruction(*kernels_of(module)[0], [&](const ptx::Instruction& instruction) {
-      if (instruction.opcode == "griddepcontrol.wait") text += "wait ";
-      if (instruction.root() == "ret" ||
-          (instruction.has(".global") && instruction.root() != "cvta"))
-        text += std::string(instruction.root()) + (instruction.has(".nc") ? ".nc " : " ");
-    });
+    for_each_instruction(*hf::detail::code::lifted(*late, 90),
+                         [&](const kernel::Instruction& instruction) {
+                           const kernel::Opcode& opcode = instruction.opcode;
+                           if (opcode.has("wait")) text += "wait ";
+                           if (opcode.may_address_global())
+                             text += opcode.writes ? "st " : opcode.has("nc") ? "ld.nc " : "ld ";
+                         });
     return text;
   }
 
@@ -52,11 +52,9 @@ std::string after_one(const char* body) {
 }  // namespace
 
 TEST_CASE("weights load before the wait, and every way out waits") {
-  CHECK(after_one(product) == "ld wait ld st ret ret wait ret ");
-  CHECK(after_one("if (I > 99) return; out[I] = __fmul_rn(in[I], w[I]);") ==
-        "ld wait ld st ret ret wait ret ");
-  CHECK(after_one("out[I] = __fmul_rn(w[int(in[I])], w[I]);") ==
-        "ld wait ld ld.nc st ret ret wait ret ");
+  CHECK(after_one(product) == "ld wait ld st ");
+  CHECK(after_one("if (I > 99) return; out[I] = __fmul_rn(in[I], w[I]);") == "ld wait ld st wait ");
+  CHECK(after_one("out[I] = __fmul_rn(w[int(in[I])], w[I]);") == "ld wait ld ld.nc st ");
 }
 
 TEST_CASE(

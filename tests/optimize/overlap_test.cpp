@@ -1,7 +1,7 @@
 #include "support/plans.hpp"
 
 using Builder = hf::GraphBuilder;
-using hf::detail::ptx::Prologue;
+using hf::detail::rewrite::Prologue;
 using test::kernel;
 using test::unfused;
 

@@ -70,7 +70,7 @@ TEST_CASE("transforms and fills fuse into one vectorised kernel, with scratch in
   g.transform(out, next, temporary);
   const hf::detail::ir::Plan plan = unfused(g.build());
   REQUIRE(plan.schedules[0].size() == 1);
-  CHECK(std::get<Step::Fused>(plan.schedules[0][0].form).fusion->program.lanes == 4);
+  CHECK(std::get<Step::Elementwise>(plan.schedules[0][0].form).fusion->program.lanes == 4);
   CHECK(plan.layout.device_bytes == n * sizeof(int));
 
   g.kernel(kernel("look"), {}, temporary);
@@ -84,7 +84,7 @@ TEST_CASE("transforms do not fuse where a thread would need another's element") 
   g.transform(a.slice(0, 8), next, b);
   g.transform(b, next, a.slice(1, 8));
   g.transform(a.slice(0, 8), next, b.slice(0, 1));
-  CHECK(count_steps<Step::Fused>(unfused(g.build())) == 3);
+  CHECK(count_steps<Step::Elementwise>(unfused(g.build())) == 3);
 }
 
 TEST_CASE("scratch shares storage only when one life ends before the other begins") {

@@ -72,7 +72,7 @@ std::size_t count_faults(const Plan& written, const Plan& plan) {
     }
     for (const auto& step : steps) {
       if (step.overlaps && (scope != 0 || step.after.size() != 1 ||
-                            step.prologue == hf::detail::ptx::Prologue::none))
+                            step.prologue == hf::detail::rewrite::Prologue::none))
         ++faults;
     }
   }
@@ -100,7 +100,7 @@ TEST_CASE("each pass keeps every ordering that a random plan needs") {
     }
     for (const auto& step : plan.schedules[0]) {
       if (step.members.size() > 1)
-        ++merged.at(step.is<Step::Transfers>() ? 0 : step.is<Step::Fused>() ? 1 : 2);
+        ++merged.at(step.is<Step::Transfers>() ? 0 : step.is<Step::Elementwise>() ? 1 : 2);
     }
     for (Id buffer = 0; buffer < plan.homes.size(); ++buffer)
       merged[3] += plan.homes[buffer] != buffer ? 1U : 0U;

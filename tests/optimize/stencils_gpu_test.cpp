@@ -3,7 +3,7 @@
 #include "support/gpu.hpp"
 #include "support/random_stencil.hpp"
 
-using hf::detail::Access;
+using hf::detail::Internals;
 
 namespace {
 
@@ -38,8 +38,8 @@ GPU_TEST("random stencils keep their bits through set, bind and set_enabled") {
   for (auto seed = static_cast<unsigned>(first); seed < first + count; ++seed) {
     test::RandomStencil stencil(seed);
     stencil.goal.gpu = hf::detail::cuda::current_architecture();
-    const auto& built = *Access::inside(stencil.graph);
-    const bool same = stencil.history(Access::make<hf::GraphExec>(
+    const auto& built = *Internals::inside(stencil.graph);
+    const bool same = stencil.history(Internals::make<hf::GraphExec>(
                           hf::detail::exec::Exec::create(built, stencil.goal, nullptr, {}))) ==
                       stencil.history(stencil.graph.instantiate({.optimize = false}));
     CHECK_MESSAGE(same, "seed ", seed);

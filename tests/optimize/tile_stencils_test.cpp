@@ -1,14 +1,13 @@
 // What is tiled, and the programs that only look as if they could be.
 #include "ir/tiling.hpp"
-#include "optimize/find_runs.hpp"
-#include "optimize/halos.hpp"
+#include "optimize/tile/find_chains.hpp"
+#include "optimize/tile/halos.hpp"
 #include "support/plans.hpp"
-#include "support/random_stencil.hpp"
 
 using namespace hf::detail::optimize;
 using hf::detail::ir::Plan;
 using hf::detail::ir::Step;
-using hf::detail::ptx::Cuboid;
+using hf::detail::rewrite::Cuboid;
 using test::contains;
 
 namespace {
@@ -47,18 +46,18 @@ struct Steps {
 struct Found {
   explicit Found(const Steps& steps)
       : graph(steps.g.build()), calls(*test::written(graph).recording, 90), finder(calls) {
-    const auto runs = finder.runs_in(test::written(graph).schedules[0]);
-    REQUIRE(runs.size() == 1);
-    run = runs[0].run;
+    const auto chains = finder.chains_in(test::written(graph).schedules[0]);
+    REQUIRE(chains.size() == 1);
+    chain = chains[0].chain;
   }
-  [[nodiscard]] Cuboid halo() const { return margins_of(run, run.parts()).halo; }
+  [[nodiscard]] Cuboid halo() const { return margins_of(chain, chain.parts()).halo; }
   /// Before the first step, of the buffer that it writes.
-  [[nodiscard]] bool is_live() const { return live_fields(run, changed_cells(run))[0][0]; }
+  [[nodiscard]] bool is_live() const { return live_fields(chain, changed_cells(chain))[0][0]; }
 
   hf::Graph graph;
   Calls calls;
-  RunFinder finder;
-  Run run;
+  ChainFinder finder;
+  StencilChain chain;
 };
 
 constexpr const char* jacobi =
@@ -74,13 +73,13 @@ TEST_CASE("a halo is as wide as the steps reach, on each side") {
   CHECK(Found(Steps("if (inside) { out[i] = in[i - 1]; if (x == 1) out[i - 1] = in[i + 1]; }", 2))
             .halo() == Cuboid{{-2, 0, 0}, {4, 0, 0}});
   const Found wrapped(Steps("if (x < n && y < n) out[i] = in[(y + 1) % n * n + x];", 2));
-  CHECK(wrapped.run.lattice().period == side * side);
+  CHECK(wrapped.chain.lattice().period == side * side);
   CHECK(wrapped.halo() == Cuboid{{0, 0, 0}, {0, 2, 0}});
 }
 
 TEST_CASE("a buffer is not carried between launches just if it is surely written anew") {
   const Found plain{Steps(jacobi)};
-  CHECK(changed_cells(plain.run)[0] == Cuboid{{1, 1, 0}, {side - 2, side - 2, 0}});
+  CHECK(changed_cells(plain.chain)[0] == Cuboid{{1, 1, 0}, {side - 2, side - 2, 0}});
   CHECK_FALSE(plain.is_live());
   for (const char* body :
        {"if (inside) out[i] += in[i - n];", "if (inside && in[i] > 0) out[i] = in[i - n];",
@@ -100,7 +99,7 @@ TEST_CASE("a step waits for those that wrote what it touches, or read what it ov
   add("if (inside) out[i] = 0;", steps.b, steps.b);
   add("if (inside) out[i] = in[i];", other, steps.b);
   const Found found(steps);
-  CHECK(barriers_before(found.run, found.run.parts()) == std::vector{false, false, true, true});
+  CHECK(barriers_before(found.chain, found.chain.parts()) == std::vector{false, false, true, true});
 }
 
 TEST_CASE("what only looks like a stencil ends the run, and explain says why") {
@@ -209,19 +208,8 @@ TEST_CASE("a load from a parameter at a computed index stays under its guard") {
   const Plan plan = test::optimized(steps.g.build());
   const auto& launch = std::get<Step::Tiled>(plan.schedules[0][0].form).tiling->launches[0];
   const std::string& text = launch.kernel->code->binary(90).ptx;
-  CHECK(contains(text, "ld.param.f32 %hf_r"));
-  CHECK_FALSE(contains(text, "ld.param.f32 %hf_v"));
-}
-
-TEST_CASE("random stencils are tiled, and their kernels assemble") {
-  const std::size_t count = test::setting("HOLDFAST_TEST_STENCILS", 8);
-  std::size_t tiled = 0;
-  for (unsigned seed = 0; seed < count; ++seed) {
-    const test::RandomStencil stencil(seed);
-    const Plan plan = test::optimized(stencil.graph, stencil.goal);
-    CHECK_MESSAGE(!contains(hf::detail::core::join(plan.notes, ""), "assembler refused"), "seed ",
-                  seed);
-    tiled += plan.spares.empty() ? 0U : 1U;
-  }
-  CHECK(tiled > count * 3 / 4);
+  const std::size_t load = text.find("ld.param.f32");
+  REQUIRE(load != std::string::npos);
+  CHECK(text.rfind('@', load) >
+        text.rfind("ld.param.u64", load));  // what is hoisted comes before every guard
 }

@@ -201,7 +201,7 @@ TEST_CASE("a loop is refused once the last writer of its flag is turned off") {
   const auto loop = detail::order::loops_with_flags(recording).at(0);
   detail::ir::State state{.disabled = std::vector<bool>(recording.nodes.size())};
   CHECK_NOTHROW(detail::order::refuse_if_endless(recording, loop, &state));
-  state.disabled[detail::Access::inside(writer).index] = true;
+  state.disabled[detail::Internals::inside(writer).index] = true;
   refuses([&] { detail::order::refuse_if_endless(recording, loop, &state); }, {"that is on"});
   state.disabled[loop] = true;
   CHECK_NOTHROW(detail::order::refuse_if_endless(recording, loop, &state));

@@ -52,7 +52,7 @@ TEST_CASE("a graph that doubles at each level is counted, and refused, before it
           g.subgraph(graph);
           graph = g.build();
           most_held =
-              std::max(most_held, hf::detail::Access::inside(graph)->outline().nodes.size());
+              std::max(most_held, hf::detail::Internals::inside(graph)->outline().nodes.size());
         }
       },
       {"limit of 4000000"});
@@ -70,7 +70,7 @@ TEST_CASE("a large nested graph is whole when it is used") {
     for (int i = 0; i < 2; ++i) g.subgraph(graph, {{"data", shared}});
     graph = g.build();
   }
-  REQUIRE_FALSE(hf::detail::Access::inside(graph)->outline().deferred.empty());
+  REQUIRE_FALSE(hf::detail::Internals::inside(graph)->outline().deferred.empty());
   const auto plan = test::unfused(graph);
   CHECK(plan.schedules[0].size() == 1U << 14U);
   CHECK(std::ranges::count_if(plan.schedules[0],
@@ -147,7 +147,7 @@ TEST_CASE("each of many layers' buffers is found by its path") {
     std::size_t right = 0;
     for (std::size_t i = 0; i < count; ++i) {
       const auto found = graph.find<hf::DeviceBuffer<int>>(std::to_string(i) + "/bias");
-      right += hf::detail::Access::inside(found).handle.index == i ? 1U : 0U;
+      right += hf::detail::Internals::inside(found).handle.index == i ? 1U : 0U;
     }
     CHECK(right == count);
   };

@@ -2,8 +2,8 @@
 #include <ctime>
 #include <filesystem>
 
-#include "compile/compiler.hpp"
-#include "ptx/summary.hpp"
+#include "analysis/summary.hpp"
+#include "compile/toolchain/compiler.hpp"
 #include "support/test.hpp"
 #include "support/toolkit.hpp"
 

@@ -1,6 +1,6 @@
 // Sizes that change, as far as that needs no GPU.
+#include "ir/fused_kernel.hpp"
 #include "ir/values.hpp"
-#include "ir/weld.hpp"
 #include "support/plans.hpp"
 
 using test::contains;

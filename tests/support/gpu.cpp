@@ -172,7 +172,7 @@ Ints to_host(const hf::DeviceMemory<int>& memory) {
 }
 
 std::size_t lowerings(const hf::GraphExec& exec) {
-  return hf::detail::Access::inside(exec)->lowerings();
+  return hf::detail::Internals::inside(exec)->lowerings();
 }
 
 }  // namespace test

@@ -9,7 +9,7 @@ namespace test {
 using hf::detail::ir::Id;
 
 const hf::detail::ir::Plan& written(const hf::Graph& graph) {
-  return hf::detail::Access::inside(graph)->written();
+  return hf::detail::Internals::inside(graph)->written();
 }
 
 hf::detail::ir::Plan optimized(const hf::Graph& graph, const hf::detail::optimize::Goal& goal) {
@@ -35,8 +35,8 @@ std::vector<std::vector<bool>> closure(const hf::detail::ir::Schedule& steps) {
 }
 
 bool is_before(const hf::detail::ir::Plan& plan, const hf::Node& first, const hf::Node& second) {
-  const Id a = hf::detail::Access::inside(first).index;
-  const Id b = hf::detail::Access::inside(second).index;
+  const Id a = hf::detail::Internals::inside(first).index;
+  const Id b = hf::detail::Internals::inside(second).index;
   const hf::detail::ir::Schedule& steps = plan.schedules[plan.recording->nodes[a].scope];
   const auto step_of = [&](Id node) {
     const auto has_it = [&](const hf::detail::ir::Step& step) {

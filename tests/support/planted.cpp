@@ -65,12 +65,13 @@ hf::Graph planted(const hf::Graph& graph, Plant plant, const hf::Module& unguard
   auto& kernel = std::get<ir::KernelLaunch>(operation.kind).kernel;
   const auto arguments = std::span(operation.operands).first(kernel->parameters.size());
   if (plant == Plant::dropped_guard)
-    kernel = hf::detail::Access::inside(unguarded.kernel(kernel->name));
+    kernel = hf::detail::Internals::inside(unguarded.kernel(kernel->name));
   if (plant == Plant::off_by_one) miscount(recording, arguments, random);
   if (plant == Plant::swapped_arguments) swap_two(recording, arguments, random);
   victim.operation = std::make_shared<const ir::Operation>(std::move(operation));
-  return hf::detail::Access::make<hf::Graph>(std::make_shared<const hf::detail::exec::BuiltGraph>(
-      std::move(recording), hf::detail::code::Architecture{90}, hf::detail::Where::current()));
+  return hf::detail::Internals::make<hf::Graph>(
+      std::make_shared<const hf::detail::exec::BuiltGraph>(
+          std::move(recording), hf::detail::code::Architecture{90}, hf::detail::Where::current()));
 }
 
 }  // namespace test

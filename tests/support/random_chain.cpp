@@ -3,11 +3,25 @@
 #include <utility>
 
 namespace test {
+namespace {
+
+struct Arrays {
+  float* out;
+  int n;
+  const float* in;
+};
+
+}  // namespace
 
 RandomKernels::RandomKernels(unsigned seed) {
   std::mt19937 random(seed);
   source = R"(
     #define I int(blockIdx.x * blockDim.x + threadIdx.x)
+    __constant__ float weights[4] = {0.5f, -0.25f, 1, 0.75f};
+    __device__ float bias = 0.125f;
+    __device__ __noinline__ float blend(float x, float y) { return 0.25f * x + 0.5f * y; }
+    struct Arrays { float* out; int n; const float* in; };
+    __global__ void through_struct(Arrays a) { if (I < a.n) a.out[I] = 1 - a.in[I]; }
     __global__ void sums(float* out, const float* a, const float* __restrict__ b, int group) {
       float sum = a[I] * b[I];
       for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_xor_sync(~0u, sum, gap);
@@ -21,13 +35,14 @@ RandomKernels::RandomKernels(unsigned seed) {
   )";
   for (int i = 0; i < 10; ++i) source += all.emplace_back(random, i).source;
   module = hf::compile(
-      source, {.flags = {std::array{"-DUSUAL", "-DUSUAL", "--use_fast_math", "--fmad=false"}.at(
+      source, {.flags = {std::array{"-DUSUAL", "-lineinfo", "--use_fast_math", "--fmad=false"}.at(
                    seed % 4)}});
 }
 
-RandomChain::RandomChain(const RandomKernels& kernels, unsigned seed) {
+RandomChain::RandomChain(const RandomKernels& kernels, unsigned seed, int most_elements) {
   std::mt19937 random(seed);
-  n = std::array{1, 200, 1000, 2048, 3001, 7000, 7000, 20'000}.at(random() % 8);
+  n = std::min(std::array{1, 200, 1000, 2048, 3001, 7000, 7000, 20'000, 270'000}.at(random() % 9),
+               most_elements);
   const auto count = static_cast<std::size_t>(n);
   hf::GraphBuilder g;
   size = g.param(n);
@@ -65,6 +80,11 @@ RandomChain::RandomChain(const RandomKernels& kernels, unsigned seed) {
     if (kind == 3 && own() % 2 == 0) {
       return nodes.push_back(to.transform(slice(out), "[](float x, float a) { return x * a - 1; }",
                                           slice(before), factor));
+    }
+    if (kind == 6 && own() % 2 == 0) {
+      const auto arrays = [length = n](float* x, float* y) { return Arrays{x, length, y}; };
+      return nodes.push_back(to.kernel(kernels.module.kernel("through_struct"), hf::cover(n),
+                                       hf::derive(arrays, slice(out), slice(before))));
     }
     if (kind == 5 && n >= 7000) {
       return nodes.push_back(to.kernel(kernels.module.kernel("by_columns"),

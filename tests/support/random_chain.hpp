@@ -14,7 +14,7 @@ struct RandomKernels {
 };
 
 struct RandomChain {
-  RandomChain(const RandomKernels& kernels, unsigned seed);
+  RandomChain(const RandomKernels& kernels, unsigned seed, int most_elements = 300'000);
 
   int n;
   hf::Graph graph;

@@ -22,16 +22,26 @@ const char* text_of(Index index) {
       "n - 1 - i",
       "(i / block * block + block <= n ? i / block * block + block - 1 - i % block : i)",
       "i / block * block",
-      "order[i] % n"}
+      "order[i] % n",
+      "((i ^ 5) < n ? i ^ 5 : i)",
+      "i >> 1",
+      "(i / 24 * 24 + 24 <= n ? i / 24 * 24 + i % 4 * 6 + i % 24 / 4 : i)"}
       .at(static_cast<std::size_t>(index));
 }
 
 int value_of(Index index, int i, int block, int n) {
   const int start = i / block * block;
-  return std::array{
-      i,         (i + 1) % n,    std::max(i - 2, 0),
-      i * 3 % n, n - 1 - i,      start + block <= n ? start + block - 1 - i % block : i,
-      start,     (i * 7 + 5) % n}
+  return std::array{i,
+                    (i + 1) % n,
+                    std::max(i - 2, 0),
+                    i * 3 % n,
+                    n - 1 - i,
+                    start + block <= n ? start + block - 1 - i % block : i,
+                    start,
+                    (i * 7 + 5) % n,
+                    (i ^ 5) < n ? i ^ 5 : i,
+                    i >> 1,
+                    i / 24 * 24 + 24 <= n ? i / 24 * 24 + i % 4 * 6 + i % 24 / 4 : i}
       .at(static_cast<std::size_t>(index));
 }
 
@@ -43,8 +53,9 @@ RandomKernel::RandomKernel(std::mt19937& random, int number)
   const auto any_index = [&] {
     return random() % 2 == 0 ? own : static_cast<Index>(random() % static_cast<unsigned>(count));
   };
-  indices = {any_of(random, {own, own, own, own, reversed, reversed_in_block}), any_index(),
-             any_index()};
+  indices = {any_of(random, {own, own, own, own, own, own, own, own, reversed, reversed_in_block,
+                             flipped, transposed}),
+             any_index(), any_index()};
   guard = static_cast<Guard>(random() % static_cast<unsigned>(Guard::count));
   if (guard == Guard::around)
     meeting = any_of(random, {Meeting::none, Meeting::barrier, Meeting::shuffle});
@@ -55,9 +66,11 @@ RandomKernel::RandomKernel(std::mt19937& random, int number)
                "x * 1e-20f * (y * 1e-20f) * 4", "x + y", "fmaxf(x, y) * 0.7f",
                "x * x - y * y + factor", "__fdividef(x, 2 + y * y) + y", "x > y ? sinf(x) : y",
                "rsqrtf(1 + x * x) * y", "float(double(x) * y - double(factor) * x)", "1.5f",
-               "__expf(-x * x) - y", "x / (3 + y * y)"});
-  const std::string load =
-      cat("x = a[", text_of(indices[1]), "], y = b[", text_of(indices[2]), "];");
+               "__expf(-x * x) - y", "x / (3 + y * y)", "x * weights[i & 3] + bias", "blend(x, y)",
+               "float(sin(double(x))) + y", "float(pow(fabs(double(x)), 0.7))"});
+  const std::string load = cat(random() % 6 == 0 ? "assert(i >= 0 && factor != 7), " : "",
+                               random() % 6 == 0 ? "x = (factor > 0 ? a : b)[" : "x = a[",
+                               text_of(indices[1]), "], y = b[", text_of(indices[2]), "];");
   const std::string target = cat("out[", text_of(indices[0]), ']');
   const std::string store =
       any_of(random, {cat(target, " = ", formula, ';'), cat(target, " = ", formula, ';'),

@@ -17,6 +17,9 @@ struct RandomKernel {
     reversed_in_block,
     first_of_block,
     loaded,
+    flipped,
+    halved,
+    transposed,
     count
   };
   enum class Guard : std::uint8_t { around, early_return, grid_stride, in_pairs, count };

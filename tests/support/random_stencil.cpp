@@ -21,12 +21,13 @@ enum class Scheme : std::uint8_t {
 enum class Border : std::uint8_t { skipped, clamped, wrapped, branch, own_kernel, masked, count };
 
 struct Design {
-  explicit Design(unsigned seed) : random(seed) {
+  Design(unsigned seed, bool small) : random(seed), is_small(small) {
     axes = 1 + pick(3);
-    const int most = std::array{20'000, 300, 50}.at(axes - 1);
+    const int most =
+        (is_small ? std::array{1500, 30, 3} : std::array{20'000, 300, 50}).at(axes - 1);
     for (std::size_t axis = 0; axis < axes; ++axis)
-      size.at(axis) =
-          one_in(4) ? 32 << pick(2) : 11 + static_cast<int>(pick(static_cast<std::size_t>(most)));
+      size.at(axis) = one_in(4) ? (is_small ? 16 : 32 << pick(2))
+                                : 11 + static_cast<int>(pick(static_cast<std::size_t>(most)));
     scheme = static_cast<Scheme>(pick(static_cast<std::size_t>(Scheme::count)));
     border = static_cast<Border>(pick(static_cast<std::size_t>(Border::count)));
     if (is_in_place() && border == Border::wrapped)
@@ -79,6 +80,10 @@ struct Design {
     if (one_in(3))
       value +=
           one_in(2) ? " + table[(i * 7 + step) % 97]" : " + table[unsigned(in[i] * in[i]) % 97]";
+    if (one_in(3))
+      value += std::array{" + weights[step & 1]", " + halved(in[i])",
+                          " + (step % 3 ? table : table + 9)[i % 80]"}
+                   .at(pick(3));
     if (scheme == Scheme::leapfrog || one_in(5))
       value += is_integer ? " + out[i]" : " + T(0.5) * out[i]";
     std::string store = cat(one_in(8) ? "if (in[i] > other[i]) " : "", "out[i] = ", value, ';');
@@ -90,8 +95,8 @@ struct Design {
     if (border == Border::masked) store = cat("if (mask[i] != 0) {", store, '}');
     if (scheme == Scheme::red_black) store = cat("if ((x + y + z + step) % 2 == 0) {", store, '}');
     return cat("KERNEL(", name, ") { CELL(",
-               scheme == Scheme::half_grid ? "2 * X + ((y + z + step) & 1)" : "X", ')', store,
-               "}\n");
+               scheme == Scheme::half_grid ? "2 * X + ((y + z + step) & 1)" : "X", ')',
+               one_in(6) ? "assert(nx > 0);" : "", store, "}\n");
   }
 
   std::string source(std::string_view type) {
@@ -105,6 +110,8 @@ struct Design {
 #define KERNEL(name) __global__ void name(T* out, T* in, const T* other, const T* __restrict__ table, const int* mask, int nx, int ny, int nz, int pitch, int step, T factor)
 #define AT(x, y, z) (((z) * ny + (y)) * pitch + (x))
 #define X int(blockIdx.x * blockDim.x + threadIdx.x)
+__constant__ T weights[2] = {1, 2};
+__device__ __noinline__ T halved(T x) { return x / 2; }
 )",
             is_flat ? "#define CELL(_) const int i = X, x = i % nx, y = i / nx % ny, z = i / (nx * "
                       "ny); if (i >= nx * ny * nz) return;\n"
@@ -140,6 +147,7 @@ KERNEL(borders) {
   }
 
   std::mt19937 random;
+  bool is_small;
   std::size_t axes;
   std::array<int, 3> size{1, 1, 1};
   int pitch;
@@ -162,7 +170,7 @@ class Solver {
     takes_width_ = design_.one_in(4);
     extra_ = design_.pick(8);
 
-    const int rounds = 3 + static_cast<int>(design_.pick(20));
+    const int rounds = 3 + static_cast<int>(design_.pick(design_.is_small ? 4 : 20));
     rounds_ = g_.param(rounds);
     const auto body = [&](hf::GraphBuilder& inner) { add_round(inner, 0); };
     switch (design_.pick(6)) {
@@ -275,8 +283,8 @@ class Solver {
 
 }  // namespace
 
-RandomStencil::RandomStencil(unsigned seed) {
-  Design design(seed);
+RandomStencil::RandomStencil(unsigned seed, Size size) {
+  Design design(seed, size == Size::small);
   goal = {.capacity = seed % 3 == 0 ? hf::detail::code::Capacity{4, 64 << 10U}
                                     : hf::detail::code::Capacity{132, 96 << 10U},
           .weighs_tiling = false};

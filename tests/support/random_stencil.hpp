@@ -9,7 +9,9 @@
 namespace test {
 
 struct RandomStencil {
-  explicit RandomStencil(unsigned seed);
+  /// A small one is for the interpreter.
+  enum class Size : bool { small, large };
+  explicit RandomStencil(unsigned seed, Size size = Size::large);
 
   std::string source;
   hf::Graph graph;

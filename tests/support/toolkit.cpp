@@ -1,8 +1,8 @@
 #include "support/toolkit.hpp"
 
-#include "compile/cache.hpp"
 #include "compile/source.hpp"
-#include "compile/toolkit.hpp"
+#include "compile/toolchain/cache.hpp"
+#include "compile/toolchain/toolkit.hpp"
 #include "support/folder.hpp"
 #include "support/test.hpp"
 

@@ -5,7 +5,7 @@ import re
 import sys
 
 LAYERS = """api exec lower lifetime cuda inspect check optimize
-            record order ir compile code ptx core""".split()
+            record order ir compile code rewrite analysis kernel ptx core""".split()
 
 
 def faults_in(root):

@@ -52,7 +52,7 @@ Argument argument_of(const A& argument) {
   if constexpr (AnyBuffer<A>) {
     return region_of(argument);
   } else if constexpr (std::is_same_v<A, Param<ValueOf<A>>>) {
-    return ParamHandle{Access::inside(argument)};
+    return ParamHandle{Internals::inside(argument)};
   } else if constexpr (ArgumentTraits<A>::varies) {
     return argument.derivation;
   } else {

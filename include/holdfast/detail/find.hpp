@@ -18,11 +18,11 @@ Handle find_node(const ir::Recording& graph, std::string_view name, Where where)
 template <class H>
 H find(const ir::Recording& graph, std::string_view name, Where where) {
   if constexpr (std::is_same_v<H, Node>) {
-    return Access::make<H>(find_node(graph, name, where));
+    return Internals::make<H>(find_node(graph, name, where));
   } else if constexpr (std::is_same_v<H, Param<ValueOf<H>>>) {
-    return Access::make<H>(find_param(graph, name, type_of<ValueOf<H>>, where));
+    return Internals::make<H>(find_param(graph, name, type_of<ValueOf<H>>, where));
   } else if constexpr (AnyBuffer<H> && !requires(H memory) { memory.data(); }) {
-    return Access::make<H>(find_buffer(graph, name, region_of(H{}), where));
+    return Internals::make<H>(find_buffer(graph, name, region_of(H{}), where));
   } else {
     static_assert(never<H>, "holdfast: find gives a DeviceBuffer, HostBuffer, Param or Node");
   }

@@ -49,7 +49,7 @@ constexpr void check_kernel_argument() {
 template <class... A>
 struct KernelFor : AnyKernel {
   KernelFor(const Kernel& kernel, Where call = Where::current())
-      : AnyKernel{Access::inside(kernel), {}, call} {}
+      : AnyKernel{Internals::inside(kernel), {}, call} {}
 
   template <class... P>
   KernelFor(void (*kernel)(P...), Where call = Where::current())

@@ -76,7 +76,7 @@ struct Located {
 };
 
 /// The one friend of the public classes, so that their insides stay out of the interface.
-struct Access {
+struct Internals {
   template <class T, class... Inside>
   static T make(Inside&&... inside) {
     return T(std::forward<Inside>(inside)...);

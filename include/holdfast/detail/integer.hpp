@@ -26,7 +26,7 @@ struct Integer {
       : bits(static_cast<std::uint64_t>(+number)), is_signed(std::is_signed_v<T>), where(call) {}
   template <Whole T>
   Integer(const Param<T>& number, Where call = Where::current())
-      : param(Access::inside(number)), varies(true), where(call) {}
+      : param(Internals::inside(number)), varies(true), where(call) {}
   template <Whole T>
   Integer(const Derived<T>& number, Where call = Where::current())
       : derivation(number.derivation), varies(true), where(call) {}

@@ -1,0 +1,67 @@
+#include <gsl/narrow>
+
+#include "ir/describe.hpp"
+#include "lower/nodes.hpp"
+
+namespace holdfast::detail::lower {
+
+std::byte* kernel_address(const Writer& out, Id node, const ir::View& view) {
+  const ir::Place place = out.state().place(view);
+  if (place.kernels_reach) return place.address;
+  core::fail(out.recording().operation(node).where, describe_node(out.recording(), node),
+             " cannot reach ", describe(out.recording(), view),
+             place.is_pageable()
+                 ? ": that memory is pageable; use a host buffer or HostMemory::allocate"
+                 : ": that memory belongs to another GPU or context");
+}
+
+void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
+  const ir::Recording& recording = out.recording();
+  const ir::Operation& operation = recording.operation(node);
+  Functions& functions = out.environment().functions;
+  const bool chained = out.step().chained && out.step().is<ir::Step::Single>();
+  const bool enabled = out.is_enabled(node);
+  ir::Geometry shape = launch.shape.now(*launch.kernel, operation.in(recording), out.state());
+  ArgumentPack& arguments = out.arguments();
+
+  // CUDA refuses an empty grid, and does not say what a disabled node does to a programmatic edge.
+  if (chained && (shape.empty() || !enabled)) {
+    return out.chained_kernel(functions.get(compile::Builtin::nothing, out.prologue()), {});
+  }
+  if (shape.empty()) {
+    shape = {.grid = shape.cluster, .cluster = shape.cluster, .cooperative = shape.cooperative};
+    return out.kernel(functions.get(compile::Builtin::nothing), shape, false);
+  }
+
+  const auto& parameters = launch.kernel->parameters;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (const auto* view = std::get_if<ir::View>(&operation.operands[i])) {
+      arguments.put(kernel_address(out, node, *view));
+    } else {
+      const Type& type = parameters[i].type;
+      ir::store(out.evaluate(operation.operands[i]), type, arguments.add(type.size),
+                operation.where, [&] { return ir::argument_text(*launch.kernel, i); });
+    }
+  }
+  const cuda::Function& function = functions.get(
+      *launch.kernel, chained ? out.prologue() : rewrite::Prologue::none, shape, operation.where);
+  // Only now is the cluster known of a kernel that others loaded.
+  for (std::size_t axis = 0; shape.covers && axis < 3; ++axis) {
+    const auto blocks = gsl::narrow<std::size_t>(std::max(1, function.required_cluster.at(axis)));
+    shape.grid.at(axis) = gsl::narrow<unsigned>(core::round_up(shape.grid.at(axis), blocks));
+  }
+  for (std::size_t axis = 0; launch.kernel->rules.grid_counts_clusters && axis < 3; ++axis)
+    shape.grid.at(axis) /=
+        launch.kernel->rules.cluster.value_or(ir::Geometry::Triple{1, 1, 1}).at(axis);
+  const Monitor* const monitor = out.environment().monitor.get();
+  if (const ir::Guard* guard = monitor != nullptr ? monitor->guard_of(node) : nullptr) {
+    monitor->put_table(arguments, node, out.state());
+    return out.kernel(
+        functions.get(*guard->code->kernel, rewrite::Prologue::none, shape, operation.where), shape,
+        enabled);
+  }
+  chained ? out.chained_kernel(out.late_or(function, shape), shape)
+          : out.kernel(function, shape, enabled);
+}
+
+}  // namespace holdfast::detail::lower

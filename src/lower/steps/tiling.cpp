@@ -1,0 +1,116 @@
+#include "ir/tiling.hpp"
+
+#include <gsl/narrow>
+
+#include <algorithm>
+
+#include "lifetime/memory.hpp"
+#include "lower/nodes.hpp"
+#include "lower/steps/rewrite.hpp"
+
+namespace holdfast::detail::lower {
+namespace {
+
+class TilingWriter {
+ public:
+  TilingWriter(Writer& out, const ir::Tiling& tiling)
+      : out_(out), environment_(out.environment()), tiling_(tiling) {}
+
+  [[nodiscard]] bool can_run() const {
+    const auto fits = [&](const ir::Tiling::Launch& launch) {
+      const cuda::Function& function =
+          environment_.functions.get(*launch.kernel, rewrite::Prologue::none);
+      return function.most_threads >= launch.shape.block[0] &&
+             function.most_shared_bytes >= launch.shape.shared_bytes;
+    };
+    return std::ranges::all_of(tiling_.launches, fits) && holds(out_, tiling_) && has_spares();
+  }
+
+  void write() const {
+    for (const ir::Tiling::Field& field : tiling_.fields)
+      out_.keep(environment_.spares.at(field.spare));
+    if (tiling_.is_repeat) return write_repeat(out_.step().members[0]);
+    for (std::size_t i = 0; i < tiling_.launches.size(); ++i)
+      write_in_line(tiling_.launches[i], i, 0, i + 1 == tiling_.launches.size());
+  }
+
+ private:
+  [[nodiscard]] bool has_spares() const try {
+    for (const ir::Tiling::Field& field : tiling_.fields) {
+      auto& spare = environment_.spares[field.spare];
+      if (!spare)
+        spare = lifetime::allocate(environment_.context, Space::device,
+                                   environment_.plan.spares[field.spare]);
+    }
+    return true;
+  } catch (const cuda::Failure& failure) {
+    if (failure.code() != cudaErrorMemoryAllocation) throw;
+    // Lowerings keep those that they use.
+    std::erase_if(environment_.spares,
+                  [](const auto& spare) { return spare.second.use_count() <= 1; });
+    return false;
+  }
+
+  /// Puts its arguments. An even launch writes the spares, and an odd one reads them.
+  [[nodiscard]] const cuda::Function& prepare(const ir::Tiling::Launch& launch,
+                                              std::uint64_t number, std::uint64_t skipped,
+                                              bool is_last) const {
+    ArgumentPack& arguments =
+        out_.arguments().put(0U, gsl::narrow<unsigned>(skipped), is_last ? 1U : 0U);
+    for (const std::size_t i : launch.fields) {
+      std::byte* const own = out_.state().address(tiling_.fields[i].view);
+      std::byte* const spare = environment_.spares.at(tiling_.fields[i].spare)->data();
+      number % 2 == 0 ? arguments.put(own, own, spare) : arguments.put(own, spare, own);
+    }
+    put_slots(out_, arguments, launch.slots);
+    return environment_.functions.get(*launch.kernel, rewrite::Prologue::none, launch.shape, {});
+  }
+
+  void write_in_line(const ir::Tiling::Launch& launch, std::uint64_t number, std::uint64_t skipped,
+                     bool is_last) const {
+    const cuda::Function& function = prepare(launch, number, skipped, is_last);
+    number == 0 ? out_.kernel(function, launch.shape)
+                : out_.following_kernel(function, launch.shape);
+  }
+
+  void write_repeat(Id node) const {
+    const ir::Tiling::Launch& launch = tiling_.launches[0];
+    const std::uint64_t depth = tiling_.depth;
+    const std::uint64_t rounds = rounds_of(out_, node);
+    const auto [entry, is_first] = environment_.unrolled.try_emplace(&tiling_);
+    const std::uint64_t launches = entry->second =
+        launches_in_line(rounds, depth, is_first ? std::nullopt : std::optional(entry->second));
+    for (std::uint64_t i = 0; i < launches; ++i)
+      write_in_line(launch, i, depth - (rounds * (i + 1) / launches - rounds * i / launches),
+                    i + 1 == launches);
+    if (launches > 0) return;
+
+    const std::uint64_t pairs = rounds > 0 ? (rounds - 1) / (2 * depth) : 0;
+    const std::uint64_t rest = rounds - pairs * 2 * depth;
+    write_rounds(out_, node, pairs, [&] {
+      for (const unsigned number : {0U, 1U})
+        out_.kernel(prepare(launch, number, 0, false), launch.shape);
+    });
+    for (const unsigned number : {0U, 1U})
+      out_.kernel(prepare(launch, number, depth - (rest + number) / 2, number == 1), launch.shape,
+                  rounds > 0);
+  }
+
+  Writer& out_;
+  Environment& environment_;
+  const ir::Tiling& tiling_;
+};
+
+}  // namespace
+
+void write(Writer& out, const ir::Step::Tiled& tiled) {
+  const ir::Tiling& tiling = *tiled.tiling;
+  const TilingWriter writer(out, tiling);
+  std::set<const ir::Rewrite*>& apart = out.environment().taken_apart;
+  if (!apart.contains(&tiling) && writer.can_run()) return writer.write();
+  // Its plain nodes may happen to be as many, and of the same kinds.
+  if (apart.insert(&tiling).second && !out.is_adding()) return out.refuse_update();
+  tiling.is_repeat ? write_node(out, out.step().members[0]) : write_apart(out, tiling);
+}
+
+}  // namespace holdfast::detail::lower

@@ -1,0 +1,55 @@
+// Takes an array's elements for the cells of a grid, so that far indices become near neighbours.
+// Any lattice is right: one that fits badly only makes halos wider.
+#pragma once
+
+#include <set>
+
+#include "analysis/affine.hpp"
+
+namespace holdfast::detail::rewrite {
+
+using analysis::Affine;
+using analysis::Box;
+using analysis::Wide;
+
+/// x, y and z: of a cell, or from one cell to another.
+using Cell = std::array<std::int64_t, 3>;
+
+/// From `low` to `high`, both included.
+struct Cuboid {
+  Cell low{};
+  Cell high{};
+
+  [[nodiscard]] std::int64_t side(std::size_t axis) const {
+    return high.at(axis) - low.at(axis) + 1;
+  }
+  [[nodiscard]] std::int64_t volume() const { return side(0) * side(1) * side(2); }
+  /// Grows to hold `other`, moved by `sign` times `by`.
+  void cover(const Cuboid& other, const Cell& by = {}, std::int64_t sign = 1);
+  auto operator<=>(const Cuboid&) const = default;
+};
+
+/// Cell (x, y, z) is element `x + y * pitches[1] + z * pitches[2]`, for any x, y and z. So the cell
+/// past the end of a row is the first of the next, and a row that wraps around reads a diagonal
+/// neighbour.
+struct Lattice {
+  static constexpr std::int64_t most_reach = 8;
+
+  std::size_t axes = 1;
+  Cell pitches{1, 0, 0};
+  /// If not 0, indices wrap around at so many elements.
+  std::int64_t period = 0;
+
+  /// The shortest way from a cell to the element `distance` after it.
+  [[nodiscard]] Cell offset_of(std::int64_t distance) const;
+  [[nodiscard]] bool is_near(std::int64_t distance) const;
+  /// Holds the cell, within its row and plane, of each element that `index` takes in the box.
+  [[nodiscard]] Cuboid cells_of(const Affine& index, const Box& box) const;
+  auto operator<=>(const Lattice&) const = default;
+};
+
+/// One on which all `distances` are near, if one is found. `count` is the size of the arrays, or 0
+/// if they must not wrap.
+std::optional<Lattice> fit_lattice(const std::set<std::int64_t>& distances, std::int64_t count);
+
+}  // namespace holdfast::detail::rewrite

@@ -1,0 +1,173 @@
+#include "rewrite/tile_cells.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace holdfast::detail::rewrite {
+namespace {
+
+Operand over(Invariants& code, const Operand& value, std::int64_t divisor) {
+  const auto number = static_cast<std::uint64_t>(divisor);
+  if (number == 1) return value;
+  return std::has_single_bit(number) ? code.value("shr.u32", {value, std::countr_zero(number)})
+                                     : code.value("div.u32", {value, number});
+}
+
+Operand modulo(Invariants& code, const Operand& value, std::int64_t divisor) {
+  return std::has_single_bit(static_cast<std::uint64_t>(divisor))
+             ? code.value("and.b32", {value, divisor - 1})
+             : code.value("mad.lo.s32", {over(code, value, divisor), -divisor, value});
+}
+
+/// One digit of a number whose digits, x first, have these radices.
+Operand digit_of(Invariants& code, Operand number, const Cell& radices, std::size_t axis,
+                 std::size_t axes) {
+  for (std::size_t lower = 0; lower < axis; ++lower) number = over(code, number, radices.at(lower));
+  return axis + 1 < axes ? modulo(code, number, radices.at(axis)) : number;
+}
+
+}  // namespace
+
+std::pair<std::int64_t, std::int64_t> TileCell::range_in_tile(std::size_t axis) const {
+  if (axis + 1 < tiles_.lattice.axes) return {0, tiles_.tile.at(axis) - 1};
+  const std::int64_t planes = tiles_.tile.at(axis) * tiles_.block / tiles_.cells();
+  return {number_ * planes, (number_ + 1) * planes - 1};
+}
+
+Operand TileCell::in_tile(std::size_t axis) const {
+  const Operand own = digit_of(code_, code_.value("mov.u32", {Operand::shape(0)}), tiles_.tile,
+                               axis, tiles_.lattice.axes);
+  return code_.value("add.s32", {own, range_in_tile(axis).first});
+}
+
+Operand TileCell::in_domain(std::size_t axis) const {
+  const Operand block =
+      digit_of(code_, code_.value("mov.u32", {Operand::shape(analysis::first_block_axis)}),
+               {tiles_.blocks(0), tiles_.blocks(1), tiles_.blocks(2)}, axis, tiles_.lattice.axes);
+  const Operand start = code_.value(
+      "mad.lo.s32",
+      {block, tiles_.core(axis), tiles_.domain.low.at(axis) + tiles_.halo.low.at(axis)});
+  return code_.value("add.s32", {start, in_tile(axis)});
+}
+
+Operand TileCell::element() const {
+  const Lattice& lattice = tiles_.lattice;
+  const TileCell first(tiles_, kernel_, 0);
+  Operand index = first.in_domain(0);
+  std::int64_t before = -tiles_.halo.low[0];  // how far below 0 it can be
+  for (std::size_t axis = 1; axis < lattice.axes; ++axis) {
+    index = code_.value("mad.lo.s32", {first.in_domain(axis), lattice.pitches.at(axis), index});
+    before -= tiles_.halo.low.at(axis) * lattice.pitches.at(axis);
+  }
+  const std::int64_t further =
+      range_in_tile(lattice.axes - 1).first * lattice.pitches.at(lattice.axes - 1);
+  if (lattice.period == 0) return code_.value("add.s32", {index, further});
+  return modulo(
+      code_,
+      code_.value("add.s32", {index, further + (before / lattice.period + 1) * lattice.period}),
+      lattice.period);
+}
+
+Operand TileCell::shared_base(std::size_t field) const {
+  return code_.value("mad.lo.u32",
+                     {code_.value("mov.u32", {Operand::shape(0)}),
+                      tiles_.fields[field].element_bytes, code_.value("mov.u32", {kernel_.tile})});
+}
+
+std::int64_t TileCell::shared_offset(std::size_t field, const Cell& offset) const {
+  const std::int64_t cells = number_ * tiles_.block + offset[0] +
+                             tiles_.tile[0] * (offset[1] + tiles_.tile[1] * offset[2]);
+  return tiles_.shared_offset(field) +
+         cells * static_cast<std::int64_t>(tiles_.fields[field].element_bytes);
+}
+
+Test TileCell::both(const Test& a, const Test& b) const {
+  return a && b ? code_.value("and.pred", {*a, *b}) : a ? a : b;
+}
+
+Operand TileCell::is_between(const Operand& value, std::int64_t low, std::int64_t high) const {
+  return code_.fresh("setp.le.u32", {code_.fresh("sub.s32", {value, low}), high - low});
+}
+
+TileCell::Owner TileCell::owner(const Tiles::Threads& threads) const {
+  Owner found;
+  Test& exists = found.exists;
+  analysis::DigitOrder order = analysis::usual_order;
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](std::size_t i) { return threads.factors.at(i); });
+  Operand rest = code_.value("sub.s32", {element(), threads.origin});
+  std::int64_t most = (std::int64_t{1} << 32U) - 1;  // that `rest` can be
+  for (const std::size_t digit : order) {
+    const std::int64_t factor = threads.factors.at(digit);
+    if (factor == 0) {
+      found.digits.at(digit) = code_.value("ld.param.u32", {kernel_.zero});
+      continue;
+    }
+    const std::int64_t end = factor * threads.grid.radices().at(digit);
+    if (most >= end) exists = both(exists, code_.value("setp.lt.u32", {rest, end}));
+    found.digits.at(digit) = over(code_, rest, factor);
+    rest = modulo(code_, rest, factor);
+    most = factor - 1;
+  }
+  if (most > 0) exists = both(exists, code_.value("setp.eq.u32", {rest, 0}));
+  return found;
+}
+
+Test TileCell::is_within(const Cuboid& margin, const Test& test) const {
+  struct Side {
+    Operand distance;  // of the cell from that side of the tile
+    std::int64_t least;
+  };
+  std::vector<Side> sides;
+  for (std::size_t axis = 0; axis < tiles_.lattice.axes; ++axis) {
+    const auto [first, last] = range_in_tile(axis);
+    const std::int64_t end = tiles_.tile.at(axis) - 1;
+    if (const std::int64_t least = margin.low.at(axis) - tiles_.halo.low.at(axis); first < least)
+      sides.push_back({in_tile(axis), least});
+    if (const std::int64_t least = tiles_.halo.high.at(axis) - margin.high.at(axis);
+        end - last < least)
+      sides.push_back({code_.value("sub.s32", {end, in_tile(axis)}), least});
+  }
+  if (sides.empty()) return test;
+
+  // Sides mostly close in at one pace, so the distance to the nearest serves step after step.
+  const std::int64_t least = std::ranges::min(sides, {}, &Side::least).least;
+  std::optional<Operand> nearest;
+  Test others;
+  for (const Side& side : sides) {
+    if (side.least > least + 1) {
+      others = both(others, code_.fresh("setp.ge.s32", {side.distance, side.least}));
+      continue;
+    }
+    const Operand distance = code_.value("sub.s32", {side.distance, side.least - least});
+    nearest = nearest ? code_.value("min.s32", {*nearest, distance}) : distance;
+  }
+  if (test) nearest = code_.value("selp.s32", {*nearest, -1, *test});
+  return both(others, code_.fresh("setp.ge.s32", {*nearest, least}));
+}
+
+Test TileCell::may_change(const Tiles::Field& field) const {
+  const Lattice& lattice = tiles_.lattice;
+  Test test;
+  for (std::size_t axis = 0; axis < lattice.axes; ++axis) {
+    const bool is_last = axis + 1 == lattice.axes;
+    const std::int64_t pitch = lattice.pitches.at(axis);
+    const std::int64_t span = is_last ? field.count : lattice.pitches.at(axis + 1);
+    const std::int64_t low = field.changed.low.at(axis) * pitch;
+    const std::int64_t high = (field.changed.high.at(axis) + 1) * pitch - 1;
+    if (low > 0 || high < span - 1)
+      test =
+          both(test, is_between(is_last ? element() : modulo(code_, element(), span), low, high));
+  }
+  return test;
+}
+
+Operand TileCell::is_stored(const Tiles::Field& field) const {
+  Test test = is_within({}, is_between(element(), 0, field.count - 1));
+  for (std::size_t axis = 0; axis < tiles_.lattice.axes; ++axis)
+    test = both(
+        test, is_between(in_domain(axis), field.changed.low.at(axis), field.changed.high.at(axis)));
+  return *test;
+}
+
+}  // namespace holdfast::detail::rewrite

@@ -1,0 +1,181 @@
+#include "rewrite/tile_thread.hpp"
+
+#include "core/text.hpp"
+
+namespace holdfast::detail::rewrite {
+namespace {
+
+class ThreadWriter {
+ public:
+  ThreadWriter(const Tiles& tiles, const Tiles::Part& part, const TileCell& cell, TileCode& kernel)
+      : tiles_(tiles),
+        part_(part),
+        info_(*part.threads.kernel),
+        source_(*info_.function),
+        cell_(cell),
+        kernel_(kernel),
+        code_(kernel.code),
+        copier_(kernel.out, source_),
+        invariants_(source_.types.size()),
+        has_stored_(tiles.fields.size()) {}
+
+  void write() && {
+    const TileCell::Owner owner = cell_.owner(part_.threads);
+    for (std::size_t axis = 0; axis < analysis::axes; ++axis) {
+      copier_.replace(Operand::shape(axis), owner.digits.at(axis));
+      // With the zero, the assembler knows no more of the shape than it did.
+      copier_.replace(Operand::shape(kernel::first_size_register + axis),
+                      code_.value("add.u32", {zero(), part_.threads.grid.radices().at(axis)}));
+    }
+    for (std::size_t i = 0; i < part_.slots.size(); ++i)
+      copier_.replace(Operand::symbol(source_.parameters[i]), kernel_.slots[part_.slots[i]]);
+    hoist_invariants();
+
+    const Builder::Label after = kernel_.out.label();
+    if (const Test runs = cell_.is_within(part_.margin, owner.exists))
+      kernel_.out.jump_if({*runs, true}, after);
+    copier_.copy_inline([&](Copier::Copy copy) {
+      if (const analysis::ArgumentAccess* access = info_.access_of(copy.original))
+        return add_access(*access, std::move(copy));
+      if (copy.original.results.empty() || !is_replaced(copy.original.results[0]))
+        copier_.add(std::move(copy));
+    });
+    kernel_.out.place(after);
+  }
+
+ private:
+  Operand zero() { return code_.value("ld.param.u32", {kernel_.zero}); }
+
+  /// An address is cheap to compute again, and would hold two registers for each cell.
+  [[nodiscard]] bool is_replaced(kernel::Value value) const {
+    return invariants_[value.id] && info_.pointers.of(value).bases.none();
+  }
+
+  /// Nothing unless it depends only on the cell and the arguments.
+  std::optional<Operand> invariant_for(const Operand& input) {
+    if (input.is_value())
+      return invariants_[input.index] ? std::optional(invariants_[input.index]->plus(input.bits))
+                                      : std::nullopt;
+    const bool varies = input.kind == Operand::Kind::undefined ||
+                        (source_.symbol_in(input) != nullptr && !source_.parameter_in(input));
+    return varies ? std::nullopt : std::optional(copier_(input));
+  }
+
+  void hoist_invariants() {
+    std::vector<bool> is_merged(source_.types.size());
+    for (const Block& block : source_.blocks) {
+      for (const kernel::Edge& edge : block.end.edges) {
+        for (const Operand& argument : edge.arguments) {
+          if (argument.is_value()) is_merged[argument.index] = true;
+        }
+      }
+    }
+    for_each_instruction(source_, [&](const Instruction& instruction) {
+      // In a cell without a thread, a computed index could be far outside the parameter.
+      if (!instruction.opcode.is_pure() || instruction.results.empty() ||
+          (instruction.opcode.loads_parameter() && instruction.inputs[0].is_value()))
+        return;
+      std::vector<kernel::Type> types;
+      for (const kernel::Value result : instruction.results) {
+        if (is_merged[result.id]) return;
+        types.push_back(source_.types[result.id]);
+      }
+      Instruction moved = instruction;
+      for (Operand& input : moved.inputs) {
+        const std::optional<Operand> invariant = invariant_for(input);
+        if (!invariant) return;
+        input = *invariant;
+      }
+      const std::vector<kernel::Value>& results = code_.hoist(std::move(moved), types);
+      for (std::size_t i = 0; i < results.size(); ++i)
+        invariants_[instruction.results[i].id] = results[i];
+      for (std::size_t i = 0; i < results.size() && is_replaced(instruction.results[0]); ++i)
+        copier_.replace(instruction.results[i], results[i]);
+    });
+  }
+
+  /// At a border, an access may go to another neighbour than it does inside. Its own address says
+  /// which.
+  Operand shared_address(const Instruction& access, std::size_t argument,
+                         const std::vector<std::int64_t>& distances) {
+    const std::size_t field = *part_.fields[argument];
+    const auto offset_for = [&](std::int64_t distance) {
+      return cell_.shared_offset(field, tiles_.lattice.offset_of(distance));
+    };
+    const std::int64_t usual = offset_for(distances[0]);
+    const auto bytes = static_cast<std::int64_t>(access.opcode.bytes());
+    const Operand address = access.inputs[0].plus(0 - access.inputs[0].bits);
+    Operand base = cell_.shared_base(field);
+    for (const std::int64_t distance : distances) {
+      if (offset_for(distance) == usual) continue;
+      const Operand start = code_.value("ld.param.u64", {kernel_.slots[part_.slots[argument]]});
+      const Operand from_start = code_.value(
+          "cvt.u32.u64",
+          {code_.value("sub.s64", {invariant_for(address).value_or(copier_(address)), start})});
+      const Operand from_cell = code_.value("mad.lo.s32", {cell_.element(), -bytes, from_start});
+      const Operand goes_there = code_.value(
+          "setp.eq.s32",
+          {from_cell, static_cast<std::int32_t>(distance * bytes -
+                                                static_cast<std::int64_t>(access.inputs[0].bits))});
+      base = code_.value(
+          "selp.b32",
+          {code_.value("add.s32", {cell_.shared_base(field), offset_for(distance) - usual}), base,
+           goes_there});
+    }
+    return base.plus(usual);
+  }
+
+  void add_access(const analysis::ArgumentAccess& traced, Copier::Copy copy) {
+    const std::vector<std::int64_t>& distances =
+        part_.threads.distances[static_cast<std::size_t>(&traced - info_.accesses.data())];
+    Instruction& access = copy.instruction;
+    if (distances.empty()) {  // nothing that is kept needs what it loads
+      for (const kernel::Value result : access.results) {
+        if (const std::size_t bytes = bytes_of(kernel_.out.type_of(result));
+            bytes >= 2 && bytes <= 8)
+          kernel_.out.assign(result, 0);
+      }
+      return;
+    }
+    drop_read_only_mark(access);
+    const std::optional<std::size_t> field = part_.fields[traced.arguments[0]];
+    if (!field) return copier_.add(std::move(copy));
+
+    const std::size_t elements = access.opcode.elements();
+    const bool writes = access.opcode.writes;
+    access.inputs.resize(writes ? 1 + elements : 1);
+    access.inputs[0] = shared_address(copy.original, traced.arguments[0], distances);
+    kernel_.out.add(
+        kernel::make_instruction(
+            core::cat(writes ? "st" : "ld", ".shared",
+                      elements > 1 ? core::cat(".v", elements) : "", access.opcode.type_name()),
+            access.results, access.inputs),
+        copy.predicate);
+    if (writes) has_stored_[*field] = true;
+    for (const kernel::Value result :
+         has_stored_[*field] ? access.results : std::vector<kernel::Value>())
+      hide_origin(
+          kernel_.out, result, result,
+          {code_.value("cvt.u16.u32", {zero()}), zero(), code_.value("cvt.u64.u32", {zero()})});
+  }
+
+  const Tiles& tiles_;
+  const Tiles::Part& part_;
+  const KernelInfo& info_;
+  const Function& source_;
+  const TileCell& cell_;
+  TileCode& kernel_;
+  Invariants& code_;
+  Copier copier_;
+  std::vector<std::optional<Operand>> invariants_;  // for each value
+  std::vector<bool> has_stored_;                    // for each field
+};
+
+}  // namespace
+
+void write_thread(const Tiles& tiles, const Tiles::Part& part, const TileCell& cell,
+                  TileCode& kernel) {
+  ThreadWriter(tiles, part, cell, kernel).write();
+}
+
+}  // namespace holdfast::detail::rewrite
