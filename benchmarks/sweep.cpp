@@ -2,8 +2,9 @@
 #include "both_ways.hpp"
 
 namespace bench {
+namespace {
 
-void sweep(Report& report) {
+void eliminate(Report& report, const std::string& name, int n, int rounds) {
   BothWays both(R"(
     extern "C" __global__ void pivot(float* factors, float* a, int n, int step) {
       const int row = step + 1 + blockIdx.x * blockDim.x + threadIdx.x;
@@ -16,17 +17,24 @@ void sweep(Report& report) {
       if (row >= n || column >= n) return;
       a[row * n + column] -= factors[row] * a[step * n + column];
     })");
-  constexpr int n = 256;
-  std::vector<float> start = noise(std::size_t{n} * n, 7);
-  for (std::size_t i = 0; i < n; ++i) start[i * n + i] = n;
+  const auto side = static_cast<unsigned>(n);
+  std::vector<float> start = noise(std::size_t{side} * side, 7);
+  for (std::size_t i = 0; i < side; ++i) start[i * side + i] = static_cast<float>(n);
   const auto a = both.array(start);
-  const auto factors = both.scratch(n);
+  const auto factors = both.scratch(side);
   auto last = both.copy({}, a, both.array(start));
   for (int step = 0; step + 1 < n; ++step) {
-    last = both.kernel(last, "pivot", 1, n, factors, a, n, step);
-    last = both.kernel(last, "eliminate", dim3(n / 4, n / 4), dim3(4, 4), a, factors, n, step);
+    last = both.kernel(last, "pivot", 1, side, factors, a, n, step);
+    last =
+        both.kernel(last, "eliminate", dim3(side / 4, side / 4), dim3(4, 4), a, factors, n, step);
   }
-  both.measure(report, "sweep", 100, {a});
+  both.measure(report, name, rounds, {a});
 }
+
+}  // namespace
+
+void sweep(Report& report) { eliminate(report, "sweep", 256, 100); }
+
+void big_sweep(Report& report) { eliminate(report, "big-sweep", 1024, 20); }
 
 }  // namespace bench
