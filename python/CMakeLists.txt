@@ -5,14 +5,14 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 get_target_property(nanobind_library _core LINK_LIBRARIES)
 set_target_properties(${nanobind_library} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 target_compile_options(${nanobind_library} PRIVATE -w)
 
 target_link_libraries(_core PRIVATE holdfast::holdfast)
-target_include_directories(_core PRIVATE ../src)
+target_include_directories(_core PRIVATE src ../src)
 target_include_directories(_core SYSTEM PRIVATE ${HOLDFAST_HEADERS})
 # Another copy of the library in the process must not answer for this one, which outlives Python.
 target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL" "LINKER:-z,nodelete")

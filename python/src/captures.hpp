@@ -1,7 +1,7 @@
 // A Python function as a capture node. `_capture.py` has the frameworks' part.
 #pragma once
 
-#include "closures.hpp"
+#include "host/closures.hpp"
 
 namespace holdfast::detail::python {
 

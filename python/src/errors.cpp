@@ -1,6 +1,6 @@
 #include "errors.hpp"
 
-#include "host_thread.hpp"
+#include "host/host_thread.hpp"
 #include "lifetime/release.hpp"
 
 namespace holdfast::detail::python {

@@ -4,9 +4,9 @@
 #include <nanobind/stl/pair.h>
 
 #include "api/located.hpp"
+#include "bindings/hints.hpp"
 #include "dtypes.hpp"
 #include "exec/exec.hpp"
-#include "hints.hpp"
 #include "launches.hpp"
 
 namespace holdfast::detail::python {

@@ -1,7 +1,7 @@
 // Launching an exec from Python, and waiting for it.
 #pragma once
 
-#include "host_thread.hpp"
+#include "host/host_thread.hpp"
 #include "objects.hpp"
 
 namespace holdfast::detail::python {

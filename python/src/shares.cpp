@@ -1,7 +1,7 @@
 #include "shares.hpp"
 
 #include "core/immortal.hpp"
-#include "host_thread.hpp"
+#include "host/host_thread.hpp"
 #include "lifetime/release.hpp"
 
 namespace holdfast::detail::python {

@@ -1,6 +1,6 @@
 // Buffers, windows and memory.
 #include "arrays.hpp"
-#include "bindings.hpp"
+#include "bindings/bindings.hpp"
 #include "dtypes.hpp"
 #include "exports.hpp"
 

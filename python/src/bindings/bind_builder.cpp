@@ -2,11 +2,11 @@
 #include <deque>
 
 #include "arrays.hpp"
-#include "bindings.hpp"
-#include "closures.hpp"
+#include "bindings/bindings.hpp"
 #include "code/kernel.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
+#include "host/closures.hpp"
 #include "triton.hpp"
 
 namespace holdfast::detail::python {

@@ -2,7 +2,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
-#include "bindings.hpp"
+#include "bindings/bindings.hpp"
 #include "code/kernel.hpp"
 #include "dtypes.hpp"
 #include "triton.hpp"

@@ -4,10 +4,10 @@
 
 #include "api/located.hpp"
 #include "arrays.hpp"
+#include "bindings/find.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
 #include "exec/exec.hpp"
-#include "find.hpp"
 #include "launches.hpp"
 #include "lifetime/release.hpp"
 #include "outcome.hpp"

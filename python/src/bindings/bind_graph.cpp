@@ -1,9 +1,9 @@
 // Built graphs, and what they are instantiated with.
 #include "api/located.hpp"
+#include "bindings/find.hpp"
 #include "errors.hpp"
 #include "exec/exec.hpp"
-#include "find.hpp"
-#include "host_thread.hpp"
+#include "host/host_thread.hpp"
 #include "lifetime/user_object.hpp"
 #include "outcome.hpp"
 

@@ -1,5 +1,5 @@
 // A node's modifiers.
-#include "bindings.hpp"
+#include "bindings/bindings.hpp"
 
 namespace holdfast::detail::python {
 namespace {

@@ -1,7 +1,7 @@
 // Params, derived arguments, and arithmetic on them.
-#include "bindings.hpp"
-#include "closures.hpp"
+#include "bindings/bindings.hpp"
 #include "dtypes.hpp"
+#include "host/closures.hpp"
 
 namespace holdfast::detail {
 // As hidden friends, these would be found only for a `Param<T>`.

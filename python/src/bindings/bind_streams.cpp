@@ -2,8 +2,8 @@
 #include <nanobind/stl/pair.h>
 
 #include "api/located.hpp"
-#include "bindings.hpp"
-#include "closures.hpp"
+#include "bindings/bindings.hpp"
+#include "host/closures.hpp"
 #include "launches.hpp"
 #include "lifetime/streams.hpp"
 

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "hints.hpp"
+#include "bindings/hints.hpp"
 #include "reader.hpp"
 
 namespace holdfast::detail::python {

@@ -1,7 +1,7 @@
 // `find`, for graphs and execs. In Python a name gives a handle of whatever dtype it has.
 #pragma once
 
-#include "bindings.hpp"
+#include "bindings/bindings.hpp"
 #include "ir/handles.hpp"
 #include "ir/names.hpp"
 

@@ -1,8 +1,8 @@
 #include <gsl/util>
 
-#include "bindings.hpp"
+#include "bindings/bindings.hpp"
 #include "errors.hpp"
-#include "host_thread.hpp"
+#include "host/host_thread.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the names are nanobind's
 NB_MODULE(_core, module) {

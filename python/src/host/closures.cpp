@@ -1,9 +1,9 @@
-#include "closures.hpp"
+#include "host/closures.hpp"
 
 #include "captures.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
-#include "host_calls.hpp"
+#include "host/host_calls.hpp"
 
 namespace holdfast::detail::python {
 namespace {

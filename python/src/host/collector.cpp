@@ -1,4 +1,4 @@
-#include "collector.hpp"
+#include "host/collector.hpp"
 
 #include <algorithm>
 

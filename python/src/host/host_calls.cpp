@@ -1,13 +1,13 @@
-#include "host_calls.hpp"
+#include "host/host_calls.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "collector.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
 #include "exports.hpp"
-#include "host_thread.hpp"
+#include "host/collector.hpp"
+#include "host/host_thread.hpp"
 #include "lower/host_step.hpp"
 #include "outcome.hpp"
 

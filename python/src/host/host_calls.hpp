@@ -1,7 +1,7 @@
 // A Python function as a host node.
 #pragma once
 
-#include "closures.hpp"
+#include "host/closures.hpp"
 
 namespace holdfast::detail::python {
 

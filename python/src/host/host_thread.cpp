@@ -1,4 +1,4 @@
-#include "host_thread.hpp"
+#include "host/host_thread.hpp"
 
 #include <unistd.h>
 
@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "errors.hpp"
+#include "host/watchdog.hpp"
 #include "lifetime/release.hpp"
-#include "watchdog.hpp"
 
 namespace holdfast::detail::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "watchdog.hpp"
+#include "host/watchdog.hpp"
 
 #include <dlfcn.h>
 #include <execinfo.h>
