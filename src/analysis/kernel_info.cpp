@@ -142,7 +142,8 @@ void note_instruction(KernelInfo& info, const Instruction& instruction) {
   if (opcode.effect == kernel::Effect::none && !opcode.has("param")) return;
   const std::string why = "it has the instruction " + opcode.spelling();
   give_reason(info.obstacle, why);
-  if (opcode.op == Op::unknown || (opcode.may_address_global() && !instruction.addresses().empty()))
+  if (opcode.op == Op::unknown || opcode.is_bulk_transfer() ||
+      (opcode.may_address_global() && !instruction.addresses().empty()))
     info.blind_spot = why;
   if (opcode.is_any({Op::unknown, Op::fence, Op::mbarrier}) || opcode.has("cluster"))
     info.may_take_turns = true;

@@ -174,6 +174,9 @@ class Pointers::Solver {
     if (opcode.is_any({Op::mov, Op::cvta}) && in.size() == 1) return rule(copy, in[0]);
     if (opcode.is_any({Op::add, Op::sub}) && in.size() == 2)
       return rule(opcode.op == Op::add ? sum : difference, in[0], value_in(in[1]));
+    const kernel::Verb verb = opcode.arithmetic.verb;
+    if ((verb == kernel::Verb::negate || verb == kernel::Verb::invert) && in.size() == 1)
+      return rule(difference, 0, value_in(in[0]));
     if (opcode.op == Op::mad && !opcode.has("hi") && in.size() == 3) {
       const Node product = add_node();
       rules_.push_back({tangle, product, value_in(in[0]), value_in(in[1])});
@@ -237,6 +240,7 @@ class Pointers::Solver {
     into.sources |= other.sources;
     into.may_be_number |= other.may_be_number;
     into.is_tangled |= other.is_tangled;
+    into.subtracts_address |= other.subtracts_address;
     into.may_be_from_integer |= other.may_be_from_integer;
     into.may_be_rounded_down |= other.may_be_rounded_down;
   }
@@ -268,13 +272,14 @@ class Pointers::Solver {
               .is_tangled = made.sources.any(),
               .may_be_rounded_down = rule.second == mask};
     if (rule.kind == sum) {
-      made.may_be_number = a.may_be_number && b.may_be_number;
+      made.may_be_number = (a.may_be_number && b.may_be_number) || made.subtracts_address;
       made.is_tangled |= a.sources.any() && b.sources.any();
     }
     if (rule.kind ==
         difference) {  // that of two addresses keeps both: added to one, it leads to the other
       made.may_be_number = a.may_be_number || b.bases.any();
       made.is_tangled |= b.sources.any();
+      made.subtracts_address |= b.bases.any() && a.may_be_number;
     }
     return made;
   }

@@ -41,6 +41,8 @@ struct Pointer {
   bool may_be_number = false;
   /// Whether it may depend on an address in another way than as that plus a number.
   bool is_tangled = false;
+  /// Whether an address may be subtracted in it. Added to another address, it may leave a number.
+  bool subtracts_address = false;
   bool may_be_from_integer = false;  // that is an argument
   /// Whether its low bits may have been cleared, as for an atomic on part of a word.
   bool may_be_rounded_down = false;

@@ -5,6 +5,7 @@
 #include "code/bytes.hpp"
 #include "code/elf.hpp"
 #include "core/text.hpp"
+#include "kernel/flow.hpp"
 #include "kernel/module_writer.hpp"
 #include "rewrite/rounding.hpp"
 
@@ -73,7 +74,7 @@ class Variants {
 
 }  // namespace
 
-FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu) {
+FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu) try {
   using enum Contraction;
   FunctionPointer plain = code::lifted(kernel, gpu);
   if (!rewrite::may_be_contracted(*plain)) return plain;
@@ -109,6 +110,8 @@ FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu)
   const bool has_none = can_count(none) && with_sums == with_none &&
                         with_none.fused == wanted.fused && with_none.adds == wanted.adds;
   return has_none ? stated[0] : nullptr;
+} catch (const kernel::Unsupported&) {
+  return nullptr;
 }
 
 }  // namespace holdfast::detail::compile

@@ -10,6 +10,14 @@ struct Unsupported {
   std::string why;
 };
 
+/// Returns what `work` does or, if that gives up, an empty result.
+template <class Work>
+auto unless_unsupported(const Work& work) try {
+  return work();
+} catch (const Unsupported&) {
+  return decltype(work())();
+}
+
 /// Bounds the work on any one function, however tangled.
 class Effort {
  public:

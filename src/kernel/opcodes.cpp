@@ -152,7 +152,7 @@ Opcode::Opcode(std::string spelling) : spelling_(std::move(spelling)) {
       std::tie(row.op, row.effect, row.first_operand, row.addressing);
   if (op == Op::bar && has("red")) first_operand = FirstOperand::result;
   if (op == Op::bar && has("warp")) effect = Effect::warp;
-  if (has("bulk") && has("global")) addressing = Addressing::by_handle;
+  if (is_bulk_transfer()) addressing = Addressing::by_handle;
   writes = op == Op::cp
                ? space == Space::global && !has("prefetch")
                : op == Op::atom ||

@@ -124,6 +124,8 @@ class Opcode {
   [[nodiscard]] bool is_access() const { return is_any({Op::ld, Op::st, Op::atom, Op::red}); }
   [[nodiscard]] bool loads_parameter() const { return op == Op::ld && space == Space::parameter; }
   [[nodiscard]] bool may_address_global() const;
+  /// Whether it reaches global memory in a way that no address and size describe.
+  [[nodiscard]] bool is_bulk_transfer() const { return has("bulk") && has("global"); }
   /// Whether its results depend on its inputs alone, and it does nothing else.
   [[nodiscard]] bool is_pure() const;
   /// A floating-point product or sum whose rounding is left to the assembler.

@@ -1,19 +1,22 @@
 #include "optimize/callees.hpp"
 
 #include "compile/rounding.hpp"
+#include "kernel/flow.hpp"
 #include "rewrite/inline.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
 
 std::unique_ptr<const analysis::KernelInfo> analysed(const kernel::FunctionPointer& lifted,
-                                                     const Callee& callee) {
+                                                     const Callee& callee) try {
   const kernel::FunctionPointer inlined = rewrite::with_calls_inlined(lifted);
   return std::make_unique<const analysis::KernelInfo>(
       callee.further.size() > 0
           ? rewrite::with_addresses_passed(inlined, callee.further.fields, callee.further.variables)
           : inlined,
       callee.are_buffers);
+} catch (const kernel::Unsupported&) {
+  return nullptr;
 }
 
 std::string problem_with(const code::Kernel& kernel, code::Architecture gpu,
@@ -45,8 +48,8 @@ Callee make_callee(const code::Kernel& kernel, code::Architecture gpu,
   if (!callee.problem.empty()) return callee;
   const kernel::FunctionPointer lifted = code::lifted(kernel, gpu);
   callee.info = analysed(lifted, callee);
-  callee.problem = callee.info->obstacle;
-  callee.is_as_written = callee.info->function == lifted;
+  callee.problem = callee.info ? callee.info->obstacle : "it is too long";
+  callee.is_as_written = callee.info && callee.info->function == lifted;
   for (const kernel::Function* function : functions_reached_from(*lifted)) {
     for_each_instruction(*function, [&](const kernel::Instruction& one) {
       callee.constant_loads +=

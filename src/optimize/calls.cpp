@@ -199,14 +199,14 @@ FurtherArguments Calls::further_arguments(ir::Id node, const code::Kernel& kerne
   return further;
 }
 
-/// Nothing has ordered the node by where those pointers go outside their slices.
+/// A pointer into the middle of a buffer may be indexed backwards. So may one that was found by its
+/// value: the end of one allocation can be the start of the next.
 bool Calls::stays_in_structs_buffers(ir::Id node, Call& call) {
   for (std::size_t i = call.callee->stated(); call.is_understood() && i < call.arguments.size();
        ++i) {
     const std::optional<ir::View> own = view(node, i);
-    if (!own || !call.touches(i)) continue;
-    const ir::Access whole = whole_of(recording_, own->buffer);
-    if ((own->window || own->bytes < whole.end - whole.begin) && !pattern(call, i).problem.empty())
+    if (own && call.touches(i) && (own->offset > 0 || !recording_.nodes[node].declared.empty()) &&
+        !pattern(call, i).problem.empty())
       return false;
   }
   return true;
@@ -286,7 +286,7 @@ Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
   Call* const known = intern(callee, std::move(call));
   return stays_in_structs_buffers(node, *known)
              ? known
-             : refused("a pointer in its struct may go outside its slice");
+             : refused("a pointer in its struct may go outside its buffer");
 }
 
 Call* Calls::of_assignment(ir::Id node) {

@@ -22,6 +22,7 @@ void add_constant(const ir::Recording& recording, ir::Id node, std::size_t param
         continue;
       view.offset += address - range.begin;
       view.bytes = range.end - address;
+
       found.push_back({{parameter, at}, view});
       break;
     }
@@ -60,6 +61,19 @@ std::vector<StructPointer> struct_pointers_of(const ir::Recording& recording, ir
     if (const auto* derived = std::get_if<ir::DerivedPointer>(&operation.operands[i]))
       add_derived(kernel, gpu, i, **derived, found);
   }
+  // Where no pointer leads to some declared memory, the kernel gets there from another's.
+  const auto is_pointed_to = [&](const ir::View& declared) {
+    return std::ranges::any_of(
+        found, [&](const StructPointer& one) { return one.view.buffer == declared.buffer; });
+  };
+  // A count that is in the struct may be unknown, so nothing would show an access past a slice.
+  const auto ends_with_its_buffer = [&](const StructPointer& one) {
+    return !one.view.window &&
+           one.view.offset + one.view.bytes == recording.buffers[one.view.buffer].bytes;
+  };
+  if (!std::ranges::all_of(recording.nodes[node].declared, is_pointed_to) ||
+      !std::ranges::all_of(found, ends_with_its_buffer))
+    return {};
   return found;
 }
 

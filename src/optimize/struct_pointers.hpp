@@ -8,7 +8,7 @@ namespace holdfast::detail::optimize {
 
 struct StructPointer {
   rewrite::PointerField field;
-  ir::View view;  // that starts where it points
+  ir::View view;  // from where it points to the end of its buffer
 };
 
 /// A constant's are found by their values, in the memory that the node declares. What `derive`

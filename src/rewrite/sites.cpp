@@ -51,7 +51,7 @@ class SiteFinder {
       const std::vector<std::uint32_t> uses = count_uses(*function);
       for_each_instruction(*function, [&](const Instruction& instruction) {
         const Opcode& opcode = instruction.opcode;
-        if (opcode.op == Op::unknown)
+        if (opcode.op == Op::unknown || opcode.is_bulk_transfer())
           sites_.blind_spot = "its instruction " + opcode.spelling() + " is not judged";
         const bool is_moved =
             moves_constants_ && opcode.op == Op::ld && opcode.space == kernel::Space::constant;

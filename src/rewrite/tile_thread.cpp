@@ -133,7 +133,7 @@ class ThreadWriter {
       for (const kernel::Value result : access.results) {
         if (const std::size_t bytes = bytes_of(kernel_.out.type_of(result));
             bytes >= 2 && bytes <= 8)
-          kernel_.out.assign(result, 0);
+          kernel_.out.assign(result, 0, copy.predicate);
       }
       return;
     }

@@ -253,6 +253,23 @@ TEST_CASE("a read of scratch that nothing has written is found") {
   CHECK(deeds_in(g) == expected);
 }
 
+TEST_CASE("a bulk copy may have written scratch, and guards say that they do not judge it") {
+  const hf::Module module = hf::compile(R"(
+    __global__ void put(float* out) {
+      __shared__ __align__(128) float tile[64];
+      asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;"
+                   :: "l"(out), "r"(unsigned(__cvta_generic_to_shared(tile))) : "memory");
+    }
+    __global__ void get(float* out, const float* in) { out[threadIdx.x] = in[threadIdx.x]; })",
+                                        {.architecture = "sm_90"});
+  hf::GraphBuilder g;
+  const auto between = g.scratch<float>(64);
+  g.kernel(module.kernel("put"), {}, between);
+  g.kernel(module.kernel("get"), {.block = 64}, g.device_buffer<float>(64), between);
+  CHECK(g.build().check().empty());
+  CHECK(test::contains(g.build().explain({.check_bounds = true}), "bulk_group is not judged"));
+}
+
 TEST_CASE("a vector's unused end and a struct's padding are not the user's accesses") {
   const hf::Module module = hf::compile(R"(
     __global__ void three(float* out, const float* in) {

@@ -1,4 +1,5 @@
 // Rewritten kernels leave the same bytes as plain ones, in the interpreter.
+#include "ir/fused_kernel.hpp"
 #include "support/random_chain.hpp"
 #include "support/random_stencil.hpp"
 #include "support/simulation.hpp"
@@ -135,15 +136,35 @@ TEST_CASE("ordinary kernels fuse, whatever they have in them") {
 }
 
 TEST_CASE("ordinary stencils are tiled, whatever they have in them") {
-  for (const char* body :
-       {"out[I] = in[max(I - 1, 0)] * weights[0] + bias;",
-        "assert(n > 0); out[I] = in[left_of(I)] + in[I];",
-        "out[I] = sin(double(in[max(I - 1, 0)])) + (flag ? other : other + 1)[I / 2];"}) {
+  for (
+      const char* body :
+      {"out[I] = in[max(I - 1, 0)] * weights[0] + bias;",
+       R"(float x = 5; asm("{ .reg .pred p; setp.gt.s32 p, %2, 1; @p ld.global.f32 %0, [%1]; }" : "+f"(x) : "l"(in + I), "r"(flag)); out[I] = in[max(I - 1, 0)] + x;)",
+       "assert(n > 0); out[I] = in[left_of(I)] + in[I];",
+       "out[I] = sin(double(in[max(I - 1, 0)])) + (flag ? other : other + 1)[I / 2];"}) {
     CAPTURE(std::string(body));
     hf::GraphBuilder g;
     add_steps(g, module_with(body, {.flags = {"-lineinfo"}}).kernel("k"), 4, 512, hf::cover(512));
     const auto plan = checked(g, {.weighs_tiling = false});
     CHECK_MESSAGE(test::count_steps<Step::Tiled>(plan) == 1, notes_of(plan));
+  }
+}
+
+TEST_CASE("line tables keep no kernel from fusing or overlapping, whoever compiled it") {
+  const char* const source = R"(
+    __device__ float step(float w, float g) { return w - 0.1f * g; }
+    __global__ void k(float* out, float* in, float* other, int n, int flag) {
+      const int i = blockIdx.x * blockDim.x + threadIdx.x;
+      out[i] = step(in[i], other[i]);
+    })";
+  for (const hf::Compiler compiler : {hf::Compiler::nvrtc, hf::Compiler::nvcc}) {
+    const hf::Kernel kernel =
+        hf::compile(source, {.flags = {"-lineinfo"}, .compiler = compiler}).kernel("k");
+    hf::GraphBuilder g;
+    add_steps(g, kernel, 2, 5120, hf::cover(5120));
+    CHECK(checked(g).schedules[0].size() == 1);
+    const auto& code = *hf::detail::Internals::inside(kernel);
+    CHECK(code.code->obstacle(code.symbol, 90, hf::detail::rewrite::Prologue::wait) == "");
   }
 }
 
@@ -190,6 +211,49 @@ TEST_CASE("pointers in a derived struct fuse and tile, if they are where they se
     CHECK(test::count_steps<Step::Tiled>(plan_for("max(i - 1, 0)", swaps)) == 1);
   }
   CHECK(plan_for("5119 - i", false).schedules[0].size() == 4);
+}
+
+TEST_CASE("a pointer in a struct is not trusted to keep to its slice, or to go forwards") {
+  constexpr std::size_t n = 5120;
+  const hf::Kernel fill = module_with("out[I] = 1; if (I == 0) *in = 42;").kernel("k");
+  hf::GraphBuilder g;
+  const Floats out = ramp(g, n, 0.01F), in = ramp(g, n + 1, 0.03F);
+  g.kernel(fill, hf::cover(n), out, in.slice(n, 1), out, 0, 0);
+  g.kernel(on_arrays("i + 1"), hf::cover(n),
+           hf::derive([](float* x, const float* y) { return Arrays{x, n, y}; }, out, in.first(n)));
+  CHECK(checked(g).schedules[0].size() == 2);
+
+  // The end of one allocation is the start of the next. Nothing is launched, so any address will
+  // do.
+  alignas(512) static std::array<float, 2 * n> both;
+  const auto first = hf::DeviceMemory<float>::borrow(both.data(), n),
+             second = hf::DeviceMemory<float>::borrow(both.data() + n, n);
+  const auto steps_for = [&](const char* index, const float* from) {
+    hf::GraphBuilder own;
+    own.kernel(module_with("out[I] = I;").kernel("k"), hf::cover(n), first, first, first, 0, 0);
+    own.kernel(on_arrays(index), hf::cover(n), Arrays{both.data() + n, n, from})
+        .reads(first)
+        .writes(second);
+    return test::optimized(own.build()).schedules[0].size();
+  };
+  CHECK(steps_for("i", both.data()) == 1);
+  CHECK(steps_for("-1 - i", both.data() + n) == 2);
+}
+
+TEST_CASE("no store is put behind a barrier that some threads leave before") {
+  const auto stores_in = [](const char* last) {
+    hf::GraphBuilder g;
+    const auto x = g.device_buffer<float>(300'007);
+    for (const char* body : {"if (I < n) out[I] += 1;", last})
+      g.kernel(module_with(body).kernel("k"), hf::cover(x.size()), x, x, x, 300'007, 0);
+    const auto plan = test::optimized(g.build());
+    REQUIRE(plan.schedules[0].size() == 1);
+    const std::string& text =
+        std::get<Step::Fused>(plan.schedules[0][0].form).rewrite->kernel->code->binary(90).ptx;
+    return text.find("st.global") == text.rfind("st.global") ? 1 : 2;
+  };
+  CHECK(stores_in("__syncthreads(); if (I < n) out[I] *= 2;") == 1);
+  CHECK(stores_in("if (I >= n) return; __syncthreads(); out[I] *= 2;") == 2);
 }
 
 TEST_CASE("an expression with temporaries is one kernel, on few threads or many") {
@@ -241,11 +305,14 @@ TEST_CASE("the rounds of a sorting network that stay in a block are fused, and i
 
 TEST_CASE("rounding is pinned on newer GPUs too") {
   for (const int gpu : {100, 120}) {
-    hf::GraphBuilder g;
-    add_steps(g, module_with("if (I < n) out[I] -= other[0] * in[I];").kernel("k"), 2, 5120,
-              hf::cover(5120));
-    const auto plan = checked(g, {.gpu = gpu});
-    CHECK_MESSAGE(plan.schedules[0].size() == 1, notes_of(plan));
+    for (const char* body : {"if (I < n) out[I] -= other[0] * in[I];", "out[I] -= n * in[I];",
+                             "out[I] = __half(in[I]) - __half(n) * __half(other[I]);"}) {
+      hf::GraphBuilder g;
+      add_steps(g, module_with(body).kernel("k"), 2, 5120, hf::cover(5120));
+      const auto plan = contains(body, "half") ? test::optimized(g.build(), {.gpu = gpu})
+                                               : checked(g, {.gpu = gpu});
+      CHECK_MESSAGE(plan.schedules[0].size() == 1, notes_of(plan));
+    }
   }
 }
 

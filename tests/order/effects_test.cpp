@@ -104,6 +104,16 @@ TEST_CASE("a store through a hidden pointer comes before a read of its target") 
   declaring("unsigned long long at", "*(int*)at = 7;", address);
 }
 
+TEST_CASE("a distance between two addresses does not lead back to their buffer") {
+  Builder g;
+  const auto target = memory();
+  const hf::Node store = g.kernel(kernel("Job job, const char* text, int n",
+                                         "for (const char *p = text, *end = text + n; p < end; "
+                                         "++p) ((char*)job.to)[end - p - 1] = *p;"),
+                                  {}, Job{target.data(), 0}, g.device_buffer<char>(8), 8);
+  CHECK(is_before(g, store, add_reader(g, target)));
+}
+
 TEST_CASE("a struct or an integer that the code does not use as an address makes no barrier") {
   Builder g;
   const hf::Node other = g.fill(g.device_buffer<int>(1), 1);

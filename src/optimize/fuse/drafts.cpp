@@ -6,6 +6,7 @@
 
 #include "compile/rewritten.hpp"
 #include "core/parallel.hpp"
+#include "kernel/flow.hpp"
 #include "kernel/module_writer.hpp"
 #include "optimize/fuse/reshape.hpp"
 #include "optimize/slots.hpp"
@@ -136,8 +137,9 @@ class Drafter {
     const auto bytes =
         is_wanted && has_room && !group.is_folded() ? cell_for(calls_, group, range) : std::nullopt;
     if (!bytes) return {writers > 0};
+    // Threads that leave the last part early would come to the store, and not end.
     const bool defers =
-        streams && writers > 1 &&
+        streams && writers > 1 && calls_.can_be_followed(*group.parts().back().call) &&
         std::ranges::count(cells, deferred, &rewrite::FusionPlan::Cell::stores) < most_deferred;
     cells.push_back({*bytes, dies ? dropped : defers ? deferred : kept});
     return {writers > 0, cells.size() - 1};
@@ -207,7 +209,7 @@ void assemble_fused(FusedKernels& kernels, code::Architecture gpu) {
       for (const auto& part : sequence.parts) size += part.kernel->size;
     }
   }
-  core::in_parallel(modules.size(), [&](std::size_t i) {
+  const auto assemble = [&](std::size_t i) {
     const auto name_of = [](const NumberedKernel& one) {
       return core::cat("holdfast_fused_", one.number);
     };
@@ -220,7 +222,9 @@ void assemble_fused(FusedKernels& kernels, code::Architecture gpu) {
       one.kernel = all ? code::own_kernel(all, name_of(one))
                        : compile::assemble_kernel(fused(plan), name_of(one), gpu);
     }
-  });
+  };
+  core::in_parallel(modules.size(),
+                    [&](std::size_t i) { kernel::unless_unsupported([&] { assemble(i); }); });
 }
 
 Draft draft_fusion(Calls& calls, std::span<const FusionGroup> groups,

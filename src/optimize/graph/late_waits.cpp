@@ -4,6 +4,7 @@
 
 #include "compile/rewritten.hpp"
 #include "ir/fused_kernel.hpp"
+#include "kernel/flow.hpp"
 #include "optimize/passes.hpp"
 #include "rewrite/late_wait.hpp"
 
@@ -57,18 +58,20 @@ std::vector<ir::Operand> arguments_of(Calls& calls, const Step& step) {
 }
 
 code::KernelPointer made_late(Calls& calls, Callee& callee, const std::vector<bool>& are_settled,
-                              bool releases) {
+                              bool releases) try {
   // Pinning costs an assembly, so look first.
   const analysis::KernelInfo* pinned =
       rewrite::with_late_wait(*callee.info, are_settled, releases) ? calls.pinned(callee) : nullptr;
   const auto late =
       pinned != nullptr ? rewrite::with_late_wait(*pinned, are_settled, releases) : std::nullopt;
   return late ? compile::assemble_kernel(*late, callee.kernel->symbol, calls.gpu()) : nullptr;
+} catch (const kernel::Unsupported&) {
+  return nullptr;
 }
 
 code::KernelPointer made_late(Calls& calls, const code::Kernel& kernel,
                               const std::vector<bool>& are_buffers,
-                              const std::vector<bool>& are_settled, bool releases) {
+                              const std::vector<bool>& are_settled, bool releases) try {
   rewrite::FusionPlan plan = calls.fusion_plans.at(&kernel);
   plan.waits = false;
   const analysis::KernelInfo info(std::make_shared<const kernel::Function>(fused(plan)),
@@ -76,6 +79,8 @@ code::KernelPointer made_late(Calls& calls, const code::Kernel& kernel,
   const auto late =
       info.obstacle.empty() ? rewrite::with_late_wait(info, are_settled, releases) : std::nullopt;
   return late ? compile::assemble_kernel(*late, kernel.symbol, calls.gpu()) : nullptr;
+} catch (const kernel::Unsupported&) {
+  return nullptr;
 }
 
 }  // namespace

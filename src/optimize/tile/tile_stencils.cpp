@@ -6,6 +6,7 @@
 #include "compile/rewritten.hpp"
 #include "core/parallel.hpp"
 #include "ir/describe.hpp"
+#include "kernel/flow.hpp"
 #include "optimize/passes.hpp"
 #include "optimize/slots.hpp"
 #include "optimize/tile/find_chains.hpp"
@@ -102,8 +103,9 @@ class StencilTiler {
     }
     if (kernels_.size() <= most_tiled_kernels) {
       core::in_parallel(fresh.size(), [&](std::size_t i) {
-        fresh[i]->second =
-            compile::assemble_kernel(tiled(fresh[i]->first), "holdfast_tiled", calls_.gpu());
+        fresh[i]->second = kernel::unless_unsupported([&] {
+          return compile::assemble_kernel(tiled(fresh[i]->first), "holdfast_tiled", calls_.gpu());
+        });
       });
     }
     for (std::size_t i = 0; i < all.size(); ++i) draft.tiling.launches[i].kernel = all[i]->second;
@@ -201,7 +203,7 @@ Plan explain_untiled(Plan plan, Calls& calls) {
   constexpr std::size_t most_said = 8;
   if (!has_kernels_to_rewrite(*plan.recording, calls.gpu())) return plan;
   ChainFinder finder(calls);
-  std::map<const code::Kernel*, std::size_t> counts;
+  std::map<std::string_view, std::size_t> counts;
   std::size_t said = 0;
   for (Id scope = 0; scope < plan.schedules.size(); ++scope) {
     for (const Step& step : plan.schedules[scope]) {
@@ -209,7 +211,7 @@ Plan explain_untiled(Plan plan, Calls& calls) {
                               ? plan.recording->operation(step.members[0]).means<ir::Launch>()
                               : std::nullopt;
       if (!launch || (scope == 0 && step.after.empty())) continue;
-      std::size_t& count = counts[&launch->kernel];
+      std::size_t& count = counts[launch->kernel.symbol];
       // A body's kernel may run any number of times.
       if (count >= least_reaching - 1 ||
           (count += scope == 0 ? 1 : least_reaching) < least_reaching - 1)
