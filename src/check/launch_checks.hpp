@@ -1,4 +1,4 @@
-// Turns each kernel node, as one moment's params make it, into a trial.
+// Turns each kernel node, as one moment's params make it, into a check.
 #pragma once
 
 #include "check/launch_check.hpp"
@@ -32,7 +32,7 @@ class LaunchChecks {
     /// Why there is no case; empty too if the kernel has no threads.
     std::string problem{};
     const Case* shared = nullptr;
-    /// The node's own: the trial's have the same values only where addresses or guards use them.
+    /// The node's own: the check's have the same values only where addresses or guards use them.
     std::vector<analysis::Argument> arguments{};
   };
 
@@ -48,7 +48,7 @@ class LaunchChecks {
   [[nodiscard]] Given given_to(Id node, const ir::Launch& launch) const;
   Entry add(Id node, const ir::Launch& launch);
 
-  /// Gives each case its verdict, in about so many steps for all. Returns how many it took.
+  /// Gives each case its result, in about so many steps for all. Returns how many it took.
   std::int64_t run_all(std::int64_t steps = steps_for_a_graph);
   /// Whether some size was out of range.
   [[nodiscard]] bool has_met_bad_size() const { return has_met_bad_size_; }

@@ -12,7 +12,7 @@ class ScratchWatch {
       : recording_(recording), checks_(checks) {}
 
   /// Takes in the next node, and returns its mistakes. `known` is null unless it is a kernel that
-  /// has a verdict.
+  /// has a result.
   std::vector<Mistake> follow(Id node, const LaunchChecks::Case* known);
 
  private:

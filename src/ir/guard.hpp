@@ -12,7 +12,7 @@ struct AllowedRange {
 };
 
 /// A kernel that takes a `rewrite::Table` after its own arguments. The table has a range for each
-/// of the node's permits, and then one for each of these variables.
+/// of the node's allowed ranges, and then one for each of these variables.
 struct GuardedKernel {
   struct Variable {
     std::string symbol;

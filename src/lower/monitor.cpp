@@ -76,8 +76,8 @@ void Monitor::put_table(ArgumentPack& arguments, ir::Id node, const ir::State& s
     put(rewrite::Table::start(range), reinterpret_cast<Word>(start));
     put(rewrite::Table::bytes(range++), bytes);
   };
-  for (const ir::AllowedRange& permit : guard.allowed) {
-    const ir::View view = state.now(permit.view);
+  for (const ir::AllowedRange& allowed : guard.allowed) {
+    const ir::View view = state.now(allowed.view);
     put_range(state.address(view), view.bytes);
   }
   for (std::size_t i = 0; i < guard.code->variables.size(); ++i)
