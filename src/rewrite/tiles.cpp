@@ -1,5 +1,6 @@
 #include "rewrite/tiles.hpp"
 
+#include "core/immortal.hpp"
 #include "core/text.hpp"
 #include "rewrite/tile_thread.hpp"
 
@@ -10,10 +11,12 @@ using core::cat;
 
 /// Dynamic shared memory can only be declared outside a function.
 kernel::Symbol tile_symbol() {
-  static const auto& symbols = *new ptx::Symbols(
-      *new ptx::Module(ptx::read(".extern .shared .align 16 .b8 hf_tile[];")));  // immortal
+  struct Declared {
+    ptx::Module module = ptx::read(".extern .shared .align 16 .b8 hf_tile[];");
+    ptx::Symbols symbols{module};
+  };
   return {kernel::Symbol::Kind::variable, "hf_tile", kernel::Space::shared,
-          symbols.find("hf_tile")};
+          core::immortal<Declared>().symbols.find("hf_tile")};
 }
 
 class Tiler {

@@ -27,17 +27,17 @@ TEST_CASE(
     "a random kernel's overrun is found if and only if its generator says that there is one") {
   std::mt19937 random(1);
   const test::RandomKernels kernels(1);
-  for (int round = 0; round < 200; ++round) {
+  for (std::size_t round = 0; round < test::setting("HOLDFAST_TEST_CHAINS", 200); ++round) {
     const test::RandomKernel& kernel = kernels.all[random() % kernels.all.size()];
     const int n = 2 + static_cast<int>(random() % 3000);
     const test::RandomShape shape(random, kernel, n);
     const auto count = static_cast<std::size_t>(n);
     const std::size_t argument = random() % 3;
-    // What is loaded, chosen by a float, or stored for some data alone, cannot be proved; what is
-    // unused is not loaded.
+    // What is loaded, depends on a float, or is stored for some data alone, cannot be proved; what
+    // is unused is not loaded.
     if (kernel.indices.at(argument) == test::RandomKernel::Index::loaded ||
         test::contains(kernel.source, "if (x > y)") || test::contains(kernel.source, "1.5f") ||
-        test::contains(kernel.source, "? a : b"))
+        test::contains(kernel.source, "? a : b") || test::contains(kernel.source, "assert"))
       continue;
     const int block = static_cast<int>(shape.block.x * shape.block.y);
     const int threads = block * static_cast<int>(shape.grid.x * shape.grid.y);

@@ -261,9 +261,7 @@ TEST_CASE("an expression with temporaries is one kernel, on few threads or many"
     #define EACH(name, value) __global__ void name(float* out, float* a, float* b, int n) { \
       const int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = value; }
     EACH(plus, a[i] + b[i]) EACH(times, a[i] * b[i]))");
-  for (const auto& [n, rounds] :
-       {std::pair{5000, 12},
-        {static_cast<int>(test::setting("HOLDFAST_TEST_THREADS", 270'000)), 2}}) {
+  for (const auto& [n, rounds] : {std::pair{5000, 12}, {270'000, 2}}) {
     hf::GraphBuilder g;
     const Floats x = ramp(g, n, 0.01F), y = ramp(g, n, 0.02F), z = ramp(g, n, 0.015F);
     const auto apply = [&, count = n](const char* name, const Floats& a, const Floats& b,

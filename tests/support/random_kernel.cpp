@@ -68,8 +68,9 @@ RandomKernel::RandomKernel(std::mt19937& random, int number)
                "rsqrtf(1 + x * x) * y", "float(double(x) * y - double(factor) * x)", "1.5f",
                "__expf(-x * x) - y", "x / (3 + y * y)", "x * weights[i & 3] + bias", "blend(x, y)",
                "float(sin(double(x))) + y", "float(pow(fabs(double(x)), 0.7))"});
-  const std::string load = cat(random() % 6 == 0 ? "assert(i >= 0 && factor != 7), " : "",
-                               random() % 6 == 0 ? "x = (factor > 0 ? a : b)[" : "x = a[",
+  const bool asserts = random() % 6 == 0, chooses = random() % 6 == 0;
+  const std::string load = cat(asserts ? "assert(i >= 0 && factor != 7), " : "",
+                               chooses ? "x = (factor > 0 ? a : b)[" : "x = a[",
                                text_of(indices[1]), "], y = b[", text_of(indices[2]), "];");
   const std::string target = cat("out[", text_of(indices[0]), ']');
   const std::string store =
