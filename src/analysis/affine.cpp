@@ -79,7 +79,8 @@ class Algebra {
     const Wide first = floor_divided(low, divisor);
     const Wide last = floor_divided(high, divisor);
     if (first == last || cut_) return first;
-    if (last - first > 2 && (cut_ = split_for(form, divisor))) return first;
+    if (last - first > 2) cut_ = split_for(form, divisor);
+    if (cut_) return first;
     cut_ = cut_at(form, (first + (last - first + 1) / 2) * divisor, box_);
     cut_->is_cheap = std::ranges::any_of(form.factors, [&](std::int64_t factor) {
       return factor != 0 && 16 * magnitude(factor) <= divisor;

@@ -24,7 +24,8 @@ std::optional<std::vector<Piece>> pieces_of(const Placed<Regions>& placed, Wide 
   std::vector<Piece> pieces;
   for (const Region& region : placed.accesses->all) {
     for (std::vector open{region.box}; !open.empty();) {
-      if ((budget -= 8) < 0) return std::nullopt;
+      budget -= 8;
+      if (budget < 0) return std::nullopt;
       const std::array<Symbolic, 2> inputs{open.back().thread_number(placed.grid) * placed.stride,
                                            Affine{size}};
       const Symbolic group = evaluate(division, inputs, open.back(), Splits::allowed);

@@ -104,7 +104,7 @@ Abstract Evaluator::parameter_in(const Slice::Step& step, std::size_t element,
   const Argument& argument = launch_.arguments[step.argument];
   if (argument.buffer_bytes) return start == 0 ? as_number(buffer_start) : Abstract{};
   const std::size_t bytes = step.arithmetic.type.bits / 8;
-  if (!start || *start < 0 || *start + Wide{(element + 1) * bytes} > Wide{argument.value.size()})
+  if (!start || *start < 0 || *start + Wide{element + 1} * bytes > Wide{argument.value.size()})
     return {};
   std::uint64_t bits = 0;
   std::memcpy(&bits, argument.value.data() + static_cast<std::size_t>(*start) + element * bytes,

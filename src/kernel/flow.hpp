@@ -23,7 +23,8 @@ class Effort {
  public:
   /// Throws `Unsupported` once there is none left.
   void spend(std::size_t steps = 1) {
-    if ((left_ -= static_cast<std::int64_t>(steps)) < 0) throw Unsupported{"it is too long"};
+    left_ -= static_cast<std::int64_t>(steps);
+    if (left_ < 0) throw Unsupported{"it is too long"};
   }
 
  private:

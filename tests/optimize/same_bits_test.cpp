@@ -121,8 +121,8 @@ TEST_CASE("ordinary kernels fuse, whatever they have in them") {
        "assert(I < n && in[I] == in[I]); out[I] = in[I] + 1;",
        "if (in[I] > 1e9f) __trap(); out[I] = in[I] + 1;", "out[I] = sin(1e12 * in[I]);",
        "out[I] = pow(fabs(double(in[I])), 1.4);",
-       "const Pair p = scaled({in[I], short(I), char(-flag)}, other[I]); out[I] = p.value + "
-       "p.scale * 1e-4f + p.shift;",
+       R"(const Pair p = scaled({in[I], short(I), char(-flag)}, other[I]);
+          out[I] = p.value + p.scale * 1e-4f + p.shift;)",
        "out[I] = (other[I] > 0 ? in : other)[I] + 1;", "(flag ? out : other)[I] = in[I] + 1;",
        "for (int i = I; i < n; i += gridDim.x * blockDim.x) atomicAdd(out + i, in[i]);",
        "out[I] = in[I ^ 5] + in[I / 8 * 8 + (I + 1) % 8];",

@@ -204,7 +204,7 @@ void Thread::write(kernel::Value result, const Word& word, const Opcode& opcode)
 void Thread::move_parts(const Instruction& instruction) {
   const Opcode& opcode = instruction.opcode;
   const std::size_t parts = std::max(instruction.results.size(), instruction.inputs.size());
-  const kernel::IntegerType part{static_cast<unsigned>(8 * opcode.type.bytes / parts)};
+  const kernel::IntegerType part{static_cast<unsigned>(std::size_t{8} * opcode.type.bytes / parts)};
   Word whole = opcode.type.bytes <= 8 ? Word(0) : std::nullopt;
   for (std::size_t i = 0; whole && i < instruction.inputs.size(); ++i) {
     const Word word = read(instruction.inputs[i], opcode);

@@ -212,10 +212,9 @@ Plan explain_untiled(Plan plan, Calls& calls) {
                               : std::nullopt;
       if (!launch || (scope == 0 && step.after.empty())) continue;
       std::size_t& count = counts[launch->kernel.symbol];
-      // A body's kernel may run any number of times.
-      if (count >= least_reaching - 1 ||
-          (count += scope == 0 ? 1 : least_reaching) < least_reaching - 1)
-        continue;
+      if (count >= least_reaching - 1) continue;
+      count += scope == 0 ? 1 : least_reaching;  // a body's kernel may run any number of times
+      if (count < least_reaching - 1) continue;
       const std::string_view why = finder.why_it_starts_none(step);
       if (!why.empty() && said++ < most_said)
         plan.notes.push_back(
