@@ -161,9 +161,8 @@ TEST_CASE("kernels come back from SSA with their machine code") {
   CHECK(compare_machine_code(ptx_of_file("tests/ptx/libraries.cu")).second >= 3);
 }
 
-// It takes minutes to compile.
 TEST_CASE("each device-wide algorithm of CUB and Thrust comes back from SSA" *
-          doctest::skip(test::setting("HOLDFAST_TEST_CUB", 0) == 0)) {
+          doctest::skip(test::setting("HOLDFAST_TEST_CUB", 1) == 0)) {
   const auto [all, same] = compare_machine_code(ptx_of_file("tests/kernel/algorithms.cu"));
   MESSAGE(same, " of ", all, " kernels have the same machine code");
   CHECK(all >= 30);
