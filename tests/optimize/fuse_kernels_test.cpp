@@ -141,6 +141,11 @@ TEST_CASE("a kernel takes the threads that hold what it needs") {
   CHECK(after_sums("out[I] = in[I ^ 8];").empty());
 }
 
+TEST_CASE("the assembler is not shown a constant that one kernel hands to the next") {
+  // It would work out the sine more exactly than the GPU does.
+  CHECK(contains(fused_ptx(Pair("out[I] = 1.5f;", "out[I] = __sinf(in[I]);").g), "xor.b32"));
+}
+
 TEST_CASE("transforms join kernels") {
   hf::GraphBuilder g;
   const std::array buffers{g.device_buffer<float>(n), g.device_buffer<float>(n)};

@@ -216,12 +216,15 @@ TEST_CASE("pointers in a derived struct fuse and tile, if they are where they se
 TEST_CASE("a pointer in a struct is not trusted to keep to its slice, or to go forwards") {
   constexpr std::size_t n = 5120;
   const hf::Kernel fill = module_with("out[I] = 1; if (I == 0) *in = 42;").kernel("k");
-  hf::GraphBuilder g;
-  const Floats out = ramp(g, n, 0.01F), in = ramp(g, n + 1, 0.03F);
-  g.kernel(fill, hf::cover(n), out, in.slice(n, 1), out, 0, 0);
-  g.kernel(on_arrays("i + 1"), hf::cover(n),
-           hf::derive([](float* x, const float* y) { return Arrays{x, n, y}; }, out, in.first(n)));
-  CHECK(checked(g).schedules[0].size() == 2);
+  for (const bool goes_back : {false, true}) {
+    hf::GraphBuilder g;
+    const Floats out = ramp(g, n, 0.01F), in = ramp(g, n + 1, 0.03F);
+    g.kernel(fill, hf::cover(n), out, in.slice(goes_back ? 0 : n, 1), out, 0, 0);
+    g.kernel(on_arrays(goes_back ? "i - 1" : "i + 1"), hf::cover(n),
+             hf::derive([](float* x, const float* y) { return Arrays{x, n, y}; }, out,
+                        in.slice(goes_back ? 1 : 0, n)));
+    CHECK(checked(g).schedules[0].size() == 2);
+  }
 
   // The end of one allocation is the start of the next. Nothing is launched, so any address will
   // do.
