@@ -114,10 +114,15 @@ void Report::write_chart(const std::string& path, const std::string& card) const
 }
 
 void against_plain(Report& report, const std::string& name, int rounds, const hf::Graph& graph,
-                   const hf::DeviceBuffer<float>& out) {
+                   const hf::DeviceBuffer<float>& out,
+                   const std::function<void(hf::GraphExec&)>& change) {
   refuse_mistakes(graph);
   hf::GraphExec plain = graph.instantiate({.optimize = false});
   hf::GraphExec optimised = graph.instantiate();
+  for (hf::GraphExec* exec : {&plain, &optimised}) {
+    exec->run();
+    if (change) change(*exec);
+  }
   const auto same_bits = [&] {
     const std::vector<float> expected = plain.read(out);
     const std::vector<float> got = optimised.read(out);

@@ -69,7 +69,8 @@ bool close(std::span<const float> got, std::span<const double> reference, double
 
 /// Measures a graph with `.optimize = false` and without, and checks that `out` has the same bits.
 void against_plain(Report& report, const std::string& name, int rounds, const hf::Graph& graph,
-                   const hf::DeviceBuffer<float>& out);
+                   const hf::DeviceBuffer<float>& out,
+                   const std::function<void(hf::GraphExec&)>& change = {});
 
 // The workloads, one to a file, and the library's own costs.
 void decode(Report& report);

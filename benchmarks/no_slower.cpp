@@ -138,6 +138,33 @@ void two_branches(Report& report) {
   against_plain(report, "two branches", 100, g.build(), out);
 }
 
+/// Each change voids what was proved of a fused kernel.
+void changed_branches(Report& report) {
+  constexpr std::size_t branches = 8;
+  constexpr std::size_t count = 8192;
+  hf::GraphBuilder g;
+  const auto blocks = g.param(8);
+  const auto threads = g.param(256);
+  const auto out = g.device_buffer<float>(branches * count);
+  hf::Node last;
+  for (std::size_t branch = 0; branch < branches; ++branch) {
+    Floats from = g.device_buffer(noise(count, 6));
+    for (int i = 0; i < 5; ++i) {
+      const Floats to = i < 4 ? g.device_buffer<float>(count) : out.slice(branch * count, count);
+      last = g.kernel(module().kernel("light"), {.grid = blocks, .block = threads}, to, from, 0);
+      from = to;
+    }
+  }
+  const hf::Graph graph = g.build();
+  against_plain(report, "branches", 200, graph, out);
+  against_plain(report, "branches, one node off", 200, graph, out,
+                [&](hf::GraphExec& exec) { exec.set_enabled(last, false); });
+  against_plain(report, "branches, a new size", 200, graph, out, [&](hf::GraphExec& exec) {
+    exec.set(blocks, 16);
+    exec.set(threads, 512);
+  });
+}
+
 /// What is timed is another graph, on another stream.
 void second_stream(Report& report, const std::string& name,
                    const std::function<void(Chain&)>& add) {
@@ -197,6 +224,7 @@ void no_slower(Report& report) {
   one_kind(report, "stencil with tanh", "reaction", 4096, 256, 1 << 20, 40, 100);
   one_kind(report, "stencil with a polynomial", "polynomial", 4096, 256, 1 << 20, 40, 100);
   two_branches(report);
+  changed_branches(report);
   second_stream(report, "second stream", [](Chain& chain) {
     chain.add(1, "mathematics", 1, 32, 4000).add(12, "light", 256, 256);
   });
