@@ -79,8 +79,8 @@ class TouchFinder {
       prefers_low_ = false;
     }
     if (ways_.empty()) return std::move(unknowns_);
-    for (const Slice::Step& step : steps_) note_unknown(step, Unknowns::Cause::length);
-    unknowns_.cause = Unknowns::Cause::length;
+    for (const Slice::Step& step : steps_) note_unknown(step, Unknowns::Cause::none);
+    unknowns_.is_cut_short = true;
     return std::move(unknowns_);
   }
 

@@ -24,11 +24,12 @@ struct Touch {
 
 /// What was not followed.
 struct Unknowns {
-  enum class Cause : std::uint8_t { none, index, guard, length };
+  enum class Cause : std::uint8_t { none, index, guard };
   Cause cause = Cause::none;  // of the first
   std::size_t argument = 0;
   /// For each argument, whether there may be stores to it beside the touches.
   std::vector<bool> may_write{};
+  bool is_cut_short = false;  // by the budget
 };
 
 /// `slice` watches all buffers. Each step is taken from `budget`; if that is too small, the threads

@@ -156,7 +156,7 @@ std::int64_t LaunchChecks::run_all(std::int64_t steps) {
       std::int64_t budget = share;
       one->second = run_check(one->first, budget);
       left -= share - budget;
-      return one->second.unknowns.cause != analysis::Unknowns::Cause::length;
+      return !one->second.unknowns.is_cut_short;
     });
   }
   return steps - left;

@@ -17,12 +17,14 @@ namespace {
 
 std::string gap_in(const CheckedKernel& checked, const analysis::Unknowns& unknowns) {
   using enum analysis::Unknowns::Cause;
-  if (unknowns.cause == length) return "it does too much to follow to the end";
+  constexpr std::string_view too_much = "it does too much to follow to the end";
   if (unknowns.cause != none) {
     return core::cat(unknowns.cause == index ? "an index into" : "whether it accesses",
                      " argument ", unknowns.argument + 1,
-                     " depends on data, or on what Holdfast does not work out");
+                     " depends on data, or on what Holdfast does not work out",
+                     unknowns.is_cut_short ? core::cat("; and ", too_much) : "");
   }
+  if (unknowns.is_cut_short) return std::string(too_much);
   const analysis::KernelInfo& kernel = *checked.info;
   if (!kernel.blind_spot.empty()) return kernel.blind_spot;
   if (!kernel.untraced.empty()) return kernel.untraced;

@@ -34,7 +34,7 @@ void miscount(const ir::Recording& recording, std::span<ir::Operand> arguments,
   if (auto* view = std::get_if<ir::View>(&argument)) {
     view->bytes -= recording.element(*view).size;
   } else if (int number = 0;
-             hf::detail::core::is_integer(*value->type) &&
+             value != nullptr && hf::detail::core::is_integer(*value->type) &&
              hf::detail::core::convert(*value, *hf::detail::type_of<int>, &number)) {
     argument = hf::detail::value_of(number + 1);
   }
