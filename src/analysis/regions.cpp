@@ -77,6 +77,31 @@ Reach reach_of(const Slice& slice, const Launch& launch, std::int64_t& budget) {
   return reach;
 }
 
+BusyThreads busy_threads(const Slice& slice, Launch launch, std::int64_t& budget) {
+  for (Argument& argument : launch.arguments) {  // so that no way is given up for an overrun
+    if (argument.buffer_bytes) argument.buffer_bytes = buffer_start;
+  }
+  std::vector<std::pair<Wide, std::set<Turn>>> boxes;  // with the first thread of each
+  Wide last = 0;
+  bool is_whole = true;
+  for_each_box(slice, launch, Style::joined, budget, [&](const Box& box, Walk& walk) {
+    const Affine::Range threads = box.thread_number(launch.grid).over(box);
+    if (walk.may_trap || std::ranges::any_of(walk.accesses, &BoxAccess::writes))
+      last = std::max(last, threads.high);
+    boxes.emplace_back(threads.low, std::move(walk.turns));
+    return is_whole = walk.has_ended;
+  });
+  if (!is_whole) return {launch.grid.threads()};
+  std::set<Turn> taken;
+  for (auto& [first, turns] : boxes) {
+    if (first <= last) taken.merge(turns);
+  }
+  BusyThreads busy{static_cast<std::uint64_t>(last) + 1};
+  std::ranges::copy_if(taken, std::back_inserter(busy.turns),
+                       [&](Turn turn) { return !taken.contains({turn.block, 1 - turn.edge}); });
+  return busy;
+}
+
 std::optional<std::size_t> time_of_slowest(const Slice& slice, const Launch& launch,
                                            std::int64_t& budget) {
   std::optional<std::size_t> slowest = 0;

@@ -46,6 +46,15 @@ Reach reach_of(const Slice& slice, const Launch& launch, std::int64_t& budget);
 
 // For these, `slice` watches all.
 
+/// The first threads of a launch, beyond which none stores or traps.
+struct BusyThreads {
+  std::uint64_t count = 0;
+  /// At these blocks, all of them that come there take the same edge.
+  std::vector<Turn> turns{};
+};
+/// All threads and no turns, if nothing better is found.
+BusyThreads busy_threads(const Slice& slice, Launch launch, std::int64_t& budget);
+
 /// The cost and the stalls of the thread that takes longest, whatever the data; nothing if that is
 /// not found.
 std::optional<std::size_t> time_of_slowest(const Slice& slice, const Launch& launch,

@@ -344,6 +344,7 @@ class Slicer {
     if (end.kind == End::branch) {  // the edge that closes a loop gets the guard
       const bool is_negated = end.edges[1].to <= id || end.edges[0].to == id + 1;
       add_edge(end.edges[is_negated ? 1 : 0], input_for(end.condition), is_negated, id + 1);
+      slice_.steps.back().fork = id;
       last = is_negated ? 0 : 1;
     }
     for (std::size_t i = 0; end.kind == End::table && i < last; ++i) {

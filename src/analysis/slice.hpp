@@ -42,6 +42,8 @@ struct Slice {
     std::optional<Input> guard{};
     bool is_negated = false;
     std::size_t target = 0;
+    /// Of a block with two ways out: that block. The guard chooses its first edge, unless negated.
+    std::optional<BlockId> fork{};
     /// For the target of a branch: the registers that still matter there.
     std::optional<std::vector<Register>> live{};
 

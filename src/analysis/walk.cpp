@@ -108,6 +108,10 @@ bool Walker::access(const Slice::Step& step, const Abstract& address) {
 
 bool Walker::leave(const Slice::Step& step, Way& way) {
   const Abstract guard = Evaluator::guard_of(step, way.registers);
+  for (const bool holds : {false, true}) {
+    if (step.fork && style_ == Style::joined && (!guard.is_known() || (guard.bits != 0) == holds))
+      walk_.turns.insert({*step.fork, holds == step.is_negated ? 1U : 0U});
+  }
   if (guard.is_known() && guard.bits == 0) return true;
   if (!guard.is_known()) {
     if (const Cut* cut = evaluator_.cut_in(guard);

@@ -3,6 +3,7 @@
 // one that no thread goes. That is what bounds a loop whose count is unknown.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "analysis/evaluator.hpp"
@@ -21,6 +22,13 @@ struct BoxAccess {
   std::optional<Affine> offset{};
 };
 
+/// One of the two edges that leave a block.
+struct Turn {
+  BlockId block = 0;
+  std::size_t edge = 0;
+  auto operator<=>(const Turn&) const = default;
+};
+
 struct Walk {
   struct Meetings {
     std::uint32_t of_block = 0;
@@ -34,6 +42,7 @@ struct Walk {
   std::vector<BoxAccess> accesses{};
   std::vector<Meetings> meetings{};  // on each way to its end, if ways are kept apart
   // Of all its ways together.
+  std::set<Turn> turns{};  // only where ways are joined
   std::size_t cost = 0;
   std::size_t stall = 0;
   bool may_spin = false;

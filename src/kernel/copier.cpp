@@ -39,6 +39,8 @@ Copier::Copy Copier::copy_of(const Instruction& instruction) {
 
 Terminator Copier::copy_end(BlockId block) {
   Terminator end = source_.blocks[block].end;
+  if (const auto settled = settled_.find(block); settled != settled_.end())
+    end = {Terminator::Kind::jump, {}, {end.edges[settled->second]}};
   for_each_input(end, [&](Operand& input) { input = (*this)(input); });
   for (Edge& edge : end.edges) edge.to = labels_[edge.to].id;
   return end;

@@ -25,6 +25,8 @@ class Copier {
 
   /// For a value, a symbol or a shape register of the source.
   void replace(const Operand& old, const Operand& replacement);
+  /// Has a block's copy jump along one of its edges.
+  void settle(BlockId block, std::size_t edge) { settled_[block] = edge; }
   Operand operator()(const Operand& operand);
   Value operator()(Value value);
 
@@ -54,6 +56,7 @@ class Copier {
   std::vector<std::optional<Operand>> values_;
   std::vector<std::optional<Operand>> symbols_;
   std::array<Operand, shape_registers> shape_;
+  std::map<BlockId, std::size_t> settled_;
 };
 
 }  // namespace holdfast::detail::kernel

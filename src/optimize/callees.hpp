@@ -31,6 +31,7 @@ struct Callee {
   /// The same once its rounding is stated, or null if it cannot be. Nothing until that is tried.
   std::optional<std::unique_ptr<const analysis::KernelInfo>> pinned{};
   std::map<std::optional<std::size_t>, std::optional<analysis::Slice>> slices{};
+  std::optional<std::optional<analysis::Slice>> pinned_slice{};
 
   /// How many arguments its module gives it.
   [[nodiscard]] std::size_t stated() const { return are_buffers.size() - further.size(); }

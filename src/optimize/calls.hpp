@@ -103,6 +103,8 @@ class Calls {
   bool can_be_followed(Call& call);
   /// Null if its rounding cannot be stated. May run the assembler.
   const analysis::KernelInfo* pinned(Callee& callee);
+  /// Of the pinned kernel, which must exist.
+  analysis::BusyThreads busy_threads(Call& call);
   /// Runs the assembler for all of these at once.
   void pin_all(const std::vector<Callee*>& callees);
   /// What `work` returns, or once did, for this question about this call.

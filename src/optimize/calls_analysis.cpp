@@ -1,5 +1,6 @@
 // What the analysis says of a call.
 #include <algorithm>
+#include <sstream>
 
 #include "code/lifted.hpp"
 #include "core/parallel.hpp"
@@ -13,6 +14,7 @@ constexpr std::int64_t steps_for_a_sample = 1U << 16U;
 constexpr std::int64_t steps_for_each_thread = 1U << 24U;
 constexpr std::int64_t steps_for_a_stencil = 1U << 22U;
 constexpr std::int64_t steps_for_a_time = 1U << 15U;
+constexpr std::int64_t steps_for_turns = 1U << 12U;
 
 /// Fewer where running each thread is another way.
 std::int64_t steps_for_boxes(const Call& call) {
@@ -228,6 +230,27 @@ bool Calls::can_be_followed(Call& call) {
   return call.ends_together.emplace(findings().answer(job, [&] {
     return findings().spend(job, Pool::fusion, steps_for_each_thread, work);
   }) == "y");
+}
+
+analysis::BusyThreads Calls::busy_threads(Call& call) {
+  const analysis::KernelInfo* const kernel = pinned(*call.callee);
+  auto& slice = call.callee->pinned_slice;
+  if (!slice) slice = analysis::slice_of(*kernel, call.arguments, {});
+  if (!*slice) return {call.grid.threads()};
+  const std::string job = key_of(call, "busy " + call.callee->name, &**slice);
+  std::istringstream answer(findings().answer(job, [&] {
+    const auto [count, turns] =
+        findings().spend(job, Pool::fusion, steps_for_turns, [&](std::int64_t& budget) {
+          return analysis::busy_threads(**slice, {kernel, call.grid, call.arguments}, budget);
+        });
+    return core::cat(count, core::join(turns, "", [](analysis::Turn turn) {
+                       return core::cat(' ', turn.block, ' ', turn.edge);
+                     }));
+  }));
+  analysis::BusyThreads busy;
+  answer >> busy.count;
+  for (analysis::Turn turn; answer >> turn.block >> turn.edge;) busy.turns.push_back(turn);
+  return busy;
 }
 
 void Calls::pin_all(const std::vector<Callee*>& callees) {

@@ -19,6 +19,9 @@ constexpr std::size_t of_all_threads(std::size_t of_one, std::uint64_t threads) 
 inline constexpr std::uint64_t most_threads_unfilled = 1U << 18U;
 constexpr bool fills_the_gpu(std::uint64_t threads) { return threads > most_threads_unfilled; }
 
+/// A fused kernel has the traffic of many, so there that counts sooner.
+constexpr bool traffic_counts(std::uint64_t threads) { return threads >= 1U << 14U; }
+
 // Fusing
 
 /// Beyond this a thread takes longer than launching it does, and fusing could only cost.

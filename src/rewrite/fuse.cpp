@@ -33,6 +33,24 @@ bool stores_to(std::span<const Part> parts, std::size_t cell) {
   });
 }
 
+/// The limit that all the parts have, if a thread beyond it can end at once.
+std::optional<std::size_t> common_limit(std::span<const Part> parts) {
+  const bool is_common = std::ranges::all_of(parts, [&](const Part& part) {
+    return part.limit == parts[0].limit && !part.follows_barrier && !part.kernel->synchronises;
+  });
+  return is_common ? parts[0].limit : std::nullopt;
+}
+
+/// After one such round the assembler knows which cells are full, and need not test them again.
+bool is_worth_peeling(std::span<const Part> round) {
+  constexpr std::size_t most_instructions = 400;
+  std::size_t size = 0;
+  for (const Part& part : round) size += part.kernel->size;
+  return size <= most_instructions && std::ranges::all_of(round, [](const Part& part) {
+           return part.kernel->function->blocks.size() == 1 || !part.turns.empty();
+         });
+}
+
 class Fuser {
  public:
   explicit Fuser(const FusionPlan& plan) : plan_(plan), out_(new_kernel(plan.block)) {}
@@ -78,18 +96,28 @@ class Fuser {
                         out_.compute("mov.pred", {0}), out_.variable(Type::b64),
                         out_.compute("mov.pred", {0})});
     }
+    common_limit_ = common_limit(sequence.parts);
+    if (common_limit_) {
+      const Value limit = out_.compute("ld.param.u32", {slots_[*common_limit_]});
+      out_.end_if({out_.compute("setp.ge.u32", {thread, limit})}, kernel::Terminator::Kind::ret);
+    }
     for (std::span rest(sequence.parts); !rest.empty();) {
       const auto [period, rounds] = repetition(rest);
       const std::span round = rest.first(period);
       rest = rest.subspan(period * rounds);
       const Builder::Label again = out_.label();
       const Value left = out_.variable(Type::b32);
+      const auto add_round = [&] {
+        for (const Part& part : round) add_part(part, thread, sequence.blocks * plan_.block);
+      };
+      const bool peels = rounds > 1 && !cells_.empty() && is_worth_peeling(round);
+      if (peels) add_round();
       if (rounds > 1) {
-        out_.assign(left, rounds);
+        out_.assign(left, rounds - (peels ? 1 : 0));
         out_.place(again);
         out_.add({".pragma \"nounroll\";"});
       }
-      for (const Part& part : round) add_part(part, thread, sequence.blocks * plan_.block);
+      add_round();
       if (rounds > 1) {
         out_.set(left, "sub.u32", {left, 1});
         out_.jump_if({out_.compute("setp.ne.u32", {left, 0})}, again);
@@ -171,7 +199,7 @@ class Fuser {
     const Value thread = out_.compute("mov.u32", {first});
     const Operand limit =
         part.limit ? Operand(out_.compute("ld.param.u32", {slots_[*part.limit]})) : threads;
-    if (part.limit || threads < available)
+    if (!common_limit_ && (part.limit || threads < available))
       out_.jump_if({out_.compute("setp.ge.u32", {thread, limit})}, after);
     if (part.stride > 1)
       out_.jump_if(
@@ -182,6 +210,7 @@ class Fuser {
     const Function& source = *part.kernel->function;
     Copier copier(out_, source);
     set_shape(copier, part, thread);
+    for (const auto& [block, edge] : part.turns) copier.settle(block, edge);
     for (std::size_t i = 0; i < part.slots.size(); ++i)
       copier.replace(Operand::symbol(source.parameters[i]), slots_[part.slots[i]]);
     copier.copy_inline([&](Copier::Copy copy) { add_instruction(part, std::move(copy)); });
@@ -197,7 +226,9 @@ class Fuser {
   Builder out_;
   std::vector<Operand> slots_;
   Zeros zeros_;
-  std::vector<Cell> cells_;  // of the sequence at hand
+  // Of the sequence at hand.
+  std::vector<Cell> cells_;
+  std::optional<std::size_t> common_limit_;
 };
 
 }  // namespace

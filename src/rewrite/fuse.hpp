@@ -2,6 +2,7 @@
 // prove.
 #pragma once
 
+#include "analysis/walk.hpp"
 #include "rewrite/moving.hpp"
 
 namespace holdfast::detail::rewrite {
@@ -37,6 +38,8 @@ struct FusionPlan {
     analysis::DigitOrder order = analysis::usual_order;
     /// The slot that says how many of its threads run, if not all do.
     std::optional<std::size_t> limit{};
+    /// That all the threads which run are known to take.
+    std::vector<analysis::Turn> turns{};
     auto operator<=>(const Part&) const = default;
   };
   /// Parts that run in turn. Thread `i` of the sequence is thread `i` of each, and takes further

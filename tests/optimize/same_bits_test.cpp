@@ -1,4 +1,6 @@
 // Rewritten kernels leave the same bytes as plain ones, in the interpreter.
+#include <regex>
+
 #include "ir/fused_kernel.hpp"
 #include "support/random_chain.hpp"
 #include "support/random_stencil.hpp"
@@ -279,6 +281,25 @@ TEST_CASE("an expression with temporaries is one kernel, on few threads or many"
     }
     const auto plan = checked(g);
     CHECK_MESSAGE(plan.schedules[0].size() == 1, notes_of(plan));
+  }
+}
+
+TEST_CASE("a guard is left out of a fused kernel only if every thread that runs would pass it") {
+  const auto has_guard = [](const char* body, int n) {
+    hf::GraphBuilder g;
+    add_steps(g, module_with(body).kernel("k"), 8, n, {.grid = 3, .block = 128});
+    const auto plan = checked(g);
+    REQUIRE_MESSAGE(plan.schedules[0].size() == 1, body);
+    const auto& code = *std::get<Step::Fused>(plan.schedules[0][0].form).rewrite->kernel->code;
+    return std::regex_search(code.binary(90).ptx, std::regex(R"(setp\.\w+\.s32[^;]*;\s*@\S+ bra)"));
+  };
+  for (const int n : {384, 300}) {
+    CHECK_FALSE(has_guard("if (I < n) out[I] = in[I] + other[I];", n));
+    CHECK_FALSE(has_guard("for (int i = I; i < n; i += 384) out[i] = in[i] + other[i];", n));
+    CHECK(has_guard("if (I > 40 && I < n) out[I] = in[I] + other[I];", n));
+    std::ignore = has_guard("if (I < n - 100 * flag) out[I] = in[I] + other[I];", n);
+    std::ignore = has_guard("if (I < n && in[I] > 0) out[I] = in[I] - other[I];", n);
+    std::ignore = has_guard("for (int i = I; i < n; i += 384) if (I % 3) out[i] += in[i];", 2 * n);
   }
 }
 

@@ -48,7 +48,7 @@ std::optional<std::size_t> cell_for(Calls& calls, const FusionGroup& group,
     // A range that just one part touches has no pattern yet, and needs no cell.
     if (!touch.access.same_range(range) || !own || word.value_or(*own) != own ||
         (touch.part.call->patterns[touch.argument] == nullptr &&
-         !cost::fills_the_gpu(group.threads())))
+         !cost::traffic_counts(group.threads())))
       return std::nullopt;
     Pattern* const pattern = &calls.pattern(*touch.part.call, touch.argument);
     word = own;
@@ -95,6 +95,21 @@ class Drafter {
         gsl::narrow<unsigned>((reshaping.threads + draft_.plan.block - 1) / draft_.plan.block);
   }
 
+  /// Such as `if (i < n)`: with only the threads that pass it running, it need not be tested.
+  void settle_guards(const FusionGroup::Part& part, rewrite::FusionPlan::Part& written) {
+    Call& call = *part.call;
+    if (call.fit != Call::Fit::constant || part.stride > 1 || !call.kernel->may_be_reshaped ||
+        call.kernel->function->blocks.size() == 1)
+      return;
+    auto [count, turns] = calls_.busy_threads(call);
+    if (turns.empty()) return;
+    written.turns = std::move(turns);
+    if (count == call.grid.threads()) return;
+    const auto [limit, is_new] = limits_.try_emplace(count);
+    if (is_new) limit->second = slots_.for_number(part.node, gsl::narrow<std::uint32_t>(count));
+    written.limit = limit->second;
+  }
+
   /// Whether a range is scratch that the group alone names.
   [[nodiscard]] bool dies_in(const FusionGroup& group, const ir::Access& range) const {
     if (mentions_.empty() || range.buffer == ir::none ||
@@ -113,8 +128,8 @@ class Drafter {
                                [&](const auto& one) { return one.second == mentions_[one.first]; });
   }
 
-  /// Where the GPU is full, it is traffic that counts. So then what is only read stays in a
-  /// register too, and of several stores only the last is made.
+  /// Where traffic counts, what is only read stays in a register too, and of several stores only
+  /// the last is made.
   rewrite::FusionPlan::Treatment choose_treatment(const FusionGroup& group, const ir::Access& range,
                                                   std::vector<rewrite::FusionPlan::Cell>& cells) {
     using enum rewrite::FusionPlan::Cell::Stores;
@@ -129,7 +144,7 @@ class Drafter {
         writers += part.call->kernel->writes[i] ? 1U : 0U;
       }
     }
-    const bool streams = cost::fills_the_gpu(group.threads());
+    const bool streams = cost::traffic_counts(group.threads());
     const bool dies = writers > 0 && dies_in(group, range);
     const bool has_room =
         cells.size() < most_cells || (dies && cells.size() < FusionGroup::most_parts);
@@ -173,6 +188,7 @@ class Drafter {
         draft_.kernel.least_threads =
             std::max(draft_.kernel.least_threads, call.grid.threads() * part.stride);
       }
+      if (group.parts().size() > 1 && !group.is_folded()) settle_guards(part, written);
       for (std::size_t i = 0; i < call.arguments.size(); ++i) {
         written.slots.push_back(slots_.for_argument(part.node, call, i));
 
@@ -189,6 +205,7 @@ class Drafter {
   const ir::Recording& recording_;
   std::span<const std::size_t> mentions_;
   Slots slots_;
+  std::map<std::uint64_t, std::size_t> limits_;  // the slot of each
   Draft draft_;
 };
 
