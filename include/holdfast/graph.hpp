@@ -3,6 +3,7 @@
 #include <holdfast/finding.hpp>
 #include <holdfast/graph_exec.hpp>
 #include <holdfast/native_graph.hpp>
+#include <holdfast/node.hpp>
 #include <holdfast/options.hpp>
 
 #include <string>
@@ -37,6 +38,9 @@ class Graph {
   [[nodiscard]] Handle find(std::string_view name, Where where = Where::current()) const {
     return detail::find<Handle>(recording(where), name, where);
   }
+
+  /// The nodes as written, each after its predecessors, and a body's after its branch or loop.
+  [[nodiscard]] std::vector<NodeInfo> nodes(Where where = Where::current()) const;
 
   /// The mistakes inside kernels that can be proved for the params' first values, such as an access
   /// outside a slice. Calls the `derive` functions that take no buffer, and may run the compiler.

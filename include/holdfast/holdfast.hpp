@@ -10,6 +10,7 @@
 #include <holdfast/graph.hpp>
 #include <holdfast/graph_builder.hpp>
 #include <holdfast/graph_exec.hpp>
+#include <holdfast/import.hpp>
 #include <holdfast/launch.hpp>
 #include <holdfast/lifetime.hpp>
 #include <holdfast/memory.hpp>

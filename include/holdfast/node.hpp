@@ -4,6 +4,7 @@
 
 #include <initializer_list>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace holdfast {
@@ -55,6 +56,12 @@ class Node {
     return declare({first.region, detail::region_of(more)...}, true, first.where);
   }
 
+  /// Whether both stand for the same node.
+  friend bool operator==(const Node& a, const Node& b) noexcept {
+    return a.inside_.origin == b.inside_.origin && a.inside_.index == b.inside_.index &&
+           a.inside_.serial == b.inside_.serial;
+  }
+
  private:
   friend detail::Internals;
   explicit Node(detail::Handle handle) : inside_(std::move(handle)) {}
@@ -62,6 +69,17 @@ class Node {
   Node keep_owner(detail::Owner owner, Where where) const;
   Node declare(const std::vector<detail::Region>& regions, bool writes, Where where) const;
   detail::Handle inside_;
+};
+
+/// One entry of `Graph::nodes`.
+struct NodeInfo {
+  Node handle{};
+  /// With the names of the subgraphs around it. A kernel node that has none has its kernel's.
+  std::string name{};
+  /// The builder's call that makes such a node: "kernel", "copy", "fill", "host" and so on.
+  std::string kind{};
+  /// The nodes that it waits for, without those that it waits for only through others.
+  std::vector<Node> predecessors{};
 };
 
 }  // namespace holdfast

@@ -25,6 +25,19 @@ void for_each_box(const Slice& slice, const Launch& launch, Style style, std::in
   }
 }
 
+/// So that no way is given up for going past the end of one.
+void make_buffers_endless(Launch& launch) {
+  for (Argument& argument : launch.arguments) {
+    if (argument.buffer_bytes) argument.buffer_bytes = buffer_start;
+  }
+}
+
+void widen(Reach::Range& range, Wide begin, Wide end) {
+  range = range.begin == range.end
+              ? Reach::Range{begin, end}
+              : Reach::Range{std::min(range.begin, begin), std::max(range.end, end)};
+}
+
 /// The usual case: all threads of the launch meet equally often.
 bool all_meet_alike(const Slice& slice, const Launch& launch, std::int64_t& budget) {
   std::optional<Walk::Meetings> expected;
@@ -77,10 +90,37 @@ Reach reach_of(const Slice& slice, const Launch& launch, std::int64_t& budget) {
   return reach;
 }
 
-BusyThreads busy_threads(const Slice& slice, Launch launch, std::int64_t& budget) {
-  for (Argument& argument : launch.arguments) {  // so that no way is given up for an overrun
-    if (argument.buffer_bytes) argument.buffer_bytes = buffer_start;
+Bounds bounds_of(const Slice& slice, Launch launch, std::int64_t& budget) {
+  make_buffers_endless(launch);
+  const std::int64_t quarter = budget / 4;
+  for (const Style style : {Style::joined, Style::exact, Style::ends_of_loops}) {
+    Bounds bounds{style == Style::ends_of_loops ? Bounds::Are::seen_at_ends : Bounds::Are::proved};
+    const std::int64_t share = style == Style::exact ? 2 * quarter : quarter;
+    std::int64_t left = share;
+    bool has_ended = true;
+    for_each_box(slice, launch, style, left, [&](const Box& box, const Walk& walk) {
+      has_ended = walk.has_ended && !walk.has_open_loop;
+      for (const BoxAccess& access : walk.accesses) {
+        if (!access.offset) {
+          bounds.are = Bounds::Are::unknown;
+          break;
+        }
+        const auto [low, high] = access.offset->over(box);
+        const Wide end = high + access.bytes - access.spare_bytes;
+        widen(bounds.possible, low, end);
+        if (access.is_certain) widen(bounds.certain, low, end);
+      }
+      return has_ended && bounds.are != Bounds::Are::unknown;
+    });
+    budget -= share - left;
+    if (has_ended && bounds.are != Bounds::Are::unknown) return bounds;
+    if (has_ended && style == Style::exact) break;  // an index depends on data
   }
+  return {};
+}
+
+BusyThreads busy_threads(const Slice& slice, Launch launch, std::int64_t& budget) {
+  make_buffers_endless(launch);
   std::vector<std::pair<Wide, std::set<Turn>>> boxes;  // with the first thread of each
   Wide last = 0;
   bool is_whole = true;

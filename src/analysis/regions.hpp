@@ -44,6 +44,21 @@ struct Reach {
 /// As `regions_of`. Every range starts as empty, at the argument's start.
 Reach reach_of(const Slice& slice, const Launch& launch, std::int64_t& budget);
 
+/// All the bytes of an argument that a launch may touch.
+struct Bounds {
+  enum class Are : std::uint8_t {
+    unknown,
+    seen_at_ends,  ///< of loops whose middles were passed over
+    proved,
+  };
+  Are are = Are::unknown;
+  /// These are empty if it touches nothing.
+  Reach::Range possible{};
+  Reach::Range certain{};
+};
+/// As `regions_of`. The argument's length does not count.
+Bounds bounds_of(const Slice& slice, Launch launch, std::int64_t& budget);
+
 // For these, `slice` watches all.
 
 /// The first threads of a launch, beyond which none stores or traps.

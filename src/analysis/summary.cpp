@@ -54,6 +54,8 @@ KernelSummary summarise_alone(const Function& function, const Pointers& pointers
       summary.may_run_long = true;
     if (opcode.is_any({Op::unknown, Op::griddepcontrol})) summary.can_lead = false;
     if (opcode.op == Op::unknown) summary.sees_all_variables = true;
+    if (opcode.op == Op::unknown || opcode.is_unrounded() || opcode.has_any({"approx", "full"}))
+      summary.depends_on_assembler = true;
   });
   return summary;
 }
@@ -97,6 +99,7 @@ void add(KernelSummary& whole, const KernelSummary& part) {
   whole.may_run_long = whole.may_run_long || part.may_run_long;
   whole.uses_function_pointers = whole.uses_function_pointers || part.uses_function_pointers;
   whole.can_lead = whole.can_lead && part.can_lead;
+  whole.depends_on_assembler = whole.depends_on_assembler || part.depends_on_assembler;
   whole.sees_all_variables = whole.sees_all_variables || part.sees_all_variables;
   for (const auto& [name, written] : part.variables) whole.variables[name] |= written;
   whole.instructions += part.instructions;
@@ -196,6 +199,7 @@ class Summariser {
     } else {
       part = {.may_run_long = true,
               .can_lead = false,
+              .depends_on_assembler = true,
               .sees_all_variables = true,
               .obstacle = lifted->problem};
     }

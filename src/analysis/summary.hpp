@@ -29,6 +29,9 @@ struct KernelSummary {
   bool uses_function_pointers = false;
   /// Whether a programmatic edge may leave it: it has no clusters, and releases no kernel itself.
   bool can_lead = true;
+  /// Whether two assemblers could give it different bits: it leaves a rounding open, approximates,
+  /// or is not understood.
+  bool depends_on_assembler = false;
   std::size_t instructions = 0;
   std::vector<ParameterSummary> parameters{};
   ptx::LaunchRules rules{};

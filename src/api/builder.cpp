@@ -151,7 +151,10 @@ Node Builder::fill(const Region& to, const Argument& value, Where where) const {
 Node Builder::kernel(const AnyKernel& kernel, const Shape& shape, Arguments arguments) const {
   return add(kernel.where, [&](Recorder& r) {
     return make_kernel(
-        r, kernel.linked.address != nullptr ? cuda::linked_kernel(kernel.linked) : kernel.compiled,
+        r,
+        kernel.linked.address != nullptr
+            ? api::at(kernel.where, [&] { return cuda::linked_kernel(kernel.linked); })
+            : kernel.compiled,
         shape, arguments, kernel.where);
   });
 }

@@ -39,6 +39,10 @@ NativeGraph Graph::to_native(Where where) const {
   });
 }
 
+std::vector<NodeInfo> Graph::nodes(Where where) const {
+  return inspect::list_nodes(checked(inside_, where).written());
+}
+
 std::vector<Finding> Graph::check(Where where) const {
   return check::findings(checked(inside_, where).written(), cuda::current_architecture());
 }

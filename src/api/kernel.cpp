@@ -26,7 +26,7 @@ Kernel Kernel::adopted(Owner owner, cudaKernel_t kernel, std::span<const Paramet
   });
 }
 
-std::string Kernel::name(Where where) const { return checked(inside_, where).title(); }
+std::string Kernel::name(Where where) const { return checked(inside_, where).name; }
 
 int Kernel::max_blocks(const Dim& block, std::size_t shared_bytes, Where where) const {
   const code::Kernel& kernel = checked(inside_, where);

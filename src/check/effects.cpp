@@ -63,7 +63,7 @@ class EffectFinder {
     std::vector<bool> are_addresses;
     for (const char sort : sorts) are_addresses.push_back(sort == 'a');
     return known->second = kernel.code->derived(
-               core::cat("effects ", kernel.symbol, ' ', modules_.gpu(), ' ', sorts), [&] {
+               core::cat("effects ", kernel.key(), ' ', modules_.gpu(), ' ', sorts), [&] {
                  return std::make_shared<const analysis::MemoryEffects>(analysis::memory_effects(
                      *code::lifted(kernel, modules_.gpu()), are_addresses));
                });
@@ -79,13 +79,17 @@ class EffectFinder {
   /// Bytes of the space that `buffer` is in. Each slice of memory is a buffer of its own.
   ir::View view_of(Id buffer, std::uint64_t begin, std::uint64_t end, bool writes) {
     const ir::Use use = writes ? ir::Use::writes : ir::Use::reads;
-    if (!recording_.buffers[buffer].origin) return {buffer, use, begin, end - begin};
+    const ir::Access own = access_of(recording_, recording_.whole(buffer));
+    if (!recording_.buffers[buffer].origin ||
+        (recording_.buffers[buffer].imported && own.begin <= begin && end <= own.end))
+      return {buffer, use, begin - own.begin, end - begin};
     const auto [known, fresh] =
         slices_.try_emplace({recording_.buffers[buffer].origin.get(), begin, end},
                             gsl::narrow<Id>(recording_.buffers.size()));
     if (fresh) {
       ir::Buffer slice = recording_.buffers[buffer];
       slice.serial = ir::no_handle;
+      slice.imported = nullptr;
       slice.origin_offset = begin - whole_of(recording_, buffer).begin;
       slice.bytes = end - begin;
       recording_.buffers.push_back(std::move(slice));

@@ -65,7 +65,7 @@ class GuardMaker {
     if (std::string problem = problem_with(kernel); !problem.empty())
       return std::make_shared<const ir::GuardedKernel>(unguarded(problem));
     return kernel.code->derived(
-        core::cat("guarded ", kernel.symbol, ' ', gpu_, ' ', most_registers, ' ', key_of(bounds)),
+        core::cat("guarded ", kernel.key(), ' ', gpu_, ' ', most_registers, ' ', key_of(bounds)),
         [&] {
           return std::make_shared<const ir::GuardedKernel>(make(kernel, bounds, most_registers));
         });

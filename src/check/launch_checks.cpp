@@ -90,8 +90,8 @@ std::vector<Rights> LaunchChecks::rights_of(Id node, std::size_t arguments) cons
       if (view.use != ir::Use::declared) rights.readable.add(begin, begin + view.bytes);
       if (view.use == ir::Use::writes) rights.writable.add(begin, begin + view.bytes);
     }
-    const bool is_placed =
-        buffer.storage != ir::Storage::port && buffer.storage != ir::Storage::global;
+    const bool is_placed = buffer.storage != ir::Storage::port &&
+                           buffer.storage != ir::Storage::global && !buffer.is_tied();
     rights.alignment = is_placed ? widest_access : 1;
     rights.residue = own.begin % rights.alignment;
     const auto [neighbour, begin] =

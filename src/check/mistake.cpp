@@ -84,9 +84,10 @@ std::string message_for(const ir::Recording& recording, const Mistake& mistake,
                "memory that is far from all that the node names, at ", place);
   return cat(
       kernel, ", ", mistake.is_traced ? "" : "nearest to ",
-      mistake.argument != ir::none ? cat("argument ", mistake.argument + 1)
-      : mistake.variable.empty()   ? "a buffer that it names"
-                                   : "a variable",
+      mistake.argument != ir::none
+          ? cat("argument ", launch->kernel.source_of(mistake.argument) + 1)
+      : mistake.variable.empty() ? "a buffer that it names"
+                                 : "a variable",
       ' ', target_text(recording, mistake), ":\n  ", thread,
       mistake.kind == Mistake::Kind::race && !mistake.rival_reads
           ? cat(" and ", thread_text(mistake.grid, mistake.rival), " write different values to ")

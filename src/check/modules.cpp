@@ -24,9 +24,8 @@ std::string prepare(CheckedKernel& one, const kernel::FunctionPointer& kernel,
 }  // namespace
 
 std::string Modules::problem_with(const code::Kernel& kernel) const {
-  const bool has_ptx =
-      code::has_ptx(kernel, gpu_) &&
-      code::summary_of(kernel, gpu_)->parameters.size() == kernel.parameters.size();
+  const bool has_ptx = code::has_ptx(kernel, gpu_) &&
+                       code::summary_of(kernel, gpu_)->parameters.size() == kernel.own_parameters();
   return has_ptx ? "" : "Holdfast does not have its PTX";
 }
 
@@ -40,7 +39,7 @@ const CheckedKernel& Modules::checked_kernel(const code::Kernel& kernel,
                                          : 'v';
   std::shared_ptr<const CheckedKernel>& known = checked_[{&kernel, sorts}];
   if (known) return *known;
-  known = kernel.code->derived(core::cat("checked ", kernel.symbol, ' ', gpu_, ' ', sorts), [&] {
+  known = kernel.code->derived(core::cat("checked ", kernel.key(), ' ', gpu_, ' ', sorts), [&] {
     const auto made = std::make_shared<CheckedKernel>();
     made->problem = prepare(*made, code::lifted(kernel, gpu_), arguments);
     return std::shared_ptr<const CheckedKernel>(made);

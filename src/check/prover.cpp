@@ -15,12 +15,13 @@
 namespace holdfast::detail::check {
 namespace {
 
-std::string gap_in(const CheckedKernel& checked, const analysis::Unknowns& unknowns) {
+std::string gap_in(const code::Kernel& stated, const CheckedKernel& checked,
+                   const analysis::Unknowns& unknowns) {
   using enum analysis::Unknowns::Cause;
   constexpr std::string_view too_much = "it does too much to follow to the end";
   if (unknowns.cause != none) {
     return core::cat(unknowns.cause == index ? "an index into" : "whether it accesses",
-                     " argument ", unknowns.argument + 1,
+                     " argument ", stated.source_of(unknowns.argument) + 1,
                      " depends on data, or on what Holdfast does not work out",
                      unknowns.is_cut_short ? core::cat("; and ", too_much) : "");
   }
@@ -124,7 +125,9 @@ class Prover {
     for (const Id node : recording_.scopes[scope].sequence) {
       const ir::Operation& operation = recording_.operation(node);
       const auto launch = operation.means<ir::Launch>();
-      LaunchChecks::Entry entry = launch ? checks_.add(node, *launch) : LaunchChecks::Entry{};
+      const bool is_judged = aim_ == Aim::findings || !operation.is_imported;
+      LaunchChecks::Entry entry =
+          launch && is_judged ? checks_.add(node, *launch) : LaunchChecks::Entry{};
       if (operation.traits().work == ir::Work::replays) entry.problem = unseen_kernels;
       if (!entry.problem.empty()) proofs_.gaps.emplace_back(node, entry.problem);
       visits_.push_back({node, std::move(entry), nesting});
@@ -190,7 +193,8 @@ class Prover {
   }
 
   [[nodiscard]] bool is_refused(const Visit& visit, const Mistake& mistake) {
-    if (visit.nesting.runs != Runs::surely) return false;
+    if (visit.nesting.runs != Runs::surely || recording_.operation(visit.node).is_imported)
+      return false;
     if (recording_.operation(visit.node).means<ir::Formula>())
       return is_used_by_formula(visit.node, mistake);
     if (mistake.writes || visit.entry.shared == nullptr) return true;
@@ -241,7 +245,8 @@ class Prover {
     const auto& [check, result] = *entry.shared;
     for (const Mistake& mistake : result.mistakes) add(visit, mistake);
     if (aim_ == Aim::refusals) return;
-    if (std::string doubt = gap_in(*check.checked, result.unknowns); !doubt.empty())
+    const code::Kernel& kernel = recording_.operation(visit.node).means<ir::Launch>()->kernel;
+    if (std::string doubt = gap_in(kernel, *check.checked, result.unknowns); !doubt.empty())
       add_gap(visit.node, std::move(doubt));
     if (result.collisions.empty()) return;
     std::vector<std::string> values;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "code/cubin.hpp"
 #include "core/text.hpp"
 
 namespace holdfast::detail::code {
@@ -41,11 +42,25 @@ const analysis::KernelSummary* Code::summary(const std::string& symbol, Architec
 
 std::size_t Code::number_of(const std::string& variable) const { return numbers_.at(variable); }
 
+std::span<const std::byte> Code::memory_of(std::size_t variable) const {
+  const std::lock_guard lock(mutex_);
+  const auto [known, is_new] = memory_.try_emplace(variable);
+  if (!is_new) return known->second;
+  const auto& [symbol, summary] =
+      *std::next(summary_->variables.begin(), static_cast<std::ptrdiff_t>(variable));
+  const std::byte* const address = address_of(symbol);
+  return known->second = {address, address != nullptr ? summary.bytes : 0};
+}
+
 std::vector<VariableUse> Code::variables_of(const analysis::KernelSummary& kernel) const {
   if (kernel.sees_all_variables) {
     const bool writes = !writable_variables_.empty() || summary_->has_unknown_symbols;
-    if (!writes && summary_->used_variables.empty()) return {};
-    return {{VariableUse::all, writes}};
+    if (!is_loaded_by_others() && (writes || !summary_->used_variables.empty()))
+      return {{VariableUse::all, writes}};
+    std::vector<VariableUse> each;
+    for (const std::string& symbol : summary_->used_variables)
+      each.push_back({number_of(symbol), writes});
+    return each;
   }
   std::vector<VariableUse> uses = escaped_;
   for (const auto& [symbol, written] : kernel.variables) {
@@ -59,6 +74,17 @@ std::vector<VariableUse> Code::variables_of(const analysis::KernelSummary& kerne
   return uses;
 }
 
+bool Code::is_reproduced(const std::string& symbol, Architecture gpu) const {
+  const Binary& given = binary(gpu);
+  if (!given.has_given_cubin) return true;
+  const auto alike = derived(core::cat("reproduced ", gpu), [&] {
+    const Cubin ours = assemble(ptx::read(given.ptx), gpu);
+    return std::make_shared<const std::set<std::string>>(
+        alike_in(*given.cubin, ours ? *ours : std::string_view()));
+  });
+  return alike->contains(symbol);
+}
+
 std::string Code::ptx_with_lines(Architecture gpu) const {
   const std::string marked = supplier_.ptx_with_lines ? supplier_.ptx_with_lines(gpu) : "";
   return marked.empty() ? binary(gpu).ptx : marked;
@@ -70,6 +96,8 @@ std::string Code::obstacle(const std::string& symbol, Architecture gpu,
   if (kernel == nullptr || binary(gpu).refusal) return "it cannot run on this GPU";
   if (!binary(gpu).obstacle.empty()) return binary(gpu).obstacle;
   if (!kernel->obstacle.empty()) return kernel->obstacle;
+  if (kernel->depends_on_assembler && !is_reproduced(symbol, gpu))
+    return "another assembler made its machine code, and may have rounded in other ways";
   return cubin(gpu, prologue) ? "" : "its rewritten module does not assemble";
 }
 

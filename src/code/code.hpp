@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "rewrite/prologue.hpp"
 
@@ -30,6 +31,10 @@ struct Binary {
   bool is_linkable = false;  // from its PTX, if it has no object
   /// Why there is no `cubin`: the code is for another GPU, or has yet to be linked.
   std::exception_ptr refusal{};
+  /// Whether `cubin` came beside `ptx`, from an assembler that may round in other ways than ours.
+  bool has_given_cubin = false;
+  /// The kernels of such a cubin that were compiled from other PTX.
+  std::set<std::string> without_ptx{};
 };
 
 /// A module's variable that a kernel may touch.
@@ -53,6 +58,8 @@ struct Supplier {
       [](const std::string&, const auto& make) { return make(); };
   /// The PTX with its source's lines, if the source is at hand. Empty if that fails.
   std::function<std::string(Architecture)> ptx_with_lines{};
+  /// Of code that somebody else has loaded: where a variable is in the current context, or null.
+  std::function<std::byte*(const std::string& variable)> address_of{};
 };
 
 /// The kernels and variables that are loaded together, for any GPU. Safe to share between threads.
@@ -73,6 +80,13 @@ class Code {
   [[nodiscard]] std::vector<VariableUse> variables_of(const analysis::KernelSummary& kernel) const;
   /// Tells a variable from the others.
   [[nodiscard]] std::size_t number_of(const std::string& variable) const;
+  /// Whether somebody else has loaded it, so that its variables are memory like any other.
+  [[nodiscard]] bool is_loaded_by_others() const { return supplier_.address_of != nullptr; }
+  [[nodiscard]] std::byte* address_of(const std::string& variable) const {
+    return supplier_.address_of(variable);
+  }
+  /// Of such a variable, by its number; nothing if the compiler has dropped it.
+  [[nodiscard]] std::span<const std::byte> memory_of(std::size_t variable) const;
   [[nodiscard]] const Binary& binary(Architecture gpu) const { return build_for(gpu).binary; }
 
   /// Assembles other PTX as the code for this GPU was. Null if that fails.
@@ -80,6 +94,8 @@ class Code {
     return supplier_.assemble(module, binary(gpu));
   }
 
+  /// Whether our assembler makes the very machine code that a kernel has. May run the compiler.
+  [[nodiscard]] bool is_reproduced(const std::string& symbol, Architecture gpu) const;
   /// Its own PTX if there is no better. May run the compiler.
   [[nodiscard]] std::string ptx_with_lines(Architecture gpu) const;
 
@@ -121,6 +137,7 @@ class Code {
   std::set<std::string> writable_variables_;
   std::map<std::string_view, std::size_t> numbers_;
   std::vector<VariableUse> escaped_;  // any kernel may touch these
+  mutable std::map<std::size_t, std::span<const std::byte>> memory_;
 };
 
 }  // namespace holdfast::detail::code

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "code/bytes.hpp"
+#include "core/text.hpp"
 #include "kernel/toolkit_names.hpp"
 
 namespace holdfast::detail::code {
@@ -75,6 +76,32 @@ std::set<std::string_view> launchers_in(const Elf& cubin) {
 int architecture_of(const Elf& cubin) {
   const unsigned shift = cubin.header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
   return static_cast<int>(cubin.header.e_flags >> shift & 0xFFU);
+}
+
+int ptx_architecture_of(const Elf& cubin) {
+  if (cubin.header.e_ident[EI_ABIVERSION] < 8)
+    return static_cast<int>(cubin.header.e_flags >> 16U & 0xFFU);
+  constexpr std::size_t place_in_note = 26;
+  const auto note = std::ranges::find(cubin.sections, ".note.nv.cuinfo", &Elf::Section::name);
+  return note != cubin.sections.end() ? field_at<std::uint16_t>(note->bytes, place_in_note) : 0;
+}
+
+std::string_view machine_code_of(const Elf& cubin, std::string_view symbol) {
+  const auto found =
+      std::ranges::find(cubin.sections, core::cat(".text.", symbol), &Elf::Section::name);
+  return found != cubin.sections.end() ? found->bytes : std::string_view();
+}
+
+std::set<std::string> alike_in(std::string_view cubin, std::string_view other) {
+  constexpr std::string_view prefix = ".text.";
+  std::map<std::string_view, std::string_view> first;
+  const Elf a = read_elf(cubin).value_or(Elf{}), b = read_elf(other).value_or(Elf{});
+  for (const auto& [name, bytes] : a.sections) first[name] = bytes;
+  std::set<std::string> alike;
+  for (const auto& [name, bytes] : b.sections) {
+    if (name.starts_with(prefix) && first[name] == bytes) alike.emplace(name.substr(prefix.size()));
+  }
+  return alike;
 }
 
 std::size_t largest_frame(const Elf& cubin) {

@@ -40,6 +40,13 @@ std::string_view options_in(std::string_view header, std::uint32_t place) {
 
 bool is_fatbin(std::string_view file) { return file.starts_with("\x50\xED\x55\xBA"); }
 
+std::string_view fatbin_at(std::string_view bytes) {
+  const auto header = field_at<FileHeader>(bytes, 0);
+  return is_fatbin(bytes) && part_of(bytes, header.size, header.contents)
+             ? bytes.substr(0, header.size + header.contents)
+             : "";
+}
+
 std::optional<std::vector<FatbinEntry>> read_fatbin(std::string_view file) {
   const auto whole = field_at<FileHeader>(file, 0);
   auto rest = part_of(file, whole.size, whole.contents);

@@ -19,6 +19,8 @@ struct FatbinEntry {
 };
 
 bool is_fatbin(std::string_view file);
+/// The fatbin that `bytes` start with; empty unless all of one is there.
+std::string_view fatbin_at(std::string_view bytes);
 
 /// Its cubins and PTX, or nothing unless all of it is there. They refer to `file`.
 std::optional<std::vector<FatbinEntry>> read_fatbin(std::string_view file);

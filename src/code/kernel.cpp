@@ -11,8 +11,29 @@ void Kernel::place_in(std::shared_ptr<const Code> whole) {
   variables = code->variables_of(summary);
 }
 
+std::string Kernel::key() const {
+  return symbol + core::join(fields, "", [](const rewrite::PointerField& field) {
+           return core::cat(' ', field.parameter, field.has_bias ? '+' : '.', field.offset);
+         });
+}
+
+std::size_t Kernel::own_parameters() const {
+  std::size_t count = parameters.size();
+  for (const rewrite::PointerField& field : fields) count -= field.has_bias ? 2 : 1;
+  return count;
+}
+
+std::size_t Kernel::source_of(std::size_t parameter) const {
+  std::size_t source = parameter;
+  for (std::size_t next = own_parameters(); const rewrite::PointerField& field : fields) {
+    if (parameter >= next) source = field.parameter;
+    next += field.has_bias ? 2 : 1;
+  }
+  return source;
+}
+
 std::string signature(const Kernel& kernel) {
-  return core::cat(kernel.title(), '(', core::join(kernel.spellings, ", "), ')');
+  return core::cat(kernel.name, '(', core::join(kernel.spellings, ", "), ')');
 }
 
 const analysis::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu) {

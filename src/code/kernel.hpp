@@ -5,6 +5,7 @@
 
 #include "code/code.hpp"
 #include "core/type.hpp"
+#include "rewrite/addresses.hpp"
 
 namespace holdfast::detail::code {
 
@@ -18,7 +19,7 @@ struct Kernel {
   /// Empty, or for each parameter what its compiler took it to be a multiple of.
   std::vector<std::int64_t> multiples{};
 
-  // Holdfast loads it...
+  // Null unless its code is known.
   std::shared_ptr<const Code> code{};
   std::string symbol{};
   bool prints = false;
@@ -26,13 +27,23 @@ struct Kernel {
   ptx::LaunchRules rules{};
   std::vector<VariableUse> variables{};
 
-  // ...or somebody else has.
+  /// Pointers that are given after the parameters which its code has, and are put in those only
+  /// when it is launched. So the analysis sees each as a buffer.
+  std::vector<rewrite::PointerField> fields{};
+  // Holdfast loads it, unless one of these is set.
   detail::LinkedKernel linked{};
+  void* function = nullptr;  // a CUfunction
   Owner owner{};
-  /// Stands in for `name`, which is costly to find and seldom needed.
-  std::function<std::string()> find_name{};
 
-  [[nodiscard]] std::string title() const { return find_name ? find_name() : name; }
+  [[nodiscard]] bool is_loaded_by_others() const {
+    return linked.address != nullptr || function != nullptr;
+  }
+  /// Tells it from the other kernels of its code.
+  [[nodiscard]] std::string key() const;
+  /// How many parameters its code has.
+  [[nodiscard]] std::size_t own_parameters() const;
+  /// Which of those a parameter is, or is a field of.
+  [[nodiscard]] std::size_t source_of(std::size_t parameter) const;
   /// Makes it the kernel of `symbol` in `whole`, which must have one.
   void place_in(std::shared_ptr<const Code> whole);
 };
@@ -41,7 +52,7 @@ using KernelPointer = std::shared_ptr<const Kernel>;
 /// "saxpy(float, const float*, float*, int)".
 std::string signature(const Kernel& kernel);
 
-/// Null if the kernel is linked into the program, or if it does not exist for this GPU.
+/// Null if its code is not known, or if it does not exist for this GPU.
 const analysis::KernelSummary* summary_of(const Kernel& kernel, Architecture gpu);
 
 Kernel describe_linked(const detail::LinkedKernel& linked);

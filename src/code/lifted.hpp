@@ -17,6 +17,8 @@ bool has_ptx(const Kernel& kernel, Architecture gpu);
 
 /// These last as long as the kernel's code.
 const Parsed& parsed(const Kernel& kernel, Architecture gpu);
+kernel::FunctionPointer lifted_as_written(const Kernel& kernel, Architecture gpu);
+/// With the kernel's `fields` as parameters.
 kernel::FunctionPointer lifted(const Kernel& kernel, Architecture gpu);
 
 }  // namespace holdfast::detail::code

@@ -25,7 +25,7 @@ std::string disagreement(std::span<const Parameter> stated, const Kernel& kernel
     return code::disagreement(stated, kernel.code->summary().kernels.at(kernel.symbol).parameters);
   for (std::size_t i = 0; i < stated.size(); ++i) {
     const Parameter& known = kernel.parameters[i];
-    // What the code knows only as a class is no number, and no pointer to one.
+    // What the code knows only as a class is no number, and a pointer to it none to a number.
     const bool is_pointer = known.type.kind == Kind::pointer;
     const bool is_class = !is_pointer
                               ? known.type.kind == Kind::nothing
@@ -33,8 +33,11 @@ std::string disagreement(std::span<const Parameter> stated, const Kernel& kernel
                                     kernel.spellings[i].find_first_of("()") == std::string::npos &&
                                     !kernel.spellings[i].ends_with("void*");
     const Type& given = is_pointer ? stated[i].pointee : stated[i].type;
+    // Numba spells a pointer as a class.
+    const bool may_be_pointer = !is_pointer && given.kind == Kind::pointer;
     if (!agrees(stated[i], known) ||
-        (is_class && (given.kind == Kind::floating || given.kind == Kind::pointer)))
+        (is_class && !may_be_pointer &&
+         (given.kind == Kind::floating || given.kind == Kind::pointer)))
       return core::cat(stated_as(stated, i), "it is ", kernel.spellings[i]);
   }
   return {};

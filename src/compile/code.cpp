@@ -78,7 +78,8 @@ code::Binary binary_from(Output output, const Source& source, const Target& targ
 std::shared_ptr<const code::Code> make_code(
     const SourcePointer& source, Architecture gpu, code::Binary made,
     std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
-    std::function<std::string(Architecture)> ptx_with_lines) {
+    std::function<std::string(Architecture)> ptx_with_lines,
+    std::function<std::byte*(const std::string&)> address_of) {
   const auto assemble_for = [=](const ptx::Module& module, const code::Binary& original) {
     Output output = assemble(module, *source, parse_target(original.target, source->where),
                              original.assembler_flags);
@@ -99,7 +100,7 @@ std::shared_ptr<const code::Code> make_code(
       gpu, std::move(made),
       code::Supplier{std::move(binary), assemble_for,
                      [=](const auto& symbols) { return are_const(*answers, symbols); }, remembered,
-                     std::move(ptx_with_lines)});
+                     std::move(ptx_with_lines), std::move(address_of)});
 }
 
 Compiled compile_code(const SourcePointer& source, const Target& target,

@@ -20,7 +20,8 @@ code::Binary binary_from(Output output, const Source& source, const Target& targ
 std::shared_ptr<const code::Code> make_code(
     const SourcePointer& source, Architecture gpu, code::Binary made,
     std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
-    std::function<std::string(Architecture)> ptx_with_lines = {});
+    std::function<std::string(Architecture)> ptx_with_lines = {},
+    std::function<std::byte*(const std::string&)> address_of = {});
 
 struct Compiled {
   std::shared_ptr<const code::Code> code;

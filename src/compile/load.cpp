@@ -92,15 +92,45 @@ std::string ptx_text(std::string_view bytes, const Source& source) {
               decoded.problem.empty() ? ", but some other text" : ": " + decoded.problem);
 }
 
+std::vector<Target> targets_of(std::span<const code::FatbinEntry> entries) {
+  std::vector<Target> targets;
+  for (const code::FatbinEntry& entry : entries)
+    targets.push_back({entry.architecture, entry.suffix, entry.is_ptx});
+  return targets;
+}
+
+/// Why our assembler would not treat this PTX as its own did, or empty.
+std::string obstacle_in(const ptx::Module& module, const Target& stated, const Target& target) {
+  if (target.is_ptx) return "this GPU is newer than NVRTC";
+  if (const auto& words = directive_in(module, ".target")->arguments.names; words.size() > 1)
+    return "its PTX is marked " + words[1];
+  // Before sm_70 a warp ran in step, which only the driver's assembler would keep.
+  return stated.number < 70 ? core::cat("its PTX is for sm_", stated.number) : "";
+}
+
+/// Keeps only the machine code of the kernels that are not `alike`.
+void forget_ptx_of_others(code::Binary& binary, const code::Elf& cubin,
+                          const std::set<std::string>& alike) {
+  analysis::Summary given = summarise(cubin);
+  for (auto& [symbol, kernel] : given.kernels) {
+    if (alike.contains(symbol)) continue;
+    binary.without_ptx.insert(symbol);
+    binary.summary.kernels[symbol] = std::move(kernel);
+  }
+  std::erase_if(binary.summary.kernels,
+                [&](const auto& one) { return !given.kernels.contains(one.first); });
+  if (binary.without_ptx.empty()) return;
+  for (const auto& [symbol, variable] : given.variables)
+    binary.summary.variables[symbol] = variable;
+  binary.summary.used_variables.merge(given.used_variables);
+}
+
 code::Binary binary_from_fatbin(std::string_view bytes, const Source& source, Architecture gpu) {
   const auto entries = code::read_fatbin(bytes);
   if (!entries) refuse_load(source, "it is a fatbin that is cut short or damaged");
   if (entries->empty()) refuse_load(source, "it is a fatbin with no cubin and no PTX");
-  std::vector<Target> targets;
-  for (const code::FatbinEntry& entry : *entries)
-    targets.push_back({entry.architecture, entry.suffix, entry.is_ptx});
-  const std::optional<std::size_t> best = best_for(targets, gpu);
-  const code::FatbinEntry& entry = (*entries)[best.value_or(0)];
+  const code::FatbinEntry* const best = best_entry(*entries, gpu);
+  const code::FatbinEntry& entry = best != nullptr ? *best : entries->front();
   code::Unpacked unpacked = unpack(entry);
   if (!unpacked.problem.empty()) refuse_load(source, unpacked.problem);
   code::Binary binary =
@@ -109,7 +139,16 @@ code::Binary binary_from_fatbin(std::string_view bytes, const Source& source, Ar
   // What is left to the driver's assembler must reach it with its options.
   if (binary.cubin && *binary.cubin == binary.ptx)
     binary.cubin = std::make_shared<const std::string>(bytes);
-  return best ? std::move(binary) : for_other_gpus(std::move(binary.summary), source, targets, gpu);
+  if (best == nullptr)
+    return for_other_gpus(std::move(binary.summary), source, targets_of(*entries), gpu);
+  const code::FatbinEntry* const beside = ptx_like(entry, *entries);
+  if (entry.is_ptx || beside == nullptr || binary.object) return binary;
+  try {
+    return binary_from_both(*binary.cubin, entry.suffix, ptx_text(unpack(*beside).bytes, source),
+                            beside->options, source, gpu);
+  } catch (const CompileError&) {
+    return binary;  // the driver would not look at that PTX either
+  }
 }
 
 code::Binary binary_from_bytes(std::string_view bytes, const Source& source, Architecture gpu) {
@@ -127,6 +166,23 @@ std::optional<std::size_t> best_for(std::span<const Target> targets, Architectur
   });
   if (best == targets.end() || !best->runs_on(gpu)) return std::nullopt;
   return best - targets.begin();
+}
+
+const code::FatbinEntry* best_entry(std::span<const code::FatbinEntry> entries, Architecture gpu) {
+  const std::optional<std::size_t> best = best_for(targets_of(entries), gpu);
+  return best ? &entries[*best] : nullptr;
+}
+
+const code::FatbinEntry* ptx_like(const code::FatbinEntry& entry,
+                                  std::span<const code::FatbinEntry> entries) {
+  const auto likeness = [&](const code::FatbinEntry& one) {
+    const bool serves = one.is_ptx && one.architecture <= entry.architecture &&
+                        (one.suffix.empty() ||
+                         (one.suffix == entry.suffix && one.architecture == entry.architecture));
+    return std::tuple(serves, one.architecture, one.suffix == entry.suffix);
+  };
+  const auto best = std::ranges::max_element(entries, {}, likeness);
+  return best != entries.end() && std::get<0>(likeness(*best)) ? &*best : nullptr;
 }
 
 code::Binary for_other_gpus(analysis::Summary summary, const Source& source,
@@ -166,11 +222,7 @@ code::Binary binary_from_ptx(std::string text, std::string_view options, const S
     return binary;
   }
 
-  // Before sm_70 a warp ran in step, which only the driver's assembler would keep.
-  if (stated.number < 70) binary.obstacle = core::cat("its PTX is for sm_", stated.number);
-  if (const auto& words = directive_in(module, ".target")->arguments.names; words.size() > 1)
-    binary.obstacle = "its PTX is marked " + words[1];
-  if (target.is_ptx) binary.obstacle = "this GPU is newer than NVRTC";
+  binary.obstacle = obstacle_in(module, stated, target);
   if (binary.obstacle.empty()) {
     Output output = assemble(module, source, target, binary.assembler_flags);
     if (output.succeeded) {
@@ -187,6 +239,32 @@ code::Binary binary_from_ptx(std::string text, std::string_view options, const S
     binary.obstacle = "its PTX assembles only by the rules of its own .version";
   }
   binary.cubin = std::make_shared<const std::string>(binary.ptx);
+  return binary;
+}
+
+code::Binary binary_from_both(std::string cubin, std::string_view suffix, std::string ptx,
+                              std::string_view options, const Source& source, Architecture gpu) {
+  const ptx::Module module = ptx::read(ptx);
+  const Target stated = target_of(module, source);
+  const Target target = target_for(gpu, stated.suffix, toolkit().architectures);
+  AssemblerFlags flags = assembler_flags(options);
+  code::Binary binary{.cubin = std::make_shared<const std::string>(std::move(cubin)),
+                      .ptx = std::move(ptx),
+                      .summary = analysis::summarise(module),
+                      .obstacle = obstacle_in(module, stated, target),
+                      .target = target.name(),
+                      .assembler_flags = std::move(flags.given),
+                      .has_given_cubin = true};
+  if (binary.obstacle.empty()) binary.obstacle = std::move(flags.obstacle);
+  const code::Elf given = read_cubin(*binary.cubin, source);
+  std::set<std::string> alike;
+  if (ptx_architecture_of(given) == stated.number && suffix == stated.suffix) {
+    for (const auto& [symbol, kernel] : binary.summary.kernels) alike.insert(symbol);
+  } else {  // `__CUDA_ARCH__` may have chosen other code
+    alike = code::alike_in(*binary.cubin,
+                           assemble(module, source, target, binary.assembler_flags).cubin);
+  }
+  forget_ptx_of_others(binary, given, alike);
   return binary;
 }
 

@@ -32,6 +32,8 @@ std::string demangle(std::string symbol) {
       name.erase(at, end + 2 - at);
     }
   }
+  for (auto at = name.find("[abi:"); at != std::string::npos; at = name.find("[abi:", at))
+    name.erase(at, std::min(name.find(']', at), name.size()) + 1 - at);
   return name;
 }
 

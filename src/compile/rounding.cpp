@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "code/bytes.hpp"
+#include "code/cubin.hpp"
 #include "code/elf.hpp"
 #include "core/text.hpp"
 #include "kernel/flow.hpp"
 #include "kernel/module_writer.hpp"
+#include "rewrite/parameters.hpp"
 #include "rewrite/rounding.hpp"
 
 namespace holdfast::detail::compile {
@@ -57,27 +59,24 @@ class Variants {
   }
 
   /// Machine code; empty if they did not assemble.
-  [[nodiscard]] std::string_view plain() const { return text_of("holdfast_plain"); }
-  [[nodiscard]] std::string_view operator[](std::size_t i) const { return text_of(name_of(i)); }
+  [[nodiscard]] std::string_view plain() const { return machine_code_of(elf_, "holdfast_plain"); }
+  [[nodiscard]] std::string_view operator[](std::size_t i) const {
+    return machine_code_of(elf_, name_of(i));
+  }
 
  private:
   static std::string name_of(std::size_t i) { return core::cat("holdfast_guess_", i); }
-  [[nodiscard]] std::string_view text_of(const std::string& symbol) const {
-    const auto found =
-        std::ranges::find(elf_.sections, ".text." + symbol, &code::Elf::Section::name);
-    return found != elf_.sections.end() ? found->bytes : std::string_view();
-  }
-
   code::Cubin cubin_;
   code::Elf elf_;
 };
 
-}  // namespace
-
-FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu) try {
+FunctionPointer pin_as_written(const code::Kernel& kernel, code::Architecture gpu) {
   using enum Contraction;
-  FunctionPointer plain = code::lifted(kernel, gpu);
-  if (!rewrite::may_be_contracted(*plain)) return plain;
+  FunctionPointer plain = code::lifted_as_written(kernel, gpu);
+  const code::Binary& binary = kernel.code->binary(gpu);
+  if (binary.has_given_cubin ? !summary_of(kernel, gpu)->depends_on_assembler
+                             : !rewrite::may_be_contracted(*plain))
+    return plain;
   const auto can_count = [&](Contraction guess) {
     return gpu <= last_known_gpu && counts_tell(*plain, guess);
   };
@@ -87,8 +86,16 @@ FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu)
   for (const Contraction guess : guesses) stated.push_back(rewrite::with_rounding(*plain, {guess}));
   const Variants usual(kernel, gpu, stated);
   if (usual.plain().empty()) return nullptr;
+  // The bits to keep are those of the cubin that runs. If ours differs, only counts can tell.
+  bool is_ours = true;
+  if (binary.has_given_cubin) {
+    const code::Elf cubin = code::read_elf(*binary.cubin).value_or(code::Elf{});
+    const std::string_view given = machine_code_of(cubin, kernel.symbol);
+    is_ours = given == usual.plain() || kernel.code->is_reproduced(kernel.symbol, gpu);
+    if (!is_ours && (given.empty() || Census(given) != Census(usual.plain()))) return nullptr;
+  }
   for (std::size_t i = 0; i < guesses.size(); ++i) {
-    if (usual[i] == usual.plain()) return stated[i];
+    if (usual[i] == usual.plain() && (is_ours || can_count(guesses.at(i)))) return stated[i];
   }
 
   // Stating a rounding can change more than the rounding. It can move a sign, merge an instruction
@@ -100,7 +107,8 @@ FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu)
   const Variants unusual(kernel, gpu, others);
   if (unusual.plain().empty()) return nullptr;
   for (std::size_t i = 0; i < 3; ++i) {
-    if (unusual[i] == unusual.plain()) return others.at(i);
+    if (unusual[i] == unusual.plain() && (is_ours || can_count(guesses.at(i + 1))))
+      return others.at(i);
   }
   const Census wanted(unusual[3]), with_sums(unusual[4]), with_none(usual[0]);
   if (wanted.fused != Census(usual.plain()).fused) return nullptr;
@@ -110,6 +118,13 @@ FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu)
   const bool has_none = can_count(none) && with_sums == with_none &&
                         with_none.fused == wanted.fused && with_none.adds == wanted.adds;
   return has_none ? stated[0] : nullptr;
+}
+
+}  // namespace
+
+FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu) try {
+  const FunctionPointer pinned = pin_as_written(kernel, gpu);
+  return pinned ? rewrite::with_pointers_apart(pinned, kernel.fields) : nullptr;
 } catch (const kernel::Unsupported&) {
   return nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <set>
@@ -12,6 +13,12 @@ namespace holdfast::detail::core {
 
 std::string counted(std::size_t count, std::string_view noun) {
   return cat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+std::string address_text(const void* address) {
+  std::array<char, 24> text{};
+  return {text.data(),
+          static_cast<std::size_t>(std::snprintf(text.data(), text.size(), "%p", address))};
 }
 
 std::string byte_size(std::size_t bytes) {

@@ -43,6 +43,9 @@ std::string counted(std::size_t count, std::string_view noun);
 /// "512 B", "1.5 MiB".
 std::string byte_size(std::size_t bytes);
 
+/// "0x7f3a00000200".
+std::string address_text(const void* address);
+
 /// A number with so many decimals, whatever the locale.
 std::string fixed(double number, int decimals);
 

@@ -44,30 +44,58 @@ Library& library_for(Libraries& all, const code::Cubin& cubin) {
   return all.loaded[cubin] = {handle};
 }
 
-Function prepare(const Context& context, cudaKernel_t kernel) {
-  // Asking for its attributes loads the kernel now, and not in the middle of its first launch.
-  cudaFuncAttributes attributes{};
-  call<cudaFuncGetAttributes>(&attributes, static_cast<const void*>(kernel));
+Function prepare(const Context& context, CUfunction function) {
+  const auto attribute = [&](CUfunction_attribute which) {
+    int value = 0;
+    check(driver().get_function_attribute(&value, which, function), "cuFuncGetAttribute");
+    return value;
+  };
+  const auto size = [&](CUfunction_attribute which) {
+    return gsl::narrow<std::size_t>(attribute(which));
+  };
   const auto dynamic = [&](cudaDeviceAttr limit) {
     const auto bytes = gsl::narrow<std::size_t>(context.attribute(limit));
-    return bytes - std::min(bytes, attributes.sharedSizeBytes);
+    return bytes - std::min(bytes, size(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
   };
-  return {kernel,
-          gsl::narrow<std::size_t>(attributes.maxThreadsPerBlock),
-          dynamic(cudaDevAttrMaxSharedMemoryPerBlock),
-          dynamic(cudaDevAttrMaxSharedMemoryPerBlockOptin),
-          gsl::narrow<std::size_t>(attributes.numRegs),
-          attributes.localSizeBytes,
-          {attributes.requiredClusterWidth, attributes.requiredClusterHeight,
-           attributes.requiredClusterDepth}};
+  return {.handle = function,
+          .most_threads = size(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+          .usual_shared_bytes = dynamic(cudaDevAttrMaxSharedMemoryPerBlock),
+          .most_shared_bytes = dynamic(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+          .registers = size(CU_FUNC_ATTRIBUTE_NUM_REGS),
+          .local_bytes = size(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+          .required_cluster = {attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                               attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                               attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)},
+          .is_of_one_context = true};
+}
+
+Function prepare(const Context& context, cudaKernel_t kernel) {
+  // This loads the kernel now, and not in the middle of its first launch.
+  CUfunction function = nullptr;
+  check(is_due_to_fail() ? CUDA_ERROR_UNKNOWN : driver().get_function(&function, kernel),
+        "cuKernelGetFunction");
+  Function prepared = prepare(context, function);
+  prepared.handle = kernel;
+  prepared.is_of_one_context = false;
+  return prepared;
 }
 
 }  // namespace
 
+void Function::set(cudaFuncAttribute attribute, int value) const {
+  if (!is_of_one_context)
+    return call<cudaFuncSetAttribute>(static_cast<const void*>(handle), attribute, value);
+  check(driver().set_function_attribute(static_cast<CUfunction>(handle),
+                                        static_cast<CUfunction_attribute>(attribute), value),
+        "cuFuncSetAttribute");
+}
+
 Function load_function(const Context& context, const code::Kernel& kernel,
                        rewrite::Prologue prologue) {
   cudaKernel_t handle = nullptr;
-  if (!kernel.code) {
+  if (kernel.is_loaded_by_others() && prologue == rewrite::Prologue::none) {
+    if (kernel.function != nullptr)
+      return prepare(context, static_cast<CUfunction>(kernel.function));
     check(kernel.linked.look_up(&handle, kernel.linked.address), "cudaGetKernel");
     return prepare(context, handle);
   }
@@ -87,6 +115,7 @@ Function load_function(const Context& context, const code::Kernel& kernel,
 
 std::byte* variable_address(const Context& context, const code::Code& code,
                             const std::string& variable) {
+  if (code.is_loaded_by_others()) return code.address_of(variable);
   const code::Cubin cubin = code.cubin(context.architecture(), rewrite::Prologue::none);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);

@@ -10,7 +10,7 @@
 namespace holdfast::detail::cuda {
 
 struct Function {
-  void* handle = nullptr;  // a cudaKernel_t
+  void* handle = nullptr;  // a cudaKernel_t or, if it is of one context, a CUfunction
   std::size_t most_threads = 0;
   std::size_t usual_shared_bytes = 0;  // dynamic, without opting in
   std::size_t most_shared_bytes = 0;
@@ -19,6 +19,9 @@ struct Function {
   std::array<int, 3> required_cluster{};
   /// Whether it begins by waiting for its predecessor.
   bool waits = false;
+  bool is_of_one_context = false;
+
+  void set(cudaFuncAttribute attribute, int value) const;
 };
 
 /// The kernel, loaded into `context`, which must be current. May wait for the GPU the first time.

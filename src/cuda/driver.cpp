@@ -12,10 +12,12 @@ std::atomic<bool> is_loaded = false;
 Driver load_driver() noexcept {
   is_loaded = true;
   Driver found;
-  const auto load = [&]<class Function>(const char* name, Function& function) {
+  // A later version may stand for a function with other parameters, as with cuStreamGetCtx.
+  const auto load = [&]<class Function>(const char* name, Function& function,
+                                        unsigned version = 12040) {
     void* address = nullptr;
     if (found.status == cudaSuccess) {
-      found.status = quietly<cudaGetDriverEntryPointByVersion>(name, &address, 12040U,
+      found.status = quietly<cudaGetDriverEntryPointByVersion>(name, &address, version,
                                                                0ULL + cudaEnableDefault, nullptr);
     }
     if (found.status == cudaSuccess && address == nullptr)
@@ -34,8 +36,23 @@ Driver load_driver() noexcept {
   load("cuGraphKernelNodeGetParams", found.get_kernel_node);
   load("cuFuncGetAttribute", found.get_function_attribute);
   load("cuKernelGetName", found.get_kernel_name);
-  load("cuKernelGetParamInfo", found.get_parameter);
   load("cuCtxGetDevResource", found.get_context_resource);
+  load("cuGraphExecKernelNodeSetParams", found.set_kernel_node);
+  load("cuFuncSetAttribute", found.set_function_attribute);
+  load("cuKernelGetFunction", found.get_function);
+  load("cuFuncGetName", found.get_function_name);
+  load("cuFuncGetParamInfo", found.get_function_parameter);
+  load("cuFuncGetModule", found.get_module);
+  load("cuModuleGetGlobal", found.get_module_variable);
+  load("cuKernelGetLibrary", found.get_library, 12050);
+  load("cuLibraryGetGlobal", found.get_library_variable);
+  load("cuLinkCreate", found.create_link);
+  load("cuLinkAddData", found.add_to_link);
+  load("cuLinkComplete", found.complete_link);
+  load("cuLinkDestroy", found.destroy_link);
+  load("cuGraphNodeGetType", found.get_node_type);
+  load("cuGraphMemcpyNodeGetParams", found.get_copy_node);
+  load("cuGraphBatchMemOpNodeGetParams", found.get_batch_node);
   return found;
 }
 
@@ -45,6 +62,8 @@ const Driver& driver() noexcept {
   static const Driver loaded = load_driver();
   return loaded;
 }
+
+void check(CUresult result, std::string_view call) { check(as_runtime(result), call); }
 
 bool has_started() noexcept {
   if (is_loaded) return true;

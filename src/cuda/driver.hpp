@@ -4,6 +4,8 @@
 
 #include <cuda.h>
 
+#include <string_view>
+
 #include "code/capacity.hpp"
 #include "cuda/call.hpp"
 
@@ -21,8 +23,23 @@ struct Driver {
   decltype(&cuGraphKernelNodeGetParams) get_kernel_node = nullptr;
   decltype(&cuFuncGetAttribute) get_function_attribute = nullptr;
   decltype(&cuKernelGetName) get_kernel_name = nullptr;
-  decltype(&cuKernelGetParamInfo) get_parameter = nullptr;
   decltype(&cuCtxGetDevResource) get_context_resource = nullptr;
+  decltype(&cuGraphExecKernelNodeSetParams) set_kernel_node = nullptr;
+  decltype(&cuFuncSetAttribute) set_function_attribute = nullptr;
+  decltype(&cuKernelGetFunction) get_function = nullptr;
+  decltype(&cuFuncGetName) get_function_name = nullptr;
+  decltype(&cuFuncGetParamInfo) get_function_parameter = nullptr;
+  decltype(&cuFuncGetModule) get_module = nullptr;
+  decltype(&cuModuleGetGlobal) get_module_variable = nullptr;
+  decltype(&cuKernelGetLibrary) get_library = nullptr;
+  decltype(&cuLibraryGetGlobal) get_library_variable = nullptr;
+  decltype(&cuLinkCreate) create_link = nullptr;
+  decltype(&cuLinkAddData) add_to_link = nullptr;
+  decltype(&cuLinkComplete) complete_link = nullptr;
+  decltype(&cuLinkDestroy) destroy_link = nullptr;
+  decltype(&cuGraphNodeGetType) get_node_type = nullptr;
+  decltype(&cuGraphMemcpyNodeGetParams) get_copy_node = nullptr;
+  decltype(&cuGraphBatchMemOpNodeGetParams) get_batch_node = nullptr;
 };
 
 const Driver& driver() noexcept;
@@ -33,6 +50,8 @@ bool has_started() noexcept;
 
 /// The driver's statuses have the same numbers as the runtime's.
 inline cudaError_t as_runtime(CUresult result) { return static_cast<cudaError_t>(result); }
+/// Throws `Failure` unless a call of the driver has succeeded.
+void check(CUresult result, std::string_view call);
 
 /// While it lives, nothing that this thread does breaks a capture, and afterwards the thread's
 /// context is what it was before: even none, though the runtime sets one when it finds none.

@@ -1,80 +1,138 @@
 #include "cuda/foreign.hpp"
 
-#include <dlfcn.h>
-#include <fcntl.h>
+#include <elf.h>
 #include <gsl/util>
-#include <link.h>
-#include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-#include "code/elf.hpp"
+#include <bit>
+
+#include "code/bytes.hpp"
+#include "code/program.hpp"
 #include "code/stated.hpp"
 #include "compile/names.hpp"
 #include "core/error.hpp"
 #include "core/immortal.hpp"
+#include "core/limits.hpp"
 #include "cuda/context.hpp"
 
 namespace holdfast::detail::cuda {
 namespace {
 
-/// The host's stub for a kernel has the kernel's symbol, unless the program is stripped.
-std::string symbol_in_program(const void* address) {
-  Dl_info info{};
-  link_map* object = nullptr;
-  if (dladdr1(address, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) return {};
-  if (info.dli_saddr == address) return info.dli_sname;
-  const int file =
-      open(*object->l_name != '\0' ? object->l_name : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return {};
-  const auto size = static_cast<std::size_t>(lseek(file, 0, SEEK_END));
-  void* const bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  close(file);
-  if (bytes == MAP_FAILED) return {};
-  const auto unmap = gsl::finally([&] { munmap(bytes, size); });
-  const code::Elf program =
-      code::read_elf({static_cast<const char*>(bytes), size}).value_or(code::Elf{});
-  for (const code::Elf::Symbol& symbol : program.symbols) {
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
-        object->l_addr + symbol.st_value == reinterpret_cast<std::uintptr_t>(address))
-      return std::string(symbol.name);
+/// Empty unless all of it can be read.
+std::string bytes_at(const void* address, std::size_t size) {
+  std::string bytes(size, '\0');
+  const iovec to{bytes.data(), size}, from{const_cast<void*>(address), size};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == std::ssize(bytes) ? bytes : "";
+}
+
+/// No call tells which fatbin a library came from, but its handle leads to the address and the size
+/// of the cubin that the driver chose or made. That is not documented, so it counts only where it
+/// is a fatbin's byte for byte, or has just the kernels of one.
+std::string image_of(CUlibrary library) {
+  constexpr std::size_t words = 8;
+  const std::string record = bytes_at(library, words * sizeof(void*));
+  for (std::size_t at = 0; at < record.size(); at += sizeof(void*)) {
+    const auto* const address = code::field_at<const void*>(record, at);
+    const auto size = code::field_at<std::size_t>(record, at + sizeof(void*));
+    if (size < sizeof(Elf64_Ehdr) || size > core::limits::source_bytes) continue;
+    if (std::string image = bytes_at(address, size); !image.empty()) return image;
   }
   return {};
 }
 
-std::string symbol_in_driver(const LinkedKernel& linked) {
-  if (driver().status != cudaSuccess) return {};
-  const Sandbox sandbox;
-  cudaKernel_t handle = nullptr;
-  const char* symbol = nullptr;
-  return linked.look_up(&handle, linked.address) == cudaSuccess &&
-                 driver().get_kernel_name(&symbol, handle) == CUDA_SUCCESS
-             ? symbol
-             : "";
+std::string assembled_by_driver(std::string_view fatbin) {
+  const Scope scope(*Context::current());
+  const Driver& cu = driver();
+  CUlinkState link = nullptr;
+  if (cu.create_link(0, nullptr, nullptr, &link) != CUDA_SUCCESS) return {};
+  const auto destroy = gsl::finally([&] { cu.destroy_link(link); });
+  void* cubin = nullptr;
+  std::size_t size = 0;
+  const bool succeeded =
+      cu.add_to_link(link, CU_JIT_INPUT_FATBINARY, const_cast<char*>(fatbin.data()), fatbin.size(),
+                     "fatbin", 0, nullptr, nullptr) == CUDA_SUCCESS &&
+      cu.complete_link(link, &cubin, &size) == CUDA_SUCCESS;
+  return succeeded ? std::string(static_cast<const char*>(cubin), size) : "";
 }
 
-std::string name_of_linked(const LinkedKernel& linked) {
-  struct Names {
-    std::mutex mutex;
-    std::map<const void*, std::string> found;
+LinkedKernel as_linked(cudaKernel_t handle, std::span<const Parameter> parameters) {
+  const auto itself = [](cudaKernel_t* found, const void* address) {
+    *found = static_cast<cudaKernel_t>(const_cast<void*>(address));
+    return cudaSuccess;
   };
-  auto& names = core::immortal<Names>();
-  std::unique_lock lock(names.mutex);
-  if (const auto known = names.found.find(linked.address); known != names.found.end())
-    return known->second;
-  lock.unlock();
-  std::string symbol = symbol_in_program(linked.address);
-  if (symbol.empty()) symbol = symbol_in_driver(linked);
-  if (symbol.empty()) return "nvcc_kernel";
-  lock.lock();
-  return names.found[linked.address] = compile::source_name(symbol);
+  return {handle, itself, parameters};
+}
+
+code::Kernel describe_stub(const LinkedKernel& linked) {
+  code::Kernel kernel = code::describe_linked(linked);
+  compile::LoadedModule module{linked.address};
+  const bool has_driver = driver().status == cudaSuccess;
+  const Sandbox sandbox;
+  cudaKernel_t handle = nullptr;
+  if (const char* own = nullptr; has_driver &&
+                                 linked.look_up(&handle, linked.address) == cudaSuccess &&
+                                 driver().get_kernel_name(&own, handle) == CUDA_SUCCESS) {
+    kernel.symbol = own;
+    module = module_of(nullptr, handle, linked.address);
+  }
+  const std::string symbol =
+      kernel.symbol.empty() ? code::symbol_at(linked.address) : kernel.symbol;
+  kernel.name = symbol.empty() ? "nvcc_kernel" : compile::source_name(symbol);
+  if (!has_driver || !kernel.symbol.empty())  // else `instantiate` will say why it cannot be loaded
+    compile::find_compiled_in(kernel, module, current_architecture());
+  return kernel;
 }
 
 }  // namespace
 
+compile::LoadedModule module_of(CUfunction function, CUkernel kernel, const void* stub) {
+  const Driver& cu = driver();
+  CUcontext context = nullptr;
+  CUlibrary library = nullptr;
+  CUmodule module = nullptr;
+  check(cu.get_context(&context), "cuCtxGetCurrent");
+  check(kernel != nullptr ? cu.get_library(&library, kernel) : cu.get_module(&module, function),
+        "finding a kernel's module");
+  const auto address_of = [=](const std::string& variable) {
+    const Scope scope(*Context::current());
+    CUdeviceptr address = 0;
+    std::size_t bytes = 0;
+    library != nullptr ? driver().get_library_variable(&address, &bytes, library, variable.c_str())
+                       : driver().get_module_variable(&address, &bytes, module, variable.c_str());
+    return std::bit_cast<std::byte*>(address);
+  };
+  return {stub,
+          {library != nullptr ? static_cast<const void*>(library) : module, context},
+          [=] { return image_of(library); },
+          &assembled_by_driver,
+          address_of};
+}
+
+code::Kernel describe_loaded(CUfunction function, CUkernel kernel) {
+  const char* symbol = nullptr;
+  check(driver().get_function_name(&symbol, function), "cuFuncGetName");
+  code::Kernel described{.name = core::printable(compile::source_name(symbol)), .symbol = symbol};
+  if (kernel != nullptr) described.linked = as_linked(kernel, {});
+  if (kernel == nullptr) described.function = function;
+  for (std::size_t offset = 0, size = 0;
+       driver().get_function_parameter(function, described.parameters.size(), &offset, &size) ==
+       CUDA_SUCCESS;)
+    described.parameters.push_back({{.size = size}});
+  return described;
+}
+
 code::KernelPointer linked_kernel(const LinkedKernel& linked) {
-  code::Kernel kernel = code::describe_linked(linked);
-  kernel.find_name = [linked] { return name_of_linked(linked); };
-  return std::make_shared<const code::Kernel>(std::move(kernel));
+  struct Known {
+    std::mutex mutex;
+    std::map<std::pair<const void*, CUcontext>, std::weak_ptr<const code::Kernel>> kernels;
+  };
+  auto& known = core::immortal<Known>();
+  const std::lock_guard lock(known.mutex);
+  auto& entry = known.kernels[{linked.address, Sandbox().callers_context()}];
+  code::KernelPointer kernel = entry.lock();
+  if (!kernel) entry = kernel = std::make_shared<const code::Kernel>(describe_stub(linked));
+  return kernel;
 }
 
 code::KernelPointer adopted_kernel(cudaKernel_t handle, std::span<const Parameter> parameters,
@@ -82,24 +140,19 @@ code::KernelPointer adopted_kernel(cudaKernel_t handle, std::span<const Paramete
   if (handle == nullptr) core::fail(where, "cannot adopt a null kernel");
   const ContextPointer context = Context::current();
   const Scope scope(*context);
-  cudaFuncAttributes attributes{};
-  call<cudaFuncGetAttributes>(&attributes, static_cast<const void*>(handle));  // loads it
-  const char* symbol = nullptr;
-  check(as_runtime(driver().get_kernel_name(&symbol, handle)), "cuKernelGetName");
-  const auto itself = [](cudaKernel_t* found, const void* address) {
-    *found = static_cast<cudaKernel_t>(const_cast<void*>(address));
-    return cudaSuccess;
-  };
-  code::Kernel kernel = code::describe_linked({handle, itself, parameters});
-  kernel.name = core::printable(compile::source_name(symbol));
-  kernel.owner = std::move(owner);
-
+  CUfunction function = nullptr;
+  check(driver().get_function(&function, handle), "cuKernelGetFunction");
+  const code::Kernel loaded = describe_loaded(function, handle);
   std::vector<analysis::ParameterSummary> actual;
-  for (std::size_t offset = 0, size = 0;
-       driver().get_parameter(handle, actual.size(), &offset, &size) == CUDA_SUCCESS;)
-    actual.push_back({size});
+  for (const Parameter& parameter : loaded.parameters) actual.push_back({parameter.type.size});
   if (const std::string reason = code::disagreement(parameters, actual); !reason.empty())
-    core::fail(where, "cannot adopt kernel ", kernel.name, ": ", reason);
+    core::fail(where, "cannot adopt kernel ", loaded.name, ": ", reason);
+
+  code::Kernel kernel = code::describe_linked(as_linked(handle, parameters));
+  kernel.name = loaded.name;
+  kernel.symbol = loaded.symbol;
+  kernel.owner = std::move(owner);
+  compile::find_compiled_in(kernel, module_of(function, handle, nullptr), context->architecture());
   return std::make_shared<const code::Kernel>(std::move(kernel));
 }
 

@@ -69,7 +69,7 @@ ir::View check_bind(const IndexedPlan& indexed, const Region& buffer, const Regi
   const bool is_varying_port =
       view.window && recording.buffers[view.buffer].storage == ir::Storage::port;
   if (!recording.is_as_given(view) || (view.window && !is_varying_port) ||
-      recording.buffers[view.buffer].origin) {
+      (recording.buffers[view.buffer].origin && !recording.buffers[view.buffer].is_tied())) {
     refuse("only a whole buffer of the graph's own can be bound, not a slice",
            view.window ? " or a window" : "");
   }
@@ -84,6 +84,11 @@ ir::View check_bind(const IndexedPlan& indexed, const Region& buffer, const Regi
     refuse("a device buffer takes DeviceMemory, and a host buffer HostMemory");
   if (!core::same_type(*memory.element, *buffer.element))
     refuse("the memory holds ", core::spell(*memory.element));
+  if (recording.buffers[view.buffer].is_tied()) {
+    const std::string why =
+        why_it_stays(recording, view.buffer, reinterpret_cast<std::uintptr_t>(address_of(memory)));
+    if (!why.empty()) refuse(why);
+  }
   const std::size_t alignment = std::max(indexed.usage[view.buffer].alignment,
                                          recording.buffers[view.buffer].element->alignment);
   if (reinterpret_cast<std::uintptr_t>(address_of(memory)) % alignment != 0 &&

@@ -198,13 +198,15 @@ void Exec::flush_writes(Garbage& garbage) {
 }
 
 bool Exec::has_prologues() const {
-  return environment_.common_to_captures &&
-         std::ranges::any_of(environment_.captures, [](const auto& entry) {
-           return entry.second.left.prologue != nullptr;
-         });
+  const auto has_one = [](const auto& entry) { return entry.second.left.prologue != nullptr; };
+  return whole_graph_in(recording()) != nullptr ||
+         std::ranges::any_of(environment_.captures, has_one);
 }
 
 void Exec::enqueue_prologues(cudaStream_t stream) const {
+  if (const auto* whole = whole_graph_in(recording());
+      whole != nullptr && !storage_.state().disabled[0])
+    whole->launch(stream);
   for (const auto& [node, captured] : environment_.captures) {
     if (captured.left.prologue && ir::is_enabled(recording(), storage_.state(), node))
       captured.left.prologue(stream);
@@ -244,8 +246,8 @@ Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   cudaGraphExec_t graph = lowering_->exec();
   const bool prepares = has_prologues();
   add_work(stream, writes_.empty() && !prepares ? graph : nullptr, [&] {
-    if (prepares) enqueue_prologues(stream);
     if (!writes_.empty()) writes_.enqueue(stream, environment_.functions);
+    if (prepares) enqueue_prologues(stream);
     if (poller_) poller_->expect_launches(1);
     const cudaError_t status = cuda::attempt<cudaGraphLaunch>(graph, stream);
     if (status != cudaSuccess && poller_) poller_->expect_launches(-1);

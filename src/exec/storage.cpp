@@ -37,6 +37,39 @@ ir::Place place_of(const cuda::Context& context, const detail::Origin& origin, s
   return place;
 }
 
+/// An allocation that grows may have gaps, and end in one.
+ir::Place place_of_watched(const Buffer& buffer) {
+  const auto& [address, allocation] = buffer.imported->watches[0];
+  cudaPointerAttributes found{};
+  cuda::call<cudaPointerGetAttributes>(&found, static_cast<const void*>(address));
+  return {std::get<ir::Allocation>(buffer.origin->is).data + buffer.origin_offset, buffer.space,
+          found.devicePointer == address, allocation};
+}
+
+void refuse_if_freed(const ir::Recording& recording, const Storage::Watched& watched, Where where) {
+  if (cuda::allocation_at(watched.address) == watched.allocation) return;
+  const auto uses_it = [&](const ir::Node& node) {
+    bool uses = false;
+    ir::for_each<ir::View>(node.operation->operands, [&](const ir::View& view) {
+      uses = uses || view.buffer == watched.buffer;
+    });
+    return uses;
+  };
+  const auto user = std::ranges::find_if(recording.nodes, uses_it);
+  const Buffer& buffer = recording.buffers[watched.buffer];
+  core::fail(
+      where, "the ", core::byte_size(buffer.bytes), " at ", core::address_text(watched.address),
+      user == recording.nodes.end()
+          ? ""
+          : core::cat(" that ",
+                      describe_node(recording, gsl::narrow<Id>(user - recording.nodes.begin())),
+                      " uses"),
+      " have been freed.\n  Keep them until the last launch, or have the graph own them with a "
+      "tie: ",
+      "{{\"x\", ", buffer.space == Space::device ? "DeviceMemory" : "HostMemory",
+      "<T>::adopt(owner, pointer, count)}}");
+}
+
 }  // namespace
 
 Backing backing_of_external(const cuda::Context& context, const detail::Region& region,
@@ -69,8 +102,13 @@ Storage::Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context
     const Buffer& buffer = recording.buffers[id];
     state_.places[id].space = buffer.space;
     if (buffer.origin) {
-      state_.places[id] = place_of(*context, *buffer.origin, buffer.origin_offset, buffer.bytes,
-                                   buffer.space, buffer.where);
+      for (std::size_t i = 0; buffer.imported && i < buffer.imported->watches.size(); ++i)
+        refuse_if_freed(recording, watched_.emplace_back(Watched{buffer.imported->watches[i], id}),
+                        buffer.where);
+      state_.places[id] = buffer.imported && !buffer.imported->watches.empty()
+                              ? place_of_watched(buffer)
+                              : place_of(*context, *buffer.origin, buffer.origin_offset,
+                                         buffer.bytes, buffer.space, buffer.where);
       state_.owners[id] = buffer.origin;
       externals_.push_back(id);
     } else if (buffer.storage == ir::Storage::port) {
@@ -124,9 +162,8 @@ std::optional<Space> Storage::shared_space(Id id) const {
 Backing Storage::backing(const ir::View& view, Where where) const {
   refuse_scratch(indexed_.recording(), view, where);
   const Buffer& buffer = indexed_.recording().buffers[view.buffer];
-  Backing found{state_.place(view), view.bytes,
-                buffer.read_only,   true,
-                buffer.origin,      buffer.storage == ir::Storage::global};
+  Backing found{state_.place(view),      view.bytes, buffer.read_only, true, buffer.origin,
+                buffer.may_be_variable()};
   if (const auto bound = bound_.find(view.buffer); bound != bound_.end()) {
     if (view.offset + view.bytes > bound->second.bytes) {
       core::fail<ir::OutOfRange>(
@@ -158,6 +195,7 @@ Owner Storage::bind(const ir::View& view, const detail::Region& memory,
   Backing& slot = bound_[view.buffer];
   state_.places[view.buffer] = backing.place;
   state_.owners[view.buffer] = backing.owner;
+  std::erase_if(watched_, [&](const Watched& one) { return one.buffer == view.buffer; });
   checked_ = false;
   return std::exchange(slot, std::move(backing)).owner;
 }
@@ -181,6 +219,7 @@ bool Storage::has_unbound_port() const {
 }
 
 void Storage::check_bindings(Where where) {
+  for (const Watched& watched : watched_) refuse_if_freed(indexed_.recording(), watched, where);
   for (const Id port : checked_ ? varying_ports_ : ports_)
     std::ignore = backing(state_.now(indexed_.recording().as_given(port)), where);
   if (checked_) return;
@@ -198,7 +237,9 @@ std::vector<Extent> Storage::extents() const {
     if (indexed_.usage[id].used && bytes > 0) extents.push_back({begin, begin + bytes, id, bound});
   };
   for (const auto& [id, backing] : bound_) add(id, true);
-  for (const Id id : externals_) add(id, false);
+  for (const Id id : externals_) {
+    if (!bound_.contains(id)) add(id, false);
+  }
   if (std::ranges::any_of(arenas_, &Arena::is_shared)) {  // else nothing bound can be in an arena
     for (Id id = 0; id < recording.buffers.size(); ++id) {
       if (recording.buffers[id].storage == ir::Storage::owned && !bound_.contains(id))

@@ -22,6 +22,10 @@ Backing backing_of_external(const cuda::Context& context, const detail::Region& 
 /// One exec's buffers and params: two arenas, and whatever is bound in their place.
 class Storage {
  public:
+  struct Watched : ir::Imported::Watch {
+    Id buffer;
+  };
+
   /// Allocates, zeroes and fills on `stream`, and waits for that. The context must be current.
   /// Scratch goes in `scratch`, unless that is null.
   Storage(const IndexedPlan& indexed, const cuda::ContextPointer& context, cudaStream_t stream,
@@ -46,8 +50,8 @@ class Storage {
              Where where);
 
   [[nodiscard]] bool has_unbound_port() const;
-  /// Throws for a port that is unbound or too long for its memory, and for bindings that make
-  /// conflicting buffers overlap.
+  /// Throws for a port that is unbound or too long for its memory, for bindings that make
+  /// conflicting buffers overlap, and for watched memory that was freed.
   void check_bindings(Where where);
 
   /// All that a snapshot of this moment must keep.
@@ -73,6 +77,7 @@ class Storage {
   ir::State state_;
   std::map<Id, Backing> bound_;
   std::vector<Id> externals_;
+  std::vector<Watched> watched_;
   std::vector<Id> ports_;          // those in use
   std::vector<Id> varying_ports_;  // likewise
   bool checked_ = false;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "check/check.hpp"
+#include "code/lifted.hpp"
 #include "inspect/facts.hpp"
 #include "inspect/inspect.hpp"
 #include "ir/describe.hpp"
@@ -115,11 +116,17 @@ class Explainer {
   std::size_t joins_ = 0;
 };
 
-std::string notes_on_kernels(const ir::Recording& recording) {
+std::string notes_on_kernels(const ir::Recording& recording, code::Architecture gpu) {
   std::set<std::string> notes;
   for (const ir::Node& node : recording.nodes) {
-    if (const auto launch = node.operation->means<ir::Launch>())
-      notes.insert(launch->kernel.notes.begin(), launch->kernel.notes.end());
+    const auto launch = node.operation->means<ir::Launch>();
+    if (!launch) continue;
+    notes.insert(launch->kernel.notes.begin(), launch->kernel.notes.end());
+    if (!launch->kernel.notes.empty() || code::has_ptx(launch->kernel, gpu)) continue;
+    notes.insert(
+        cat("kernels without PTX for this GPU run as they are. If they are yours, compile them "
+            "with -arch=sm_",
+            gpu, ", which keeps it; -arch=native does not"));
   }
   return core::join(notes, "", [](const std::string& note) { return cat("Note: ", note, '\n'); });
 }
@@ -127,12 +134,14 @@ std::string notes_on_kernels(const ir::Recording& recording) {
 std::string memory(const ir::Plan& plan) {
   std::size_t contents = 0;
   std::size_t shared = 0;
+  std::size_t watched = 0;
   const std::size_t spare = std::reduce(plan.spares.begin(), plan.spares.end());
   std::string ports;
   for (Id id = 0; id < plan.recording->buffers.size(); ++id) {
     const ir::Buffer& buffer = plan.recording->buffers[id];
     if (buffer.initial) contents += buffer.bytes;
     if (buffer.origin) shared += buffer.bytes;
+    if (buffer.imported && !buffer.imported->watches.empty()) ++watched;
     if (buffer.storage == ir::Storage::port) {
       ports += cat("  to bind: ", describe(*plan.recording, plan.recording->whole(id)), ", ",
                    buffer.window ? "at most " : "", core::byte_size(buffer.bytes), '\n');
@@ -150,7 +159,11 @@ std::string memory(const ir::Plan& plan) {
              contents > 0
                  ? cat("  the graph holds ", core::byte_size(contents), " of first contents\n")
                  : "",
-             shared > 0 ? cat("  all execs share ", core::byte_size(shared), '\n') : "", ports);
+             shared > 0 ? cat("  all execs share ", core::byte_size(shared), '\n') : "",
+             watched > 0 ? cat("  each launch first sees that none of ",
+                               core::counted(watched, "allocation"), " was freed\n")
+                         : "",
+             ports);
 }
 
 }  // namespace
@@ -160,7 +173,7 @@ std::string explain(const ir::Plan& written, const ir::Plan& optimized,
   Explainer explainer(written);
   const std::string nodes = explainer.nodes();  // numbers them for the passes
   return nodes + explainer.passes(optimized, goal) + explainer.checks(written, optimized, goal) +
-         memory(optimized) + notes_on_kernels(*written.recording);
+         memory(optimized) + notes_on_kernels(*written.recording, goal.gpu);
 }
 
 }  // namespace holdfast::detail::inspect

@@ -49,12 +49,19 @@ Reason Reasons::why(const ir::Step& earlier, const ir::Step& later) {
   }
   if (is_stated) return {".after", ".after says so"};
   if (conflict && recording_.scopes[recording_.nodes[second].scope].order == Order::inferred) {
-    return hidden_reason(*conflict);
+    const std::string_view stays =
+        recording_.operation(conflict->later.writes ? second : first).stays;
+    if (conflict->later.space != ir::Access::anything || stays.empty())
+      return hidden_reason(*conflict);
+    return {"hidden effects", cat(conflict->later.writes ? "this" : "that",
+                                  " node keeps its place, because ", stays)};
   }
   if (recording_.operation(first).is_conditional() &&
       recording_.operation(second).is_conditional()) {
     return {"one at a time", "branches and loops run one at a time"};
   }
+  if (recording_.operation(second).is_imported && recording_.nodes[second].subgraph == ir::none)
+    return {"as imported", "the imported graph has them so"};
   return {"subgraph", "a subgraph around one of them is ordered so"};
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <holdfast/node.hpp>
+
 #include "optimize/optimize.hpp"
 
 namespace holdfast::detail::inspect {
 
+std::vector<NodeInfo> list_nodes(const ir::Plan& written);
 std::string to_dot(const ir::Plan& written);
 
 std::string explain(const ir::Plan& written, const ir::Plan& optimized, const optimize::Goal& goal);

@@ -1,12 +1,18 @@
 #include "ir/access.hpp"
 
 #include "core/limits.hpp"
+#include "core/text.hpp"
 
 namespace holdfast::detail::ir {
 
 constexpr std::uint64_t real_memory = Access::print_order + 1;
 
 Access access_of(const code::Code& code, code::VariableUse use) {
+  if (code.is_loaded_by_others()) {  // whoever loaded it can take their addresses
+    const std::span<const std::byte> memory = code.memory_of(use.number);
+    const auto begin = reinterpret_cast<std::uintptr_t>(memory.data());
+    return {real_memory, begin, begin + memory.size(), none, use.writes};
+  }
   Access access{.space = std::uint64_t{1} << 63U | reinterpret_cast<std::uintptr_t>(&code),
                 .writes = use.writes};
   if (use.number == code::VariableUse::all) return access;
@@ -49,6 +55,21 @@ Access access_of(const Recording& recording, const View& view) {
     access.end = Access::all;  // spares the search for conflicts a boundary
   }
   return access;
+}
+
+std::string why_it_stays(const Recording& recording, Id buffer, std::uint64_t address) {
+  const Imported& tie = *recording.buffers[buffer].imported;
+  const Access own = access_of(recording, recording.whole(buffer));
+  if (!tie.stays.empty()) return std::string(tie.stays);
+  if ((address - own.begin) % tie.alignment != 0)
+    return core::cat(
+        "its kernels may rely on its alignment, so the two addresses must differ by a multiple of ",
+        tie.alignment);
+  for (Id other = 0; other < recording.buffers.size(); ++other) {
+    if (other != buffer && own.overlaps(access_of(recording, recording.whole(other))))
+      return "the graph uses its memory under another name too, which would not follow";
+  }
+  return {};
 }
 
 }  // namespace holdfast::detail::ir

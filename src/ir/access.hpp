@@ -48,4 +48,8 @@ Access whole_of(const Recording& recording, Id buffer);
 /// To a module's variables, which share a space.
 Access access_of(const code::Code& code, code::VariableUse use);
 
+/// Why memory that is tied to an imported graph cannot be replaced by what is at `address`, or
+/// empty.
+std::string why_it_stays(const Recording& recording, Id buffer, std::uint64_t address);
+
 }  // namespace holdfast::detail::ir

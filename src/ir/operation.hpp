@@ -11,7 +11,9 @@
 #include "ir/kinds/host_call.hpp"
 #include "ir/kinds/kernel_launch.hpp"
 #include "ir/kinds/marker.hpp"
+#include "ir/kinds/native.hpp"
 #include "ir/kinds/transform.hpp"
+#include "ir/kinds/whole_graph.hpp"
 
 namespace holdfast::detail::ir {
 
@@ -29,13 +31,17 @@ struct Body {
 /// Each call puts its question to the kind; ir/kind.hpp says what they mean.
 struct Operation {
   OneOf<Capture, Control, Copy, Copy2D, Embedded, EventUse, Fill, HostCall, KernelLaunch, Marker,
-        Transform>
+        Native, Transform, WholeGraph>
       kind;
   std::vector<Operand> operands{};
   Where where{};
   std::vector<Body> bodies{};
   /// Whether it is ordered by its data even in manual order, as uploads and downloads are.
   bool always_ordered = false;
+  /// Whether it is from somebody else's graph, which runs whatever mistakes it has.
+  bool is_imported = false;
+  /// Why such a node keeps its place among all others and is not rewritten; or empty.
+  std::string_view stays{};
 
   [[nodiscard]] Traits traits() const;
   [[nodiscard]] Effects effects() const;
@@ -66,5 +72,15 @@ struct Operation {
     return {recording, operands, where};
   }
 };
+
+/// Null unless that is what a recording has.
+inline const WholeGraph* whole_graph_in(const Recording& recording) {
+  return recording.nodes.size() == 1 ? std::get_if<WholeGraph>(&recording.operation(0).kind)
+                                     : nullptr;
+}
+
+/// Why an imported kernel has declarations.
+inline constexpr std::string_view may_reach_neighbour =
+    "an index is not known, and could lead to the memory beside its own";
 
 }  // namespace holdfast::detail::ir

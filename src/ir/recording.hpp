@@ -54,6 +54,21 @@ struct Named {
 
 enum class Storage : std::uint8_t { owned, scratch, port, memory, global };
 
+/// What is known of memory that a graph of somebody else's uses.
+struct Imported {
+  /// The driver's number for the allocation at an address.
+  struct Watch {
+    const std::byte* address;
+    std::uint64_t allocation;
+  };
+  std::vector<Watch> watches{};  // unless the graph owns it
+  bool is_tied = false;          // so that it can be bound, or tied again
+  std::string_view stays{};      // why it cannot after all
+  /// It may move by multiples of this.
+  std::size_t alignment = 1;
+  bool may_be_variable = false;
+};
+
 struct Buffer : Named {
   Storage storage = Storage::owned;
   Space space = Space::device;
@@ -73,6 +88,13 @@ struct Buffer : Named {
   std::shared_ptr<const Window> window{};
   /// How many like it the same line made before.
   std::uint32_t namesakes = 0;
+  std::shared_ptr<const Imported> imported{};
+
+  /// If so it may be `__constant__`, which no kernel should write.
+  [[nodiscard]] bool may_be_variable() const {
+    return storage == Storage::global || (imported && imported->may_be_variable);
+  }
+  [[nodiscard]] bool is_tied() const { return imported && imported->is_tied; }
 };
 
 /// A name for a slice, or for what an inner graph's buffer or param was tied to.
@@ -120,6 +142,13 @@ struct Scope {
   Order order = Order::inferred;
   std::vector<Id> sequence{};  // nodes as written; `build` sorts them if the order is manual
   std::size_t depth = 0;
+  /// Of an imported graph: runs of the sequence that were each a chain. Order is inferred inside
+  /// each, and is as it was between them.
+  struct Strand {
+    std::size_t end = 0;
+    std::vector<Id> after{};  // earlier strands
+  };
+  std::vector<Strand> strands{};
 };
 
 /// A large subgraph whose nodes are counted, but not yet copied.

@@ -22,7 +22,7 @@ std::string triple(const Geometry::Triple& t) {
 Geometry checked_geometry(const StatedShape& shape, bool cooperative, const code::Kernel& kernel,
                           Where where, Numbers numbers) {
   const auto refuse = [&](const auto&... parts) {
-    core::fail(where, "kernel ", kernel.title(), ": ", parts...);
+    core::fail(where, "kernel ", kernel.name, ": ", parts...);
   };
   const auto within = [&](std::size_t i, std::uint64_t least) {
     if (numbers.at(i) < least || numbers.at(i) > extent_limits.at(i)) {

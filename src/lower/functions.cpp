@@ -14,8 +14,7 @@ namespace holdfast::detail::lower {
 using compile::Builtin;
 
 const cuda::Function& Functions::get(const code::Kernel& kernel, rewrite::Prologue prologue) {
-  cuda::Function& function =
-      loaded_.at(static_cast<std::size_t>(prologue))[kernel.code ? &kernel : kernel.linked.address];
+  cuda::Function& function = loaded_.at(static_cast<std::size_t>(prologue))[&kernel];
   if (function.handle != nullptr) return function;
   const cuda::Function loaded = cuda::load_function(*context_, kernel, prologue);
   if (prologue == rewrite::Prologue::none) return function = loaded;
@@ -30,9 +29,9 @@ const cuda::Function& Functions::get(Builtin which, rewrite::Prologue prologue) 
 const cuda::Function& Functions::get(const code::Kernel& kernel, rewrite::Prologue prologue,
                                      const ir::Geometry& shape, Where where) {
   const cuda::Function& function = get(kernel, prologue);
-  const void* const handle = function.handle;
+
   const auto refuse = [&](const auto&... parts) {
-    core::fail(where, "kernel ", kernel.title(), ": ", parts...);
+    core::fail(where, "kernel ", kernel.name, ": ", parts...);
   };
 
   const std::uint64_t threads = ir::Geometry::volume(shape.block);
@@ -46,8 +45,8 @@ const cuda::Function& Functions::get(const code::Kernel& kernel, rewrite::Prolog
   }
   if (shape.shared_bytes > function.usual_shared_bytes) {
     // Always the most, so that one exec cannot lower what another relies on.
-    cuda::call<cudaFuncSetAttribute>(handle, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                     gsl::narrow<int>(function.most_shared_bytes));
+    function.set(cudaFuncAttributeMaxDynamicSharedMemorySize,
+                 gsl::narrow<int>(function.most_shared_bytes));
   }
   std::uint64_t required = 1;
   for (const int blocks : function.required_cluster)
@@ -55,8 +54,7 @@ const cuda::Function& Functions::get(const code::Kernel& kernel, rewrite::Prolog
   const std::uint64_t cluster = std::max(ir::Geometry::volume(shape.cluster), required);
   if (cluster > 1 && context_->architecture() < 90)
     refuse("clusters need sm_90, and this GPU is sm_", context_->architecture());
-  if (cluster > 8)
-    cuda::call<cudaFuncSetAttribute>(handle, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+  if (cluster > 8) function.set(cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   if (shape.cooperative) {
     const auto most = gsl::narrow<std::uint64_t>(most_blocks(function, shape));
     if (const std::uint64_t blocks = ir::Geometry::volume(shape.grid); blocks > most) {

@@ -18,7 +18,7 @@ std::string unseen_kernels_in_bodies(const ir::Recording& recording) {
   for (const ir::Node& node : recording.nodes) {
     const auto launch = node.operation->means<ir::Launch>();
     if (launch && !launch->kernel.code && node.scope != 0 && kernels.size() < 8)
-      kernels.insert(launch->kernel.title());
+      kernels.insert(launch->kernel.name);
   }
   return kernels.empty() ? ""
                          : "\n  CUDA allows no kernel that launches kernels in the body of a "

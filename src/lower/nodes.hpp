@@ -16,6 +16,8 @@ void write(Writer& out, Id node, const ir::EventUse& use);
 void write(Writer& out, Id node, const ir::Fill& fill);
 void write(Writer& out, Id node, const ir::HostCall& call);
 void write(Writer& out, Id node, const ir::KernelLaunch& launch);
+void write(Writer& out, Id node, const ir::Native& native);
+void write(Writer& out, Id node, const ir::WholeGraph& whole);
 // Ordering makes each marker a join, and each transform gets a generated kernel.
 inline void write(Writer&, Id, const ir::Marker&) { Expects(false); }
 inline void write(Writer&, Id, const ir::Transform&) { Expects(false); }

@@ -1,6 +1,7 @@
 #include "lower/writer.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "cuda/driver.hpp"
 #include "cuda/priority.hpp"
@@ -8,33 +9,38 @@
 namespace holdfast::detail::lower {
 namespace {
 
-dim3 as_dim3(const ir::Geometry::Triple& t) { return {t[0], t[1], t[2]}; }
+template <class Parameters>
+Parameters parameters_for(const cuda::Function& function, const ir::Geometry& shape,
+                          ArgumentPack& arguments) {
+  const bool is_function = function.is_of_one_context;
+  return {.func = is_function ? static_cast<CUfunction>(function.handle) : nullptr,
+          .gridDimX = shape.grid[0],
+          .gridDimY = shape.grid[1],
+          .gridDimZ = shape.grid[2],
+          .blockDimX = shape.block[0],
+          .blockDimY = shape.block[1],
+          .blockDimZ = shape.block[2],
+          .sharedMemBytes = shape.shared_bytes,
+          .kernelParams = arguments.pointers(),
+          .extra = nullptr,
+          .kern = is_function ? nullptr : static_cast<CUkernel>(function.handle),
+          .ctx = nullptr};
+}
+
+constexpr CUgraphEdgeData programmatic_edge{.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                            .to_port = 0,
+                                            .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
+                                            .reserved = {}};
 
 // Through the driver, which is quicker than the runtime.
 void add_kernel(cudaGraphNode_t* node, cudaGraph_t graph, std::span<const cudaGraphNode_t> after,
-                const cudaKernelNodeParams& kernel, bool programmatic) {
+                const CUDA_KERNEL_NODE_PARAMS_v3& kernel, const CUgraphEdgeData* edge) {
   CUgraphNodeParams parameters{};
   parameters.type = CU_GRAPH_NODE_TYPE_KERNEL;
-  parameters.kernel = {.func = nullptr,
-                       .gridDimX = kernel.gridDim.x,
-                       .gridDimY = kernel.gridDim.y,
-                       .gridDimZ = kernel.gridDim.z,
-                       .blockDimX = kernel.blockDim.x,
-                       .blockDimY = kernel.blockDim.y,
-                       .blockDimZ = kernel.blockDim.z,
-                       .sharedMemBytes = kernel.sharedMemBytes,
-                       .kernelParams = kernel.kernelParams,
-                       .extra = nullptr,
-                       .kern = static_cast<CUkernel>(kernel.func),
-                       .ctx = nullptr};
-  CUgraphEdgeData edge{};
-  edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-  edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-  cuda::check(cuda::is_due_to_fail()
-                  ? cudaErrorUnknown
-                  : cuda::as_runtime(cuda::driver().add_node(node, graph, after.data(),
-                                                             programmatic ? &edge : nullptr,
-                                                             after.size(), &parameters)),
+  parameters.kernel = kernel;
+  cuda::check(cuda::is_due_to_fail() ? CUDA_ERROR_UNKNOWN
+                                     : cuda::driver().add_node(node, graph, after.data(), edge,
+                                                               after.size(), &parameters),
               "cuGraphAddNode");
 }
 
@@ -56,7 +62,7 @@ cudaGraphNode_t add_lone_thread(cudaGraph_t graph, std::span<const cudaGraphNode
                                 const cuda::Function& function, ArgumentPack& arguments) {
   cudaGraphNode_t node = nullptr;
   add_kernel(&node, graph, after,
-             {function.handle, dim3(1), dim3(1), 0, arguments.pointers(), nullptr}, false);
+             parameters_for<CUDA_KERNEL_NODE_PARAMS_v3>(function, {}, arguments), nullptr);
   return node;
 }
 
@@ -73,24 +79,26 @@ cuda::Function Writer::late_or(const cuda::Function& function, const ir::Geometr
 }
 
 void Writer::write_kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled,
-                          bool programmatic) {
+                          const CUgraphEdgeData* edge, const ir::LaunchExtras* extras) {
   if (!enabled && request_.purpose != Purpose::exec) return;
-  const cudaKernelNodeParams parameters{function.handle,
-                                        as_dim3(shape.grid),
-                                        as_dim3(shape.block),
-                                        shape.shared_bytes,
-                                        environment_.arguments.pointers(),
-                                        nullptr};
+  ArgumentPack& arguments = environment_.arguments;
   node(
-      cudaGraphNodeTypeKernel, fixed_part(function, shape, programmatic),
+      cudaGraphNodeTypeKernel, fixed_part(function, shape, edge != nullptr),
       [&](cudaGraphNode_t* added, cudaGraph_t graph, const cudaGraphNode_t* after,
           std::size_t count) {
-        add_kernel(added, graph, {after, count}, parameters, programmatic);
+        add_kernel(added, graph, {after, count},
+                   parameters_for<CUDA_KERNEL_NODE_PARAMS_v3>(function, shape, arguments), edge);
         set_attributes(*added, shape);
+        for (std::size_t i = 0; extras != nullptr && i < extras->attributes.size(); ++i)
+          cuda::call<cudaGraphKernelNodeSetAttribute>(*added, extras->attributes[i].id,
+                                                      &extras->attributes[i].val);
         if (const std::optional<int> own = priority()) cuda::set_priority(*added, *own);
       },
       [&](auto... target) {
-        return cuda::attempt<cudaGraphExecKernelNodeSetParams>(target..., &parameters);
+        const auto parameters = parameters_for<CUDA_KERNEL_NODE_PARAMS>(function, shape, arguments);
+        return cuda::is_due_to_fail()
+                   ? cudaErrorUnknown
+                   : cuda::as_runtime(cuda::driver().set_kernel_node(target..., &parameters));
       });
   if (!refused_) enable_last(enabled);
 }
@@ -100,8 +108,8 @@ void Writer::kernel(const cuda::Function& function, const ir::Geometry& shape, b
   if (!is_adding() && native_.is_chained_kernel) refuse_update();
   // So that `has_work` stays true of a body.
   if (!enabled && in_body())
-    return write_kernel(environment_.functions.get(compile::Builtin::nothing), {}, true, false);
-  write_kernel(function, shape, enabled, false);
+    return write_kernel(environment_.functions.get(compile::Builtin::nothing), {}, true, nullptr);
+  write_kernel(function, shape, enabled, nullptr);
 }
 
 void Writer::chained_kernel(const cuda::Function& function, const ir::Geometry& shape) {
@@ -109,13 +117,28 @@ void Writer::chained_kernel(const cuda::Function& function, const ir::Geometry& 
   const bool programmatic = step().overlaps && function.waits && !native_.has_other_edges &&
                             request_.purpose != Purpose::profile &&
                             lowering_.steps_[index_.scope][step().after[0]].is_chained_kernel;
-  write_kernel(function, shape, true, programmatic);
+  write_kernel(function, shape, true, programmatic ? &programmatic_edge : nullptr);
 }
 
 void Writer::following_kernel(const cuda::Function& function, const ir::Geometry& shape) {
-  write_kernel(function, shape, true,
-               !in_body() && environment_.context->architecture() >= 90 &&
-                   request_.purpose != Purpose::profile);
+  const bool programmatic = !in_body() && environment_.context->architecture() >= 90 &&
+                            request_.purpose != Purpose::profile;
+  write_kernel(function, shape, true, programmatic ? &programmatic_edge : nullptr);
+}
+
+void Writer::imported_kernel(const cuda::Function& function, const ir::Geometry& shape,
+                             const ir::LaunchExtras& extras) {
+  const auto follows_its_leader = [&] {
+    const Id before = step().after[0];
+    return environment_.plan.schedules[index_.scope][before].members ==
+               std::vector{step().members[0] - 1} &&
+           !lowering_.steps_[index_.scope][before].nodes.empty();
+  };
+  const bool keeps_edge = extras.edge && step().after.size() == 1 && follows_its_leader() &&
+                          !native_.has_other_edges && !in_body() &&
+                          request_.purpose != Purpose::profile;
+  const auto edge = std::bit_cast<CUgraphEdgeData>(extras.edge.value_or(cudaGraphEdgeData{}));
+  write_kernel(function, shape, true, keeps_edge ? &edge : nullptr, &extras);
 }
 
 NativeStep::Node* Writer::next(cudaGraphNodeType type, std::uint64_t fixed) {

@@ -88,6 +88,10 @@ class Writer {
   /// is programmatic where CUDA allows that.
   void following_kernel(const cuda::Function& function, const ir::Geometry& shape);
 
+  /// The step's only node is a kernel as somebody else's graph had it.
+  void imported_kernel(const cuda::Function& function, const ir::Geometry& shape,
+                       const ir::LaunchExtras& extras);
+
   /// Keeps what the nodes point to until they point elsewhere and their launches have ended.
   void keep(Owner owner) { native_.kept.push_back(std::move(owner)); }
   void refuse_update() { refused_ = true; }
@@ -147,7 +151,7 @@ class Writer {
   void enable_last(bool enabled);
   cudaGraphNode_t add_meeting();
   void write_kernel(const cuda::Function& function, const ir::Geometry& shape, bool enabled,
-                    bool programmatic);
+                    const CUgraphEdgeData* edge, const ir::LaunchExtras* extras = nullptr);
 
   Lowering& lowering_;
   Environment& environment_;

@@ -10,11 +10,19 @@ namespace {
 std::unique_ptr<const analysis::KernelInfo> analysed(const kernel::FunctionPointer& lifted,
                                                      const Callee& callee) try {
   const kernel::FunctionPointer inlined = rewrite::with_calls_inlined(lifted);
-  return std::make_unique<const analysis::KernelInfo>(
+  auto info = std::make_unique<analysis::KernelInfo>(
       callee.further.size() > 0
           ? rewrite::with_addresses_passed(inlined, callee.further.fields, callee.further.variables)
           : inlined,
       callee.are_buffers);
+  // A rewrite loads constants once, for all its parts.
+  const std::size_t first = callee.are_buffers.size() - callee.further.variables.size();
+  std::erase_if(info->stalls, [&](const kernel::Instruction* load) {
+    const analysis::ArgumentAccess* const access = info->access_of(*load);
+    return access != nullptr && access->arguments[0] >= first &&
+           callee.further.variables[access->arguments[0] - first]->declaration->space == ".const";
+  });
+  return info;
 } catch (const kernel::Unsupported&) {
   return nullptr;
 }
@@ -23,7 +31,9 @@ std::string problem_with(const code::Kernel& kernel, code::Architecture gpu,
                          std::size_t arguments) {
   constexpr std::size_t most_instructions = 4000;
   const analysis::KernelSummary* summary = code::summary_of(kernel, gpu);
-  if (!code::has_ptx(kernel, gpu) || summary->parameters.size() != arguments)
+  if (!code::has_ptx(kernel, gpu) ||
+      summary->parameters.size() + (kernel.parameters.size() - kernel.own_parameters()) !=
+          arguments)
     return "Holdfast does not have its PTX";
   if (const std::string& obstacle = kernel.code->binary(gpu).obstacle; !obstacle.empty())
     return obstacle;

@@ -133,10 +133,10 @@ Callee& Calls::callee_for(const code::Kernel& kernel,
   std::string sorts;
   for (const analysis::Argument& argument : arguments)
     sorts += argument.buffer_bytes ? 'b' : argument.value.empty() ? '?' : 'v';
-  for (const auto& [parameter, offset] : further.fields)
-    sorts += core::cat(' ', parameter, '+', offset);
+  for (const rewrite::PointerField& field : further.fields)
+    sorts += core::cat(' ', field.parameter, '+', field.offset);
   const auto [entry, fresh] =
-      callees_.try_emplace({kernel.code.get(), kernel.symbol, sorts, further});
+      callees_.try_emplace({kernel.code.get(), kernel.key(), sorts, further});
   if (!fresh) return entry->second;
   entry->second = make_callee(kernel, gpu_, arguments, std::move(further));
   if (entry->second.info) entry->second.name = findings().name_of(kernel) + sorts + ' ';
@@ -230,6 +230,10 @@ void Calls::add_arguments(Call& call, ir::Id node, Params params) const {
 }
 
 Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
+  if (const std::string_view why = recording_.operation(node).stays; !why.empty())
+    return refused(why);
+  if (recording_.operation(node).is_imported && !recording_.nodes[node].declared.empty())
+    return refused(ir::may_reach_neighbour);
   if (launch.shape.constant.cooperative || launch.shape.may_have_clusters())
     return refused("it is cooperative, or runs in clusters");
   const auto is_spoken_for = [](const ir::Operand& operand) {
@@ -296,8 +300,8 @@ Call* Calls::of_assignment(ir::Id node) {
   const Type& element = recording_.element(to);
   if ((element.size != 4 && element.size != 8) || element.alignment != element.size ||
       to.bytes == 0 || ir::has_window(operation.operands) || recording_.count(to) >> 31U != 0 ||
-      !recording_.nodes[node].declared.empty() ||
-      recording_.buffers[to.buffer].storage == ir::Storage::global ||
+      !recording_.nodes[node].declared.empty() || !operation.stays.empty() ||
+      recording_.buffers[to.buffer].may_be_variable() ||
       recording_.buffers[operation.view(is_copy(operation) ? 1 : 0).buffer].space !=
           Space::device) {
     return nullptr;

@@ -38,7 +38,7 @@ std::string Findings::name_of(const code::Kernel& kernel) {
   // Code that the library made is not in the key.
   const auto [name, is_new] = names_.try_emplace(kernel.code.get());
   if (is_new) name->second = compile::digest(kernel.code->binary(gpu_).ptx);
-  return core::cat(name->second, ' ', kernel.symbol, ' ');
+  return core::cat(name->second, ' ', kernel.key(), ' ');
 }
 
 void Findings::note(const Charge& charge) {

@@ -22,9 +22,12 @@ std::size_t Slots::for_argument(ir::Id node, const Call& call, std::size_t argum
              calls_.recording().operation(slot.node).means<ir::Launch>()->kernel.code ==
                  call.callee->kernel->code;
     });
-    return same != sources.end()
-               ? static_cast<std::size_t>(same - sources.begin())
-               : add({node, argument, operand, type_of<void*>, std::string(variable->name)});
+    if (same != sources.end()) return static_cast<std::size_t>(same - sources.begin());
+    const std::size_t slot =
+        add({node, argument, operand, type_of<void*>, std::string(variable->name)});
+    if (variable->declaration->space == ".const")
+      sizes[slot].constant_bytes = size_of(*variable->declaration, *variable->variable);
+    return slot;
   }
   const auto* view = std::get_if<ir::View>(&operand);
   const Type* type = view != nullptr ? type_of<void*> : call.types[argument];
@@ -68,7 +71,7 @@ std::size_t Slots::for_number(ir::Id node, std::uint32_t number) {
 
 void add_assumptions(const Calls& calls, ir::Rewrite& rewrite, ir::Id node, const Call& call) {
   for (std::size_t i = call.callee->stated();
-       const auto& [parameter, offset] : call.callee->further.fields) {
+       const auto& [parameter, offset, has_bias] : call.callee->further.fields) {
     const ir::View view = *calls.view(node, i++);
     if (std::holds_alternative<ir::DerivedPointer>(calls.operands(node)[parameter]))
       rewrite.pointers.push_back({node, parameter, offset, view});

@@ -17,8 +17,9 @@ void add_constant(const ir::Recording& recording, ir::Id node, std::size_t param
     std::memcpy(&address, static_cast<const std::byte*>(value.object.get()) + at, sizeof address);
     for (ir::View view : recording.nodes[node].declared) {
       const ir::Access range = access_of(recording, view);
-      if (recording.buffers[view.buffer].storage != ir::Storage::memory || view.window ||
-          address < range.begin || address >= range.end)
+      if (recording.buffers[view.buffer].storage != ir::Storage::memory ||
+          recording.buffers[view.buffer].is_tied() || view.window || address < range.begin ||
+          address >= range.end)
         continue;
       view.offset += address - range.begin;
       view.bytes = range.end - address;

@@ -74,6 +74,7 @@ bool declares_the_rest(const Recording& recording, const Node& node) {
 /// Whether the node may touch memory that it does not name. A kernel's code decides, if it is
 /// known.
 bool hides_effects(const Recording& recording, const Node& node, ir::Reach reach) {
+  if (!node.operation->stays.empty()) return true;
   if (!node.effects) return node.declared.empty() && seems_to_hide_effects(recording, node, reach);
   if (node.effects->reads_elsewhere || node.effects->writes_elsewhere)
     return !declares_the_rest(recording, node);
@@ -98,13 +99,15 @@ void add_variables(const Recording& recording, const Node& node, const code::Ker
       return use.is_named ? declared.overlaps(access) && (declared.writes || !access.writes)
                           : declared.space == access.space;
     };
-    if (std::ranges::none_of(node.declared, speaks_for_it)) accesses.push_back(access);
+    if (access.begin < access.end && std::ranges::none_of(node.declared, speaks_for_it))
+      accesses.push_back(access);
   }
 }
 
 }  // namespace
 
 bool may_hide_pointers(const Recording& recording, Id node) {
+  if (recording.operation(node).is_imported) return true;
   if (!recording.nodes[node].declared.empty()) return false;
   bool hides = seems_to_hide_effects(recording, recording.nodes[node], ir::Reach::inferred);
   ir::for_each<View>(recording.operation(node).operands, [&](const View& view) {

@@ -37,7 +37,9 @@ class Orderer {
       positions_[scope.sequence[i]] = i;
       steps[i].members = {scope.sequence[i]};
     }
-    if (scope.order == Order::inferred) {
+    if (!scope.strands.empty()) {
+      order_strands(steps, scope.strands);
+    } else if (scope.order == Order::inferred) {
       std::vector<Id> all(steps.size());
       std::iota(all.begin(), all.end(), Id{0});
       infer(steps, all);
@@ -71,6 +73,31 @@ class Orderer {
     for (Id item = 0; item < edges.size(); ++item) {
       for (Id& earlier : edges[item]) earlier = chosen[earlier];
       steps[chosen[item]].after = std::move(edges[item]);
+    }
+  }
+
+  /// Each strand gets a join after its last steps, for which the first of later strands wait.
+  void order_strands(Schedule& steps, std::span<const Scope::Strand> strands) const {
+    std::vector<Id> ends;
+    std::vector<bool> is_awaited;
+    for (std::size_t begin = 0; const auto& [end, after] : strands) {
+      std::vector<Id> members(end - begin);
+      std::iota(members.begin(), members.end(), gsl::narrow<Id>(std::exchange(begin, end)));
+      const std::size_t first_join = steps.size();
+      infer(steps, members);
+      for (std::size_t join = first_join; join < steps.size(); ++join)
+        members.push_back(gsl::narrow<Id>(join));
+      is_awaited.resize(steps.size());
+      std::vector<Id> before, last;
+      for (const Id strand : after) before.push_back(ends[strand]);
+      for (const Id member : members) {
+        for (const Id earlier : steps[member].after) is_awaited[earlier] = true;
+        if (steps[member].after.empty()) steps[member].after = before;
+      }
+      std::ranges::copy_if(members, std::back_inserter(last),
+                           [&](Id one) { return !is_awaited[one]; });
+      ends.push_back(gsl::narrow<Id>(steps.size()));
+      steps.push_back({.form = Step::Join{}, .after = members.empty() ? before : last});
     }
   }
 

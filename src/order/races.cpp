@@ -168,6 +168,15 @@ bool order_automatic_copies(const Recording& recording, Schedule& steps,
   return against;
 }
 
+std::vector<std::pair<Id, Id>> find_races(const Recording& recording, const Schedule& steps) {
+  RaceFinder finder(recording, steps);
+  std::vector<std::pair<Id, Id>> races;
+  for (Id step = 0; step < steps.size(); ++step) {
+    if (const Id rival = finder.rival_of(step); rival != none) races.emplace_back(rival, step);
+  }
+  return races;
+}
+
 void refuse_races(const Recording& recording, const Schedule& steps, Where where) {
   RaceFinder finder(recording, steps);
   for (Id step = 0; step < steps.size(); ++step) {

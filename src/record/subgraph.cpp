@@ -53,11 +53,17 @@ class TieResolver {
     };
     if (region == nullptr) return refuse("a buffer is tied to a buffer or to memory");
     if (tied.buffers.contains(view.buffer)) refuse("it is tied twice");
-    if (!inner_.is_as_given(view) || buffer.origin) refuse("only a whole buffer can be tied");
+    if (!inner_.is_as_given(view) || (buffer.origin && !buffer.is_tied()))
+      refuse("only a whole buffer can be tied");
     if (region->space != buffer.space) refuse("one is on the host and one on the device");
     if (!core::same_type(*region->element, *buffer.element)) refuse("the element types differ");
     if (region->count != inner_.count(view) && !view.window) {
       refuse("the sizes differ (", inner_.count(view), " and ", region->count, " elements)");
+    }
+    if (buffer.is_tied()) {
+      const std::string why =
+          ir::why_it_stays(inner_, view.buffer, access_of(outer_, std::get<View>(other)).begin);
+      if (!why.empty()) refuse(why);
     }
     View& target = tied.buffers[view.buffer] = std::get<View>(other);
     target.use = region->read_only ? Use::reads : Use::writes;
@@ -167,13 +173,19 @@ class Inliner {
           recorder_.add_alias({adopted<Named>(buffer), moved(inner_.as_given(id))});
         continue;
       }
-      Buffer copy = buffer.origin ? buffer : adopted(buffer);
+      Buffer copy = buffer.origin && !buffer.is_tied() ? buffer : adopted(buffer);
       if (copy.source) copy.source = moved(*copy.source);
       if (copy.window) {
         copy.window = std::make_shared<const ir::Window>(
             ir::Window{copy.bytes, copy.window->steps, moved(copy.window->numbers)});
       }
+      const std::size_t before = outer_.buffers.size();
       buffers_[id] = outer_.whole(recorder_.add_buffer(std::move(copy)));
+      if (outer_.buffers.size() > before || !buffer.is_tied()) continue;
+      // The outer graph has this memory already.
+      if (!core::same_type(outer_.element(buffers_[id]), *buffer.element))
+        buffers_[id].element = buffer.element;
+      if (!buffer.name.empty()) recorder_.add_alias({adopted<Named>(buffer), buffers_[id]});
     }
   }
 
@@ -257,6 +269,8 @@ bool needs_only_outline(const Recording& outline, gsl::span<const Tie> ties) {
 }  // namespace
 
 Id add_subgraph(Recorder& recorder, const Inner& inner, gsl::span<const Tie> ties, Where where) {
+  if (const ir::WholeGraph* whole = whole_graph_in(inner.outline))
+    core::fail(where, "subgraph: CUDA cannot nest this graph, because ", whole->why);
   const std::size_t nodes = inner.outline.nodes.size() + inner.outline.deferred_nodes;
   recorder.require_room(nodes + 2, where);
   recorder.note_subgraph_depth(inner.outline.subgraph_depth + 1, where);

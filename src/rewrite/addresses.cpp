@@ -83,8 +83,11 @@ FunctionPointer with_addresses_passed(const FunctionPointer& kernel,
   const auto add_pointer = [&] {
     return out.add_parameter(core::cat("hf_address", out.function().parameters.size()), 8, 8);
   };
-  std::map<PointerField, Operand> of_fields;
-  for (const PointerField& field : fields) of_fields[field] = add_pointer();
+  std::map<PointerField, std::vector<Operand>> of_fields;
+  for (const auto& [parameter, offset, has_bias] : fields) {
+    for (int i = 0; i < (has_bias ? 2 : 1); ++i)
+      of_fields[{parameter, offset}].push_back(add_pointer());
+  }
   std::map<const ptx::Symbol*, Operand> of_variables;
   for (const ptx::Symbol* variable : variables) of_variables[variable] = add_pointer();
 
@@ -94,8 +97,12 @@ FunctionPointer with_addresses_passed(const FunctionPointer& kernel,
     out.add(copy.instruction, copy.predicate);
     for (std::size_t i = 0; i < copy.instruction.results.size(); ++i) {
       const std::optional<PointerField> field = field_in(*kernel, copy.original, i);
-      if (field && of_fields.contains(*field))
-        out.set(copy.instruction.results[i], "ld.param.u64", {of_fields[*field]}, copy.predicate);
+      if (!field || !of_fields.contains(*field)) continue;
+      std::vector<Operand> terms;
+      for (const Operand& passed : of_fields[*field])
+        terms.emplace_back(out.compute("ld.param.u64", {passed}));
+      out.set(copy.instruction.results[i], terms.size() > 1 ? "add.s64" : "mov.b64", terms,
+              copy.predicate);
     }
   };
   Copier(out, *kernel).copy_all(add);

@@ -31,6 +31,9 @@ class VariableMover {
 struct PointerField {
   std::size_t parameter;
   std::uint64_t offset;
+  /// Whether the address that is passed for it comes with a distance to add, as a further
+  /// parameter.
+  bool has_bias = false;
   auto operator<=>(const PointerField&) const = default;
 };
 

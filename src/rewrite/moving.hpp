@@ -23,6 +23,8 @@ using kernel::Operand;
 struct Slot {
   std::size_t bytes = 0;
   std::size_t alignment = 1;
+  /// If it is the address of a `__constant__` variable, the size of that.
+  std::size_t constant_bytes = 0;
   auto operator<=>(const Slot&) const = default;
 };
 

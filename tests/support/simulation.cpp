@@ -1,6 +1,7 @@
 #include "support/simulation.hpp"
 
 #include <bit>
+#include <random>
 #include <utility>
 
 #include "compile/rounding.hpp"
@@ -53,12 +54,28 @@ std::uint64_t SimulatedMemory::address_of(const ptx::Symbol& variable) {
   return address = allocate(std::move(contents));
 }
 
-Simulation::Simulation(ir::Plan plan, unsigned seed, int gpu)
+void simulate(const code::Kernel& kernel, const ir::Geometry& shape, std::vector<Bytes> arguments,
+              SimulatedMemory& memory, unsigned seed, int gpu) {
+  const kernel::FunctionPointer function =
+      kernel.code->derived(core::cat("simulated ", kernel.key(), ' ', gpu), [&] {
+        const kernel::FunctionPointer pinned = compile::pin_rounding(kernel, gpu);
+        return pinned ? pinned : code::lifted(kernel, gpu);
+      });
+  REQUIRE(arguments.size() == function->parameters.size());
+  std::int64_t budget = std::int64_t{1} << 32U;
+  const std::string stop = interpret(
+      {function.get(), {shape.grid, shape.block}, std::move(arguments), shape.shared_bytes}, memory,
+      seed, budget);
+  if (!stop.empty()) throw Stopped{core::cat(kernel.name, ": ", stop)};
+}
+
+Simulation::Simulation(ir::Plan plan, unsigned seed, int gpu, SimulatedMemory memory)
     : plan_(std::move(plan)),
       recording_(*plan_.recording),
       seed_(seed),
       gpu_(gpu),
-      state_{.params = recording_.initial_values, .recording = &recording_} {
+      state_{.params = recording_.initial_values, .recording = &recording_},
+      memory_(std::move(memory)) {
   std::map<Id, std::uint64_t> homes;
   for (Id id = 0; id < recording_.buffers.size(); ++id) {
     const ir::Buffer& buffer = recording_.buffers[id];
@@ -68,6 +85,9 @@ Simulation::Simulation(ir::Plan plan, unsigned seed, int gpu)
       address = buffer.origin_offset +
                 memory_.address_of(
                     *code::parsed({.code = variable.code}, gpu).symbols.find(variable.symbol));
+    } else if (buffer.imported) {
+      address = buffer.origin_offset +
+                std::bit_cast<std::uint64_t>(std::get<ir::Allocation>(buffer.origin->is).data);
     } else if (buffer.storage == ir::Storage::scratch) {
       const auto [home, is_new] = homes.try_emplace(plan_.homes[id]);
       address = home->second = is_new ? memory_.allocate(Bytes()) : home->second;
@@ -152,17 +172,7 @@ bool Simulation::holds(const ir::Rewrite& rewrite) {
 
 void Simulation::launch(const code::Kernel& kernel, const ir::Geometry& shape,
                         Arguments arguments) {
-  const kernel::FunctionPointer function =
-      kernel.code->derived(core::cat("simulated ", kernel.symbol, ' ', gpu_), [&] {
-        const kernel::FunctionPointer pinned = compile::pin_rounding(kernel, gpu_);
-        return pinned ? pinned : code::lifted(kernel, gpu_);
-      });
-  REQUIRE(arguments.size() == function->parameters.size());
-  std::int64_t budget = std::int64_t{1} << 32U;
-  const std::string stop = interpret(
-      {function.get(), {shape.grid, shape.block}, std::move(arguments), shape.shared_bytes},
-      memory_, ++seed_, budget);
-  if (!stop.empty()) throw Stopped{core::cat(kernel.name, ": ", stop)};
+  simulate(kernel, shape, std::move(arguments), memory_, ++seed_, gpu_);
 }
 
 void Simulation::run_node(Id node, const code::KernelPointer& late) {
@@ -173,6 +183,7 @@ void Simulation::run_node(Id node, const code::KernelPointer& late) {
       arguments.push_back(argument(operation.operands[arguments.size()], parameter.type));
     return launch(late ? *late : call->kernel, shape_of(node), std::move(arguments));
   }
+  if (std::holds_alternative<ir::Marker>(operation.kind)) return;
   if (operation.means<ir::Repetition>()) {
     for (auto left = ir::count_of(evaluate(recording_, state_, operation.operands[1]), "", {});
          left > 0; --left)
@@ -257,7 +268,18 @@ void Simulation::run_step(const ir::Step& step) {
 }
 
 void Simulation::run_scope(Id scope) {
-  for (const ir::Step& step : plan_.schedules[scope]) run_step(step);
+  const ir::Schedule& steps = plan_.schedules[scope];
+  std::vector<bool> are_done(steps.size());
+  std::mt19937 random(seed_);
+  for (std::size_t left = steps.size(); left > 0;) {
+    const std::size_t i = random() % steps.size();
+    if (are_done[i] ||
+        !std::ranges::all_of(steps[i].after, [&](Id one) -> bool { return are_done[one]; }))
+      continue;
+    run_step(steps[i]);
+    are_done[i] = true;
+    --left;
+  }
 }
 
 std::string Simulation::run() try {

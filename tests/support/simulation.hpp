@@ -40,15 +40,20 @@ hf::detail::analysis::Bytes bytes_of(const T& value) {
       std::string_view(reinterpret_cast<const char*>(&value), sizeof value));
 }
 
-/// It knows kernels, transforms, fills, copies and `repeat`. A plain kernel runs with its rounding
-/// pinned, if it can be: the machine code has shown that to be the same kernel.
+/// With its rounding pinned, if it can be: the machine code has shown that to be the same kernel.
+/// Throws `Stopped`.
+void simulate(const hf::detail::code::Kernel& kernel, const hf::detail::ir::Geometry& shape,
+              std::vector<hf::detail::analysis::Bytes> arguments, SimulatedMemory& memory,
+              unsigned seed = 0, int gpu = 90);
+
+/// It knows kernels, transforms, fills, copies and `repeat`.
 class Simulation {
   using Id = hf::detail::ir::Id;
   using Arguments = std::vector<hf::detail::analysis::Bytes>;
 
  public:
-  /// `seed` decides the order of blocks and threads.
-  Simulation(hf::detail::ir::Plan plan, unsigned seed, int gpu = 90);
+  /// `seed` decides the order of steps, blocks and threads. `memory` is an imported graph's.
+  Simulation(hf::detail::ir::Plan plan, unsigned seed, int gpu = 90, SimulatedMemory memory = {});
 
   /// Returns why a kernel stopped, or nothing.
   std::string run();
@@ -58,6 +63,7 @@ class Simulation {
     state_.params[hf::detail::Internals::inside(param).index] = {hf::detail::type_of<T>,
                                                                  std::make_shared<const T>(value)};
   }
+  SimulatedMemory& memory() { return memory_; }
   /// Of all buffers but scratch.
   [[nodiscard]] std::vector<hf::detail::analysis::Bytes> contents();
   /// Fails the test if a byte is unknown.

@@ -6,13 +6,21 @@ namespace holdfast::detail::ir {
 
 /// "kernel saxpy(float, float*), argument 2".
 inline std::string argument_text(const code::Kernel& kernel, std::size_t i) {
-  return core::cat("kernel ", signature(kernel), ", argument ", i + 1);
+  return core::cat("kernel ", signature(kernel), ", argument ", kernel.source_of(i) + 1);
 }
+
+/// What a kernel node of an imported graph has beyond its shape and its priority.
+struct LaunchExtras {
+  std::vector<cudaLaunchAttribute> attributes{};
+  /// From the node before it, unless that is a plain one. Both nodes then have extras.
+  std::optional<cudaGraphEdgeData> edge{};
+};
 
 /// Operands: the kernel's arguments, then the numbers of its shape that vary.
 struct KernelLaunch {
   code::KernelPointer kernel{};
   LaunchShape shape{};
+  std::shared_ptr<const LaunchExtras> extras{};
 
   static constexpr Traits traits{Work::computes, InBody::allowed, Cloning::allowed};
   [[nodiscard]] Effects effects() const {
@@ -22,7 +30,7 @@ struct KernelLaunch {
     return effects;
   }
   [[nodiscard]] Meaning meaning() const { return Launch{*kernel, shape}; }
-  [[nodiscard]] std::string title() const { return "kernel " + kernel->title(); }
+  [[nodiscard]] std::string title() const { return "kernel " + kernel->name; }
   [[nodiscard]] std::string details(const Operands& operands) const {
     const auto first = shape.given(*kernel, operands, operands.recording.initial_values);
     return first ? first->text() + (shape.varying ? " at first" : "") : "a derived shape";

@@ -119,7 +119,7 @@ void write(Writer& out, Id node, const ir::Copy&) {
   const Place from = out.state().place(copy.view(1));
   // A copy node cannot become empty without instantiating again.
   if (ir::has_window(copy.operands) && to.kernels_reach && from.kernels_reach &&
-      out.recording().buffers[view.buffer].storage != ir::Storage::global)
+      !out.recording().buffers[view.buffer].may_be_variable())
     return write_by_kernel(out, to, from, view.bytes, out.is_enabled(node));
   write_bytes(out, node, to, from, view.bytes);
 }

@@ -40,7 +40,7 @@ void write(Writer& out, Id node, const ir::Fill&) {
   const ir::Operation& fill = out.recording().operation(node);
   const ir::View view = out.state().now(fill.view(0));
   const bool varies =
-      fill.view(0).window && out.recording().buffers[view.buffer].storage != ir::Storage::global;
+      fill.view(0).window && !out.recording().buffers[view.buffer].may_be_variable();
   if (view.bytes == 0 && !varies) return;
   const Type& element = out.recording().element(view);
   Bytes value(element.size);

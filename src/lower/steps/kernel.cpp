@@ -5,6 +5,23 @@
 
 namespace holdfast::detail::lower {
 
+namespace {
+
+/// Puts the pointers that come after a kernel's own arguments where its code has them. The driver
+/// takes no more arguments than the code has.
+void put_fields(const code::Kernel& kernel, void* const* arguments) {
+  void* const* next = arguments + kernel.own_parameters();
+  for (const auto& [parameter, offset, has_bias] : kernel.fields) {
+    std::uint64_t address = 0, bias = 0;
+    std::memcpy(&address, *next++, sizeof address);
+    if (has_bias) std::memcpy(&bias, *next++, sizeof bias);
+    address += bias;
+    std::memcpy(static_cast<std::byte*>(arguments[parameter]) + offset, &address, sizeof address);
+  }
+}
+
+}  // namespace
+
 std::byte* kernel_address(const Writer& out, Id node, const ir::View& view) {
   const ir::Place place = out.state().place(view);
   if (place.kernels_reach) return place.address;
@@ -21,6 +38,7 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
   Functions& functions = out.environment().functions;
   const bool chained = out.step().chained && out.step().is<ir::Step::Single>();
   const bool enabled = out.is_enabled(node);
+  if (launch.extras && !enabled) return;  // for the sake of its edges, this lowers again
   ir::Geometry shape = launch.shape.now(*launch.kernel, operation.in(recording), out.state());
   ArgumentPack& arguments = out.arguments();
 
@@ -43,6 +61,7 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
                 operation.where, [&] { return ir::argument_text(*launch.kernel, i); });
     }
   }
+  put_fields(*launch.kernel, arguments.pointers());
   const cuda::Function& function = functions.get(
       *launch.kernel, chained ? out.prologue() : rewrite::Prologue::none, shape, operation.where);
   // Only now is the cluster known of a kernel that others loaded.
@@ -60,6 +79,7 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
         functions.get(*guard->code->kernel, rewrite::Prologue::none, shape, operation.where), shape,
         enabled);
   }
+  if (launch.extras) return out.imported_kernel(function, shape, *launch.extras);
   chained ? out.chained_kernel(out.late_or(function, shape), shape)
           : out.kernel(function, shape, enabled);
 }

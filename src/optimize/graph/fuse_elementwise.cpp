@@ -59,14 +59,14 @@ Group group_of(const ir::Recording& recording, const Step& step) {
   const auto formula = operation.means<ir::Formula>();
   const bool transforms = formula.has_value();
   if (!transforms && (!operation.means<ir::Assignment>() || is_copy(operation))) return {};
-  if (reaches_further(recording.nodes[step.members[0]])) return {};
+  if (reaches_further(recording.nodes[step.members[0]]) || !operation.stays.empty()) return {};
   const View& out = operation.view(0);
   if (out.bytes == 0 || recording.buffers[out.buffer].space != Space::device ||
       !(transforms || core::fundamental_name(recording.element(out)))) {
     return {};
   }
   // It may be __constant__, which is for a memset to write and not for a kernel.
-  if (!transforms && recording.buffers[out.buffer].storage == ir::Storage::global) return {};
+  if (!transforms && recording.buffers[out.buffer].may_be_variable()) return {};
   Group group{transforms, recording.count(out), 1};
   group.window = out.window.get();
   group.priority = priority_of(recording, step);

@@ -47,12 +47,12 @@ class Gatherer {
   }
 
   [[nodiscard]] bool is_small(const ir::Operation& operation) const {
-    if (!operation.means<ir::Assignment>()) return false;
+    if (!operation.means<ir::Assignment>() || !operation.stays.empty()) return false;
     const ir::View& to = operation.view(0);
     if (to.bytes == 0 || (to.bytes > largest_transfer && !ir::has_window(operation.operands)))
       return false;
     // CUDA does not promise that a kernel's stores reach the cache of __constant__ variables.
-    if (recording_.buffers[to.buffer].storage == ir::Storage::global) return false;
+    if (recording_.buffers[to.buffer].may_be_variable()) return false;
     return is_copy(operation) ? on_device(to) || on_device(operation.view(1))
                               : sizeof(std::uint64_t) % recording_.element(to).size == 0;
   }

@@ -44,7 +44,9 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
       step.form,
       [&](Step::Single) {
         const auto launch = recording.operation(step.members[0]).means<ir::Launch>();
-        if (!launch || launch->shape.constant.cooperative || launch->shape.may_have_clusters())
+        if (!launch ||
+            std::get<ir::KernelLaunch>(recording.operation(step.members[0]).kind).extras ||
+            launch->shape.constant.cooperative || launch->shape.may_have_clusters())
           return Link{};
         if (launch->shape.varying) return link_of(launch->kernel, std::nullopt, gpu);
         return link_of(launch->kernel, ir::Geometry::volume(launch->shape.constant.grid), gpu);

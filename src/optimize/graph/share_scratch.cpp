@@ -32,7 +32,9 @@ std::vector<bool> find_escapes(const ir::Recording& recording, code::Architectur
       }
       const analysis::KernelSummary* kernel =
           launch ? code::summary_of(launch->kernel, gpu) : nullptr;
-      if (kernel == nullptr || i >= kernel->parameters.size() || kernel->parameters[i].may_escape)
+      const std::size_t own = kernel != nullptr ? launch->kernel.source_of(i) : i;
+      if (kernel == nullptr || own >= kernel->parameters.size() ||
+          kernel->parameters[own].may_escape)
         mark(*view);
     }
   }

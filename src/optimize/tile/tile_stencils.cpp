@@ -218,7 +218,7 @@ Plan explain_untiled(Plan plan, Calls& calls) {
       const std::string_view why = finder.why_it_starts_none(step);
       if (!why.empty() && said++ < most_said)
         plan.notes.push_back(
-            core::cat("tile stencils: ", launch->kernel.title(), " starts no run: ", why));
+            core::cat("tile stencils: ", launch->kernel.name, " starts no run: ", why));
     }
   }
   return plan;
