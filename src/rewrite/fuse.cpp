@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "rewrite/constants.hpp"
 
 namespace holdfast::detail::rewrite {
 namespace {
@@ -101,6 +102,10 @@ class Fuser {
       const Value limit = out_.compute("ld.param.u32", {slots_[*common_limit_]});
       out_.end_if({out_.compute("setp.ge.u32", {thread, limit})}, kernel::Terminator::Kind::ret);
     }
+    constants_.emplace(out_, plan_.slots, slots_);
+    for (const Part& part : sequence.parts)
+      constants_->load(*part.kernel, part.slots,
+                       [&](std::size_t i) { return part.treatments[i].changes; });
     for (std::span rest(sequence.parts); !rest.empty();) {
       const auto [period, rounds] = repetition(rest);
       const std::span round = rest.first(period);
@@ -174,6 +179,7 @@ class Fuser {
 
   void add_instruction(const Part& part, Copier::Copy copy) {
     const analysis::ArgumentAccess* const access = part.kernel->access_of(copy.original);
+    if (access != nullptr && constants_->stands_in(copy, *access, part.slots)) return;
     const bool changes =
         access != nullptr && std::ranges::any_of(access->arguments, [&](std::size_t i) {
           return part.treatments[i].changes;
@@ -228,6 +234,7 @@ class Fuser {
   Zeros zeros_;
   // Of the sequence at hand.
   std::vector<Cell> cells_;
+  std::optional<Constants> constants_;
   std::optional<std::size_t> common_limit_;
 };
 

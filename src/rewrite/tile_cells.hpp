@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rewrite/constants.hpp"
 #include "rewrite/invariants.hpp"
 #include "rewrite/tiles.hpp"
 
@@ -22,6 +23,7 @@ struct TileCode {
   };
   std::vector<Arrays> fields;
   std::vector<Operand> slots;
+  std::optional<Constants> constants{};
 };
 
 /// The code that says where one of a thread's cells is.

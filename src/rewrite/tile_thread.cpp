@@ -137,6 +137,7 @@ class ThreadWriter {
       }
       return;
     }
+    if (kernel_.constants->stands_in(copy, traced, part_.slots)) return;
     drop_read_only_mark(access);
     const std::optional<std::size_t> field = part_.fields[traced.arguments[0]];
     if (!field) return copier_.add(std::move(copy));

@@ -29,6 +29,10 @@ class Tiler {
 
   Function run() && {
     if (tiles_.waits) out_.add({"griddepcontrol.wait"});
+    Constants& constants = kernel_.constants.emplace(out_, tiles_.slots, kernel_.slots);
+    for (const Tiles::Part& part : tiles_.parts)
+      constants.load(*part.threads.kernel, part.slots,
+                     [&](std::size_t i) { return part.fields[i].has_value(); });
     load_fields();
     add_barrier();
     const std::size_t round = tiles_.round != 0 ? tiles_.round : tiles_.parts.size();

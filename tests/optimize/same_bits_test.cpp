@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "ir/fused_kernel.hpp"
+#include "ir/tiling.hpp"
 #include "support/random_chain.hpp"
 #include "support/random_stencil.hpp"
 #include "support/simulation.hpp"
@@ -291,7 +292,8 @@ TEST_CASE("a guard is left out of a fused kernel only if every thread that runs 
     const auto plan = checked(g);
     REQUIRE_MESSAGE(plan.schedules[0].size() == 1, body);
     const auto& code = *std::get<Step::Fused>(plan.schedules[0][0].form).rewrite->kernel->code;
-    return std::regex_search(code.binary(90).ptx, std::regex(R"(setp\.\w+\.s32[^;]*;\s*@\S+ bra)"));
+    // The loop over the steps has one branch.
+    return std::regex_search(code.binary(90).ptx, std::regex(R"(@\S+ bra(.|\n)*?@\S+ bra)"));
   };
   for (const int n : {384, 300}) {
     CHECK_FALSE(has_guard("if (I < n) out[I] = in[I] + other[I];", n));
@@ -346,4 +348,32 @@ TEST_CASE("a shared array may have the name of a register in inline assembly") {
                 .kernel("k"),
             2, 128, {.block = 128, .shared_bytes = 256});
   CHECK(test::optimized(g.build()).schedules[0].size() == 1);
+}
+
+TEST_CASE("a constant is loaded once for all the parts that it does not change between") {
+  const auto loads_of_constants = [](const char* body, bool changes) {
+    const hf::Module module = module_with(body);
+    hf::GraphBuilder g;
+    add_steps(g, module.kernel("k"), 6, 300, hf::cover(300));
+    if (changes) g.fill(module.global<float>("weights"), 0.7F);
+    add_steps(g, module.kernel("k"), 6, 300, hf::cover(300));
+    const auto plan = checked(g);
+    const Step& first = plan.schedules[0][0];
+    const auto* fused = std::get_if<Step::Fused>(&first.form);
+    const std::string ptx =
+        (fused != nullptr ? fused->rewrite->kernel
+                          : std::get<Step::Tiled>(first.form).tiling->launches[0].kernel)
+            ->code->binary(90)
+            .ptx;
+    const std::regex load(R"(ld\.global\.f32 \S+ \[\S+\+12\])");
+    return std::distance(std::sregex_iterator(ptx.begin(), ptx.end(), load), {});
+  };
+  for (const bool changes : {false, true}) {
+    const char* const own = "if (I < n) out[I] = in[I] * weights[3] + weights[I % 2];";
+    CHECK(loads_of_constants(own, changes) == (changes ? 1 : 2));
+    CHECK(loads_of_constants("if (I < n) out[I] = in[max(I - 1, 0)] * weights[3];", changes) == 1);
+    // Outside its variable, so it must stay behind its guard.
+    std::ignore =
+        loads_of_constants("if (I < n) out[I] = n > 999 ? weights[4000] : in[I];", changes);
+  }
 }

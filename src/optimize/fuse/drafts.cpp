@@ -104,7 +104,7 @@ class Drafter {
     auto [count, turns] = calls_.busy_threads(call);
     if (turns.empty()) return;
     written.turns = std::move(turns);
-    if (count == call.grid.threads()) return;
+    if (count == call.grid.threads() && count % draft_.plan.block == 0) return;
     const auto [limit, is_new] = limits_.try_emplace(count);
     if (is_new) limit->second = slots_.for_number(part.node, gsl::narrow<std::uint32_t>(count));
     written.limit = limit->second;

@@ -93,10 +93,14 @@ FusionGroup::Load FusionGroup::load_of(const Call& call, const std::vector<Touch
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     // No more than an estimate of what is left once arguments that are the same share a slot.
     const auto touch = std::ranges::find(touches, i, &Touch::argument);
-    const bool repeats =
-        touch != touches.end() && std::ranges::any_of(touches_, [&](const Touch& old) {
-          return old.access.same_range(touch->access);
-        });
+    const std::string& value = call.arguments[i].value;
+    const auto has_range = [&](const Touch& old) { return old.access.same_range(touch->access); };
+    const auto has_value = [&](const Part& old) {
+      return std::ranges::count(old.call->arguments, value, &analysis::Argument::value) > 0;
+    };
+    const bool repeats = touch != touches.end()
+                             ? std::ranges::any_of(touches_, has_range)
+                             : value.size() > 8 && std::ranges::any_of(parts_, has_value);
     if (!repeats)
       load.argument_bytes +=
           core::round_up(call.arguments[i].buffer_bytes ? 8 : call.types[i]->size, 8);
