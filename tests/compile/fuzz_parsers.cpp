@@ -12,6 +12,7 @@
 #include "analysis/witness.hpp"
 #include "code/cubin.hpp"
 #include "code/fatbin.hpp"
+#include "code/program.hpp"
 #include "compile/decode.hpp"
 #include "compile/includes.hpp"
 #include "compile/names.hpp"
@@ -20,12 +21,14 @@
 #include "kernel/lift.hpp"
 #include "kernel/module_writer.hpp"
 #include "ptx/lines.hpp"
+#include "ptx/merge.hpp"
 #include "ptx/tokens.hpp"
 #include "rewrite/addresses.hpp"
 #include "rewrite/fuse.hpp"
 #include "rewrite/guard.hpp"
 #include "rewrite/inline.hpp"
 #include "rewrite/late_wait.hpp"
+#include "rewrite/parameters.hpp"
 #include "rewrite/prologue.hpp"
 #include "rewrite/rounding.hpp"
 
@@ -102,11 +105,24 @@ void check_checking(const kernel::FunctionPointer& function) {
   });
 }
 
+/// Each word can be passed apart or has a reason why not.
+void check_pointers(const kernel::FunctionPointer& lifted) {
+  std::vector<rewrite::PointerField> fields;
+  for (const rewrite::ParameterWord& word : rewrite::words_of(*lifted)) {
+    Ensures(word.field.parameter < lifted->parameters.size());
+    fields.push_back(word.field);
+  }
+  Ensures(rewrite::bytes_loaded_by(*lifted).size() == lifted->parameters.size());
+  const kernel::FunctionPointer apart = rewrite::with_pointers_apart(lifted, fields);
+  if (apart->problem.empty()) check_emitting(*apart);
+}
+
 void check_kernel(const kernel::FunctionPointer& lifted) {
   const std::size_t count = lifted->parameters.size();
   Ensures(analysis::memory_effects(*lifted, std::vector(count, true)).stores.size() == count);
   if (!lifted->problem.empty()) return;
   check_emitting(*lifted);
+  check_pointers(lifted);
   const rewrite::Sites sites =
       rewrite::find_sites(*lifted, {{rewrite::Bounds::Right::write},
                                     std::vector(count, analysis::Passed::buffer),
@@ -129,6 +145,9 @@ void check_kernel(const kernel::FunctionPointer& lifted) {
 void check_ptx(std::string_view text) {
   const ptx::Module module = ptx::read(text);
   Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
+  const std::array twice{std::string(text), std::string(text)};
+  const ptx::Module both = ptx::read(ptx::merged(twice));
+  Ensures(!opaque_parts(module).empty() || kernels_of(both).empty() == kernels_of(module).empty());
   const ptx::Symbols symbols(module);
   for (const ptx::Function* kernel : kernels_of(module)) {
     Ensures(places_of_accesses(*kernel, module).size() == kernel->body->size());
@@ -161,6 +180,13 @@ void check_binaries(std::string_view bytes) {
     for (const auto& symbol : elf->symbols) Ensures(is_inside(symbol.name));
     Ensures(summarise(*elf).kernels.size() <= elf->symbols.size());
   }
+  // As a program's data, with a wrapper that points at them and takes them for a list of parts.
+  const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());
+  const std::array<std::uintptr_t, 3> wrapper{0x2466243B1, start, start};
+  const code::LoadedObject object{
+      {}, {{bytes, true}, {{reinterpret_cast<const char*>(&wrapper), sizeof wrapper}, true}}};
+  for (const code::CompiledIn& found : object.fatbins())
+    Ensures(is_inside(found.fatbin) && std::ranges::all_of(found.parts, is_inside));
   for (const auto& entry : code::read_fatbin(bytes).value_or(std::vector<code::FatbinEntry>())) {
     Ensures(is_inside(entry.stored));
     const code::Unpacked unpacked = unpack(entry);

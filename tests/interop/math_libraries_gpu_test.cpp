@@ -126,3 +126,30 @@ GPU_TEST("a product stays right while its size grows and cuBLAS picks other kern
     CHECK(std::ranges::count(exec.read(c), float{depth}) == rows * n);
   }
 }
+
+GPU_TEST("a capture of cuBLAS and cuFFT is imported, and follows a tie") {
+  constexpr int n = 64;
+  constexpr std::size_t size = std::size_t{n} * n;
+  const auto cublas = make_cublas();
+  cufftHandle plan = 0;
+  REQUIRE(cufftPlan1d(&plan, size / 2, CUFFT_C2C, 1) == CUFFT_SUCCESS);
+  const auto a = hf::DeviceMemory<float>::copy_of(std::vector(size, 1.0F));
+  const auto c = hf::DeviceMemory<float>::allocate(size);
+  const hf::Graph graph = hf::from_capture(
+      [&](cudaStream_t stream) {
+        cublasSetStream(cublas.get(), stream);
+        cufftSetStream(plan, stream);
+        CHECK(multiply(cublas.get(), n, 1, a.data(), a.data(), c.data()) == CUBLAS_STATUS_SUCCESS);
+        auto* const values = reinterpret_cast<cufftComplex*>(c.data());
+        CHECK(cufftExecC2C(plan, values, values, CUFFT_FORWARD) == CUFFT_SUCCESS);
+      },
+      {{"a", a}, {"c", c}});
+  hf::GraphExec exec = graph.instantiate();
+  exec.run();
+  CHECK(exec.read(c)[0] == n * size / 2);
+  exec.bind(graph.find<hf::DeviceBuffer<float>>("a"),
+            hf::DeviceMemory<float>::copy_of(std::vector(size, 2.0F)));
+  exec.run();
+  CHECK(exec.read(c)[0] == 4 * n * size / 2);
+  cufftDestroy(plan);
+}

@@ -1,5 +1,7 @@
 #include "support/toolkit.hpp"
 
+#include <dlfcn.h>
+
 #include "compile/source.hpp"
 #include "compile/toolchain/cache.hpp"
 #include "compile/toolchain/toolkit.hpp"
@@ -26,6 +28,28 @@ std::string run_tool(const std::string& command, const std::string& name,
 std::string nvcc(const std::string& flags, const std::string& source) {
   return run_tool("nvcc -w " + flags + (contains(flags, "arch=") ? "" : " -arch=sm_90"), "k.cu",
                   source);
+}
+
+Library::Library(const std::string& flags, const std::string& source) {
+  const std::string compiler =
+      "nvcc -w -Xcompiler -fPIC " + flags + (contains(flags, "-cudart") ? "" : " -cudart shared");
+  const std::string command =
+      contains(source, "SECOND_FILE")
+          ? compiler + " -DSECOND_FILE -c k.cu -o second.o && '" CUDA_BIN_DIR "'/" + compiler +
+                " second.o"
+          : compiler;
+  const auto folder = std::make_shared<Folder>();
+  void* const handle =
+      dlopen(folder->write("library.so", run_tool(command + " -shared", "k.cu", source)).c_str(),
+             RTLD_NOW);
+  REQUIRE_MESSAGE(handle != nullptr, std::string(dlerror()));
+  handle_ = {handle, [folder](void* library) { dlclose(library); }};
+}
+
+void* Library::find(const char* symbol) const {
+  void* const address = dlsym(handle_.get(), symbol);
+  REQUIRE(address != nullptr);
+  return address;
 }
 
 }  // namespace test

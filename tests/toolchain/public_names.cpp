@@ -84,6 +84,8 @@ struct Program {
 void check_without_gpu(const Program& program) {
   expect(program.graph.to_dot().starts_with("digraph") && !program.graph.explain(by_name).empty());
   expect(program.graph.find<HostBuffer<int>>("out").size() == 4);
+  const std::vector<NodeInfo> nodes = program.graph.nodes();
+  expect(nodes.back().kind == "host" && nodes.back().predecessors.at(0) != nodes.back().handle);
   const auto here = std::source_location::current();
   try {
     std::ignore = program.graph.find<Node>("absent", here);
