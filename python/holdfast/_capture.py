@@ -67,10 +67,25 @@ class Recording:
         self._bench: _Bench | None = None
         self._kept: list[Any] = []
         self._touched: dict[int, Any] = {}
+        self.made: list[tuple[int, int]] = []  # where PyTorch's operators put their results
 
     def __del__(self) -> None:
         if self._bench is not None:
             self._site.spare_benches.append(self._bench)
+
+    @property
+    def torch_pool(self) -> Any:
+        return self._bench and self._bench.pool
+
+    @property
+    def cupy_memory(self) -> list[tuple[int, int]]:
+        """Where each of CuPy's temporaries was carved from."""
+        return [(x.ptr, x.ptr + x.size) for x in self._kept]
+
+    def take_tensors(self) -> list[Any]:
+        """Those that it touched and did not make."""
+        touched, self._touched = self._touched, {}
+        return list(touched.values())
 
     def record(
         self, function: Any, arguments: list[Any], stream: int, take: Callable[[int], bool]
@@ -95,8 +110,7 @@ class Recording:
 
     def take_loans(self) -> list[tuple[Lent, Any]]:
         """Each with a weak reference to its tensor, so that no cycle can pass through here."""
-        touched, self._touched = self._touched.values(), {}
-        loans = [(lent, weakref.ref(x)) for x in touched if (lent := lend(x))]
+        loans = [(lent, weakref.ref(x)) for x in self.take_tensors() if (lent := lend(x))]
         self._kept += [(lent.anchor, reference) for lent, reference in loans]
         return loans
 
@@ -174,13 +188,11 @@ class Recording:
     def _watching(self, torch: Any) -> Any:
         """Notes the tensors that operators take and did not make, such as a model's weights."""
         made: set[int] = set()
-        touched = self._touched
+        touched, places = self._touched, self.made
 
         def plain(values: Any) -> Iterator[tuple[Any, int]]:
             return (
-                (x, x.untyped_storage()._cdata)
-                for x in leaves(values, set())
-                if _is_plain(torch, x)
+                (x, x.untyped_storage()._cdata) for x in leaves(values, set()) if is_plain(torch, x)
             )
 
         class Watch(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
@@ -200,7 +212,10 @@ class Recording:
                     if storage not in made:
                         touched.setdefault(storage, x)
                 result = call(*args, **(kwargs or {}))
-                made.update(storage for _, storage in plain(result) if storage not in taken)
+                for x, storage in plain(result):
+                    if storage not in taken:
+                        made.add(storage)
+                        places.append(bounds_of(x))
                 return result
 
         return Watch()
@@ -220,15 +235,21 @@ class Recording:
             current = cuda.Stream.from_external(_Handle(stream))
         else:
             current = cuda.ExternalStream(stream)
-        pool = cuda.MemoryPool(allocate)
+        pool, before = cuda.MemoryPool(allocate), cuda.get_current_stream()
         try:
             with current, cuda.using_allocator(pool.malloc):
                 yield
         finally:
+            before.use()  # the end of a `with` forgets a stream that was set so
             pool.free_all_blocks()  # so that `kept` alone has them
 
 
-def _is_plain(torch: Any, item: Any) -> bool:
+def bounds_of(tensor: Any) -> tuple[int, int]:
+    storage = tensor.untyped_storage()
+    return storage.data_ptr(), storage.data_ptr() + storage.nbytes()
+
+
+def is_plain(torch: Any, item: Any) -> bool:
     """Whether it is a tensor in memory that a graph can use."""
     is_tensor = type(item) in (torch.Tensor, torch.nn.Parameter) and item.layout == torch.strided
     return is_tensor and (item.is_cuda or (item.is_cpu and item.is_pinned()))
@@ -243,7 +264,7 @@ def _tensors_near(torch: Any, function: Any, arguments: list[Any]) -> Iterator[A
     for item in leaves(near, set()):
         is_module = isinstance(item, torch.nn.Module)
         for x in (*item.parameters(), *item.buffers()) if is_module else (item,):
-            if _is_plain(torch, x):
+            if is_plain(torch, x):
                 yield x
 
 

@@ -52,18 +52,14 @@ class CaptureClosure final : public Closure {
       const auto& common = *static_cast<const Common*>(owner.get());
       const auto [function, arguments] =
           call_.with([&](std::size_t i) { return passed(call_.operands[i], slots[i]); });
-      const auto take = [stream = exchange.stream, where = call_.where](nb::handle graph) {
-        auto* const raw = static_cast<cudaGraph_t>(address_from(graph));
-        return unlocked([&] { return api::at(where, [&] { return move_into(stream, raw); }); });
-      };
       const nb::object made = call_python(helper("_capture", "Recording"), common.site->get());
       // It may hold a pool, which must be dropped where that cannot break a capture.
       const auto recording =
           lifetime::guarded(std::make_shared<Recording>(Recording{refer_to(made)}));
       exchange.result = recording;
-      const nb::object result =
-          call_python(made.attr("record"), function, arguments,
-                      reinterpret_cast<std::uintptr_t>(exchange.stream), nb::cpp_function(take));
+      const nb::object result = call_python(made.attr("record"), function, arguments,
+                                            reinterpret_cast<std::uintptr_t>(exchange.stream),
+                                            mover_into(exchange.stream, call_.where));
       if (const nb::object problem = made.attr("problem"); !problem.is_none())
         core::fail(call_.where, text_of(problem));
       refuse_coroutine(result, call_.where);
@@ -71,7 +67,8 @@ class CaptureClosure final : public Closure {
       note_loans(*recording, made);
       std::erase_if(common.recordings, [](const auto& one) { return one.expired(); });
       common.recordings.push_back(recording);
-      if (nb::cast<std::uint64_t>(made.attr("draws")) != 0) set_prologue(exchange, made);
+      if (nb::cast<std::uint64_t>(made.attr("draws")) != 0)
+        draw_before_replays(exchange, made, call_.where);
     });
   }
 
@@ -79,15 +76,6 @@ class CaptureClosure final : public Closure {
     for (const nb::handle pair : call_python(made.attr("take_loans")))
       recording.loans.emplace_back(Loan(pair[0], recording.object, call_.where),
                                    nb::object(pair[1]));
-  }
-
-  /// `exchange.result` keeps `made`.
-  void set_prologue(Exchange& exchange, nb::handle made) const {
-    exchange.prologue_for = "PyTorch's random generator";
-    exchange.prologue = [made, where = call_.where](cudaStream_t stream) {
-      in_python(where,
-                [&] { call_python(made.attr("draw"), reinterpret_cast<std::uintptr_t>(stream)); });
-    };
   }
 
   [[nodiscard]] nb::object passed(const BoundCall::Operand& operand, const Slot& slot) const {
@@ -103,6 +91,22 @@ class CaptureClosure final : public Closure {
 };
 
 }  // namespace
+
+nb::object mover_into(cudaStream_t stream, Where where) {
+  return nb::cpp_function([=](nb::handle graph) {
+    auto* const raw = static_cast<cudaGraph_t>(address_from(graph));
+    return unlocked([&] { return api::at(where, [&] { return move_into(stream, raw); }); });
+  });
+}
+
+void draw_before_replays(Exchange& exchange, nb::handle recording, Where where) {
+  exchange.prologue_for = "PyTorch's random generator";
+  exchange.prologue = [=](cudaStream_t stream) {
+    in_python(where, [&] {
+      call_python(recording.attr("draw"), reinterpret_cast<std::uintptr_t>(stream));
+    });
+  };
+}
 
 std::shared_ptr<Closure> capture_closure(BoundCall call) {
   return std::make_shared<CaptureClosure>(std::move(call));

@@ -32,10 +32,13 @@ struct DerivedObject : Owning<std::shared_ptr<const Derivation>> {
 
 struct TritonLaunch;
 
-/// Its companion holds a Triton kernel's arguments to its heuristics, if it has any.
+/// Its companion holds a Triton kernel's arguments to its heuristics, if it has any. Of a generic
+/// one, it is a `_compiled.Generic`.
 struct KernelObject : Owning<Kernel> {
   using Owning::Owning;
   std::shared_ptr<const TritonLaunch> triton;
+  /// Whether its code and its types depend on a node's arguments, as in Numba and CuPy.
+  bool is_generic = false;
 };
 
 using Keepers = std::vector<ReferencePointer>;

@@ -38,17 +38,19 @@ Region Reader::region(const Array& array) const {
     seen = {region.handle.origin, keepers};
   }
 
-  if (!array.lent) {
-    // What can be in a cycle needs a share, and so a pin at each launch.
-    keepers->push_back(PyObject_GC_IsTracked(array.keeper.ptr()) != 0 ? keep(array.keeper)
-                                                                      : refer_to(array.keeper));
-  } else if (const nb::object object = array.lent.attr("array");
-             seen.lent.insert(object.ptr()).second) {
-    const ReferencePointer lent = refer_to(object);
-    lent->loan.emplace(array.lent, keepers->emplace_back(refer_to(array.keeper)), where);
-    shares_.add(lent);
-  }
+  if (!array.lent || seen.lent.insert(nb::object(array.lent.attr("array")).ptr()).second)
+    keepers->push_back(own(array.keeper, array.lent));
   return region;
+}
+
+ReferencePointer Reader::own(nb::handle keeper, nb::handle lent) const {
+  // What can be in a cycle needs a share, and so a pin at each launch.
+  if (!lent) return PyObject_GC_IsTracked(keeper.ptr()) != 0 ? keep(keeper) : refer_to(keeper);
+  ReferencePointer anchor = refer_to(keeper);
+  const ReferencePointer array = refer_to(nb::object(lent.attr("array")));
+  array->loan.emplace(lent, anchor, where);
+  shares_.add(array);
+  return anchor;
 }
 
 Region Reader::region(nb::handle object) const {

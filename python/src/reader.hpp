@@ -30,6 +30,8 @@ class Reader {
   [[nodiscard]] Dim dim(nb::handle object) const;
   [[nodiscard]] Shape shape(nb::handle object) const;
 
+  /// An owner of what keeps an array's memory. `lent` is its `_frameworks.Lent`, or null.
+  [[nodiscard]] ReferencePointer own(nb::handle keeper, nb::handle lent) const;
   /// An owner of `object` that the collector knows of.
   [[nodiscard]] ReferencePointer keep(nb::handle object, bool is_host_function = false) const;
 

@@ -7,6 +7,7 @@
 #include "dtypes.hpp"
 #include "errors.hpp"
 #include "host/closures.hpp"
+#include "importing.hpp"
 #include "triton.hpp"
 
 namespace holdfast::detail::python {
@@ -122,6 +123,16 @@ NodeObject add_fill(This self, const hint::Buffer& buffer, const hint::Any& valu
 NodeObject add_kernel(This self, const KernelObject& kernel, const hint::Shape& shape,
                       const nb::args& given) {
   const Reader reader = self.reader();
+  if (kernel.is_generic) {
+    const auto specialise = [&](const hint::Any& found, const hint::Any& types) {
+      return kernel_from(found, types, reader.where);
+    };
+    const nb::object call = blaming(reader.where, [&] {
+      return call_python(kernel.companion, given, nb::cpp_function(specialise));
+    });
+    return add_kernel(self, nb::cast<const KernelObject&>(call[0]), shape,
+                      nb::borrow<nb::args>(nb::tuple(nb::object(call[1]))));
+  }
   const code::KernelPointer& code = Internals::inside(*kernel);
   std::vector<Argument> arguments;
   for (const nb::handle object :

@@ -5,6 +5,7 @@
 #include "bindings/bindings.hpp"
 #include "code/kernel.hpp"
 #include "dtypes.hpp"
+#include "errors.hpp"
 #include "triton.hpp"
 
 namespace holdfast::detail::python {
@@ -66,9 +67,21 @@ int max_blocks(const KernelObject& self, const hint::Dim& block, std::size_t sha
   Shares none;
   const Reader reader(none, here());
   const Dim threads = reader.dim(block);
+  if (self.is_generic)
+    core::fail(reader.where, "this kernel is compiled only once a node gives it arguments");
   return unlocked(self, [&](const Kernel& kernel) {
     return kernel.max_blocks(threads, shared_bytes, reader.where);
   });
+}
+
+KernelObject generic_kernel(const char* sort, nb::handle kernel) {
+  nb::object generic =
+      blaming(here(), [&] { return call_python(helper("_compiled", sort), kernel); });
+  KernelObject made(Internals::make<Kernel>(
+      std::make_shared<const code::Kernel>(code::Kernel{.name = text_of(generic.attr("name"))})));
+  made.is_generic = true;
+  made.companion = std::move(generic);
+  return made;
 }
 
 }  // namespace
@@ -143,6 +156,15 @@ void bind_code(nb::module_& module) {
       "A compiled Triton kernel, as `kernel.warmup(...)` and `kernel[grid](...)` return. A node "
       "gives\n"
       "it a grid, and every argument that is not a `tl.constexpr`.");
+  module.def(
+      "from_numba", [](const hint::Any& kernel) { return generic_kernel("NumbaKernel", kernel); },
+      "kernel"_a,
+      "A function under `numba.cuda.jit`. A node gives it arrays and numbers, as Numba would. A "
+      "buffer is\n"
+      "an array of one dimension.");
+  module.def(
+      "from_cupy", [](const hint::Any& kernel) { return generic_kernel("CupyKernel", kernel); },
+      "raw_kernel"_a, "A `cupy.RawKernel`. A node gives it arrays and numbers, as CuPy would.");
 }
 
 }  // namespace holdfast::detail::python

@@ -4,6 +4,7 @@
 #include "errors.hpp"
 #include "exec/exec.hpp"
 #include "host/host_thread.hpp"
+#include "importing.hpp"
 #include "lifetime/user_object.hpp"
 #include "outcome.hpp"
 
@@ -77,6 +78,20 @@ void bind_graph(nb::module_& module) {
       .def_ro("message", &Finding::message)
       .def("__repr__", [](const Finding& self) { return self.message; });
 
+  nb::class_<NodeInfo>(module, "NodeInfo", "One of `Graph.nodes`.")
+      .def_prop_ro("handle", [](const NodeInfo& self) { return NodeObject{self.handle}; })
+      .def_ro("name", &NodeInfo::name)
+      .def_ro("kind", &NodeInfo::kind)
+      .def_prop_ro("predecessors",
+                   [](const NodeInfo& self) {
+                     std::vector<NodeObject> nodes;
+                     for (const Node& node : self.predecessors) nodes.push_back({node});
+                     return nodes;
+                   })
+      .def("__repr__", [](const NodeInfo& self) {
+        return core::cat("<holdfast.NodeInfo ", self.kind, ' ', core::in_quotes(self.name), '>');
+      });
+
   nb::class_<GraphObject> graph(
       module, "Graph", collected<GraphObject>(), nb::is_weak_referenceable(),
       "A checked, immutable graph: the template that execs and subgraphs are made from. Only\n"
@@ -90,6 +105,8 @@ void bind_graph(nb::module_& module) {
   graph
       .def("check", &ask<&Graph::check>,
            "The mistakes inside kernels that can be proved for the params' first values.")
+      .def_prop_ro("nodes", &ask<&Graph::nodes>,
+                   "The nodes as written, each after its predecessors.")
       .def("to_dot", &ask<&Graph::to_dot>, "The graph as written, in Graphviz's DOT language.")
       .def("to_native", &to_native, "The graph as a plain `cudaGraph_t`, with one set of buffers.")
       .def("_repr_mimebundle_", [](const GraphObject& self, const nb::kwargs& /*wishes*/) {
@@ -97,6 +114,22 @@ void bind_graph(nb::module_& module) {
             call_python(helper("_picture", "bundle"), ask<&Graph::to_dot>(self)));
       });
   def_find(graph);
+
+  module.def(
+      "from_capture",
+      [](const hint::Function& function, const nb::args& args, const nb::kwargs& kwargs) {
+        return from_capture(function, args, kwargs);
+      },
+      "The graph of what `function(*args, **kwargs)` launches with PyTorch, Triton, CuPy or Numba. "
+      "It is\n"
+      "called once, now, and none of that work runs. The graph owns the arrays, and keywords name "
+      "them.");
+  module.def(
+      "from_native",
+      [](const hint::Any& native, const nb::kwargs& kwargs) { return from_native(native, kwargs); },
+      "A graph that does what a `cudaGraph_t` does, or a framework's graph that has one. It owns "
+      "the\n"
+      "arrays that are given by keywords, under those names.");
 }
 
 }  // namespace holdfast::detail::python

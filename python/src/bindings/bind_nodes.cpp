@@ -75,6 +75,12 @@ void bind_nodes(nb::module_& module) {
             });
           },
           "owner"_a, "Keeps `owner` alive as long as any graph or launch has this node.")
+      .def("__eq__",
+           [](const NodeObject& self, nb::handle other) {
+             const auto* node = inside_of<NodeObject>(other);
+             return node != nullptr && node->node == self.node;
+           })
+      .def("__hash__", [](const NodeObject& self) { return Internals::inside(self.node).index; })
       .def("reads", &declare<false>, "buffers"_a,
            "Declares that it only reads these. It is then trusted to touch no buffer that it does "
            "not name.")
