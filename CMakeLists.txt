@@ -96,6 +96,15 @@ endif()
 if(HOLDFAST_BUILD_TESTS OR HOLDFAST_BUILD_EXAMPLES OR HOLDFAST_BUILD_BENCHMARKS)
   enable_testing()
 endif()
+# Adds a .cu file as nvcc alone would compile it, whichever compiler builds the rest.
+function(holdfast_add_nvcc_object target file)
+  add_custom_command(OUTPUT ${file}.o DEPENDS ${file} DEPFILE ${file}.d VERBATIM
+    COMMAND "${holdfast_nvcc}" -std=c++20 -O2 -Xcompiler -fPIC -MD -MF ${file}.d
+      -gencode arch=compute_80,code=compute_80 -gencode "arch=compute_90,code=[sm_90,compute_90]"
+      -c "${CMAKE_CURRENT_SOURCE_DIR}/${file}" -o ${file}.o)
+  target_sources(${target} PRIVATE ${file}.o)
+endfunction()
+
 set(CMAKE_UNITY_BUILD OFF) # only the library is written for it
 foreach(part tests examples benchmarks python)
   string(TOUPPER "HOLDFAST_BUILD_${part}" wanted)

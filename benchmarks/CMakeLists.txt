@@ -2,6 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(holdfast_benchmarks ${sources})
 target_link_libraries(holdfast_benchmarks PRIVATE holdfast::holdfast holdfast::nvrtc)
 
+holdfast_add_nvcc_object(holdfast_benchmarks captured.cu)
+
 set(kernels "${CMAKE_CURRENT_SOURCE_DIR}/start/kernels.cu")
 set(raw "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/holdfast_start_raw")
 add_custom_command(OUTPUT kernels.ptx "${raw}"

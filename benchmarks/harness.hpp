@@ -82,6 +82,7 @@ void ragged(Report& report);
 void serving(Report& report);
 void cg(Report& report);
 void training(Report& report);
+void captured(Report& report);
 void rows(Report& report);
 void sweep(Report& report);
 void big_sweep(Report& report);

@@ -18,6 +18,19 @@ inline void expect(bool holds, const char* claim) {
   if (!holds) std::exit(1);
 }
 
+/// Ends the program if there is no GPU.
+inline void need_gpu() {
+  int gpus = 0;
+  if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0) return;
+  const char* required = std::getenv("HOLDFAST_REQUIRE_GPU");
+  if (required != nullptr && std::string_view(required) == "1") {
+    std::puts("FAILED: a GPU is required, and there is none.");
+    std::exit(1);
+  }
+  std::puts("Running it needs a GPU, and there is none here.");
+  std::exit(0);
+}
+
 /// Checks and explains the graph, and ends the program if there is no GPU to go on with. If the
 /// variable `HOLDFAST_EXAMPLE_DOT` names a file, the graph is drawn there.
 inline void show(const hf::Graph& graph) {
@@ -31,16 +44,7 @@ inline void show(const hf::Graph& graph) {
                 .c_str());
 
   for (const hf::Finding& finding : graph.check()) expect(false, finding.message.c_str());
-
-  int gpus = 0;
-  if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0) return;
-  const char* required = std::getenv("HOLDFAST_REQUIRE_GPU");
-  if (required != nullptr && std::string_view(required) == "1") {
-    std::puts("FAILED: a GPU is required, and there is none.");
-    std::exit(1);
-  }
-  std::puts("The graph is built and checked. Running it needs a GPU, and there is none here.");
-  std::exit(0);
+  need_gpu();
 }
 
 inline void check(cudaError_t status) {
