@@ -60,8 +60,8 @@ class Import {
     for (const nb::handle array : survey_.attr("other_arrays")) {
       try {
         tie({}, reader_.region(array));
-      } catch (
-          const GraphError&) {  // NOLINT(bugprone-empty-catch): it is refused if the GPU uses it
+      } catch (const GraphError&) {
+        continue;  // it is refused if the GPU uses it
       }
     }
   }

@@ -69,8 +69,9 @@ void Areas::add_scratch(const RawAllocation& allocation) {
 }
 
 Area* Areas::known_at(Address address) {
-  auto next = areas_.upper_bound(address);
-  return next != areas_.begin() && (--next)->second.has(address) ? &next->second : nullptr;
+  const auto next = areas_.upper_bound(address);
+  return next != areas_.begin() && std::prev(next)->second.has(address) ? &std::prev(next)->second
+                                                                        : nullptr;
 }
 
 Area* Areas::at(Address address) {

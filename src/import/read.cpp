@@ -102,9 +102,9 @@ class Reader {
         kernel->extras.edge =
             later.after.size() == 1 && !is_zero(edges[i]) ? std::optional(edges[i]) : std::nullopt;
     }
-    for (const auto& [node, own] : ends) {
-      if (start != ir::none && out_.nodes[own.first].after.empty())
-        out_.nodes[own.first].after = {start};
+    for (cudaGraphNode_t node : nodes) {
+      std::vector<Id>& after = out_.nodes[ends.at(node).first].after;
+      if (start != ir::none && after.empty()) after = {start};
     }
     return all;
   }

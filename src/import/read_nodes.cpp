@@ -46,7 +46,7 @@ struct CopyEnd {
 };
 
 RawNode read_copy(cudaGraphNode_t node) {
-  CUDA_MEMCPY3D copy{};
+  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization)
   cuda::check(cuda::driver().get_copy_node(node, &copy), "cuGraphMemcpyNodeGetParams");
   const auto to = CopyEnd{copy.dstMemoryType, copy.dstDevice, copy.dstHost,  copy.dstXInBytes,
                           copy.dstY,          copy.dstZ,      copy.dstPitch, copy.dstHeight}

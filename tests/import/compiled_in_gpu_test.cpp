@@ -8,7 +8,6 @@
 #include "support/toolkit.hpp"
 
 namespace import = hf::detail::import;
-using test::contains;
 
 namespace {
 
@@ -58,7 +57,8 @@ void enqueue(test::RawProgram& program, Launch* launch, cudaStream_t stream) {
 /// Whether it had a fused kernel. Its arrays are carved from one allocation, or have their own.
 bool check_chain(const test::RandomChain& chain, Launch* launch, unsigned seed) {
   std::vector<std::pair<hf::DeviceMemory<char>, std::string>> arrays;
-  auto pool = hf::DeviceMemory<char>::allocate(6 * 4 * static_cast<std::size_t>(chain.n + 256));
+  auto pool =
+      hf::DeviceMemory<char>::allocate(6 * sizeof(float) * static_cast<std::size_t>(chain.n + 256));
   test::RawProgram program(chain.graph, [&](test::RawProgram&, const std::string& bytes) {
     arrays.emplace_back(seed % 2 == 0 ? hf::DeviceMemory<char>::allocate(bytes.size())
                                       : pool.slice(0, bytes.size()),
@@ -86,7 +86,7 @@ bool check_chain(const test::RandomChain& chain, Launch* launch, unsigned seed) 
   hf::GraphExec exec = graph.instantiate();
   const bool same = bits_after([&] { exec.launch(stream); }) == expected;
   CHECK_MESSAGE(same, "seed ", seed);
-  return contains(graph.explain(), "merged (fused)");
+  return test::has_fused_kernel(graph);
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ bool is_before(const hf::Graph& graph, std::size_t first, std::size_t second) {
 
 TEST_CASE("a stream's order stays only where memory needs it, even inside one allocation") {
   RawProgram program;
-  const Address pool = program.floats(4 * n);
+  const Address pool = program.floats(4UL * n);
   shift(program, pool, pool + row);
   shift(program, pool + 2 * row, pool + row);
   shift(program, pool + 3 * row, pool);
@@ -114,7 +114,7 @@ TEST_CASE("a struct keeps each byte that a kernel may load") {
 
 TEST_CASE("a pointer counts for the memory that it reaches, wherever it points") {
   RawProgram program;
-  const Address first = program.floats(3 * n), second = first + row, third = second + row;
+  const Address first = program.floats(3UL * n), second = first + row, third = second + row;
   program.split_at(second);
   program.split_at(third);
   shift(program, second, second);
@@ -135,7 +135,7 @@ TEST_CASE("a pointer counts for the memory that it reaches, wherever it points")
 
 TEST_CASE("an unknown index may lead to a tie in its allocation, or to the allocation beside it") {
   RawProgram program;
-  const Address pool = program.floats(2 * n), out = program.floats(n);
+  const Address pool = program.floats(2UL * n), out = program.floats(n);
   std::vector<import::TiedMemory> ties{test::tie<float>("x", pool + row, n)};
   Address start = pool;
   SUBCASE("from the start of that allocation") {}
@@ -154,7 +154,7 @@ TEST_CASE("an unknown index may lead to a tie in its allocation, or to the alloc
 
 TEST_CASE("scratch that touches other scratch moves with it") {
   RawProgram program;
-  const Address a = program.floats(n), first = program.floats(2 * n), second = first + row;
+  const Address a = program.floats(n), first = program.floats(2UL * n), second = first + row;
   program.split_at(second);
   for (const Address inside : {first, second}) {
     program.add(import::RawAllocation{inside, row});
@@ -201,7 +201,7 @@ TEST_CASE("a number that only looks like an address is passed as it is") {
 
 TEST_CASE("a kernel whose accesses cannot be followed keeps its place") {
   RawProgram program;
-  const Address pool = program.floats(2 * n), a = program.floats(n), other = program.floats(n);
+  const Address pool = program.floats(2UL * n), a = program.floats(n), other = program.floats(n);
   const Address table = program.allocate(std::string(8, '\0'));
   program.launch(kernel("note"), 1, 1, table, pool + row);
   shift(program, pool + row, pool + row);
@@ -273,7 +273,7 @@ TEST_CASE("an allocation that lives inside is scratch, unless its address is sto
 
 TEST_CASE("a tie is a named buffer, also where it is a part of an allocation") {
   RawProgram program;
-  const Address pool = program.floats(3 * n);
+  const Address pool = program.floats(3UL * n);
   shift(program, pool + row, pool);
   program.copy(pool, pool + row + row / 2, row);
   shift(program, pool + row + 16, pool + 2 * row, 8);
@@ -336,15 +336,16 @@ TEST_CASE("random chains keep their bits through an import") {
     for (auto seed = static_cast<unsigned>(number * each); seed < (number + 1) * each; ++seed) {
       Address pool = 0;  // some chains have all their arrays in one allocation
       const RawProgram program(test::RandomChain(kernels, seed, 1000).graph,
-                               [&](RawProgram& in, std::string bytes) {
-                                 if (seed % 2 == 0) return in.allocate(std::move(bytes));
+                               [&](RawProgram& in, const std::string& bytes) {
+                                 if (seed % 2 == 0) return in.allocate(bytes);
                                  if (pool == 0) pool = in.allocate(std::string(32U << 10U, '\0'));
                                  in.write(pool, bytes);
                                  return std::exchange(pool, pool + bytes.size());
                                });
       const hf::Graph graph = program.import();
-      CHECK_MESSAGE(program.difference_from(test::optimized(graph), seed) == "", "seed ", seed);
-      if (contains(graph.explain(), "merged (fused)")) ++fused;
+      const auto plan = test::optimized(graph);
+      CHECK_MESSAGE(program.difference_from(plan, seed) == "", "seed ", seed);
+      if (test::count_steps<hf::detail::ir::Step::Fused>(plan) > 0) ++fused;
     }
   });
   MESSAGE(fused.load(), " of ", modules * each, " chains had a fused kernel");

@@ -150,6 +150,6 @@ GPU_TEST("a capture of cuBLAS and cuFFT is imported, and follows a tie") {
   exec.bind(graph.find<hf::DeviceBuffer<float>>("a"),
             hf::DeviceMemory<float>::copy_of(std::vector(size, 2.0F)));
   exec.run();
-  CHECK(exec.read(c)[0] == 4 * n * size / 2);
+  CHECK(exec.read(c)[0] == size * n * 4 / 2);
   cufftDestroy(plan);
 }

@@ -54,10 +54,9 @@ void RawProgram::add_scope(const ir::State& state, ir::Id scope) {
   }
 }
 
-Address RawProgram::allocate(std::string contents) {
+Address RawProgram::allocate(const std::string& contents) {
   const std::size_t bytes = contents.size();
-  return allocations_.emplace(memory_.allocate(analysis::Bytes(std::move(contents))), bytes)
-      .first->first;
+  return allocations_.emplace(memory_.allocate(analysis::Bytes(contents)), bytes).first->first;
 }
 
 Address RawProgram::floats(std::size_t count) {
@@ -100,8 +99,9 @@ hf::Graph RawProgram::import(const std::vector<import::TiedMemory>& ties, Where 
   import::RawGraph read = raw;
   read.mapping_at = [this](Address address) -> std::optional<import::Mapping> {
     auto found = allocations_.upper_bound(address);
-    if (found == allocations_.begin() || address - (--found)->first >= found->second)
-      return std::nullopt;
+    if (found == allocations_.begin()) return std::nullopt;
+    --found;
+    if (address - found->first >= found->second) return std::nullopt;
     return {{.begin = found->first, .bytes = found->second, .allocation = found->first}};
   };
   read.instantiate = [] { return [](cudaStream_t) {}; };

@@ -16,7 +16,7 @@ class RawProgram {
   RawProgram(const hf::Graph& graph, const std::function<Address(RawProgram&, std::string)>& place);
 
   /// Far from all others.
-  Address allocate(std::string contents);
+  Address allocate(const std::string& contents);
   /// Seeded floats between -1 and 1.
   Address floats(std::size_t count);
   void write(Address address, std::string_view bytes);

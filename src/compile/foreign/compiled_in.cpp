@@ -51,7 +51,7 @@ std::string ptx_of(const Candidate& candidate) {
 std::set<std::string> kernels_in(const std::string& bytes, bool is_ptx) {
   std::set<std::string> symbols;
   if (is_ptx) {
-    const ptx::Module module = ptx::read(bytes.c_str());
+    const ptx::Module module = ptx::read(std::string_view(bytes).substr(0, bytes.find('\0')));
     for (const ptx::Function* kernel : ptx::kernels_of(module)) symbols.insert(kernel->name);
   } else if (const auto cubin = code::read_elf(bytes)) {
     for (const auto& [symbol, kernel] : summarise(*cubin).kernels) symbols.insert(symbol);
