@@ -11,9 +11,12 @@ namespace {
 
 const Instruction* as_access(const Statement& statement) {
   const auto* instruction = std::get_if<Instruction>(&statement);
-  return instruction != nullptr && instruction->opcode.find(".param") == std::string::npos &&
-                 std::ranges::count(instruction->operands, Operand::Form::address, &Operand::form) >
-                     0
+  if (instruction == nullptr || instruction->opcode.find(".param") != std::string::npos)
+    return nullptr;
+  const bool meets = instruction->opcode.starts_with("bar") ||
+                     instruction->opcode.find(".sync") != std::string::npos;
+  return meets || std::ranges::count(instruction->operands, Operand::Form::address,
+                                     &Operand::form) > 0
              ? instruction
              : nullptr;
 }

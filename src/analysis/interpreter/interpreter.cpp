@@ -20,6 +20,7 @@ using Answer = std::pair<Word, Word>;
 /// The lanes that meet, and what each of them gives.
 struct Meeting {
   const Opcode& opcode;
+  Observer* observer;
   std::uint32_t lanes = 0;
   std::array<Word, warp_size> given{};
 
@@ -42,6 +43,10 @@ struct Meeting {
                                : opcode.has("bfly") ? lane ^ step
                                                     : (lane & segment) | (step & ~segment);
     const bool is_valid = opcode.has("up") ? lane >= step && from >= limit : from <= limit;
+    if (is_valid && (lanes >> from & 1U) == 0 && observer != nullptr)
+      return {observer->notice({Misstep::Kind::absent_lane, thread.waits_at(), thread.number(),
+                                thread.number() - lane + from}),
+              1};
     return {given.at(is_valid ? from : lane), is_valid};
   }
 
@@ -66,20 +71,37 @@ struct Meeting {
   }
 };
 
-/// Returns whether the lanes that this one names have all come. Those that have ended need not.
-bool meet_in_warp(std::span<Thread> warp, Thread& first) {
+[[noreturn]] void stop(Observer* observer, Misstep::Kind kind, const Thread& thread,
+                       const Thread& other, const char* why) {
+  if (observer != nullptr)
+    observer->notice({kind, thread.waits_at(), thread.number(), other.number(), other.waits_at()});
+  throw Stopped{why};
+}
+
+std::span<Thread> warp_of(std::span<Thread> threads, std::size_t thread) {
+  const std::span rest = threads.subspan(thread / warp_size * warp_size);
+  return rest.first(std::min(warp_size, rest.size()));
+}
+
+/// Returns a lane that this one names and that has not come, if there is one. Those that have ended
+/// need not.
+const Thread* meet_in_warp(std::span<Thread> warp, Thread& first, Observer* observer) {
   const Instruction& instruction = *first.waits_at();
   const Word mask =
       instruction.inputs.empty() ? Word() : first.input(instruction.inputs.size() - 1);
   if (!mask || !instruction.opcode.has("sync"))
     throw Stopped{"its lanes meet under an unknown mask"};
   if ((*mask >> (&first - warp.data()) & 1U) == 0)
-    throw Stopped{"a lane is missing from its own mask"};
-  Meeting meeting{instruction.opcode};
+    stop(observer, Misstep::Kind::not_in_mask, first, first, "a lane is missing from its own mask");
+  Meeting meeting{instruction.opcode, observer};
   for (std::size_t lane = 0; lane < warp.size(); ++lane) {
     if ((*mask >> lane & 1U) == 0 || warp[lane].has_ended()) continue;
     const Instruction* const own = warp[lane].waits_at();
-    if (own == nullptr || own->opcode.spelling() != instruction.opcode.spelling()) return false;
+    if (own == nullptr || own->opcode.spelling() != instruction.opcode.spelling())
+      return &warp[lane];
+    const Word own_mask = warp[lane].input(own->inputs.size() - 1);
+    if (!own_mask) throw Stopped{"its lanes meet under an unknown mask"};
+    if (((*own_mask ^ *mask) & ~0U) != 0) return &warp[lane];
     meeting.lanes |= 1U << lane;
     meeting.given.at(lane) = warp[lane].input(0);
   }
@@ -88,27 +110,65 @@ bool meet_in_warp(std::span<Thread> warp, Thread& first) {
     const auto [word, predicate] = meeting.answer(warp[lane], lane);
     warp[lane].resume(word, predicate);
   }
-  return true;
+  if (observer != nullptr) observer->meet_in_warp(warp[0].number(), meeting.lanes);
+  return nullptr;
 }
 
-/// All that have not ended are waiting, and none can meet its warp.
-void meet_in_block(std::span<Thread> threads) {
-  const Instruction* barrier = nullptr;
-  std::uint64_t count = 0;
-  Word votes = 0;
-  for (Thread& thread : threads) {
+/// All that have not ended are waiting, and none can meet its warp. Returns the first of them, once
+/// it is clear that they can go on together; null if there is none.
+const Thread* first_at_barrier(std::span<Thread> threads, Observer* observer) {
+  using enum Misstep::Kind;
+  constexpr const char* are_apart = "its threads wait for one another at different places";
+  for (const Thread& thread : threads) {
     const Instruction* const own = thread.waits_at();
-    if (own == nullptr) continue;
-    if (own->opcode.effect != kernel::Effect::barrier || (barrier != nullptr && own != barrier))
-      throw Stopped{"its threads wait for one another at different places"};
+    if (own == nullptr || own->opcode.effect != kernel::Effect::barrier) continue;
     const bool reduces = own->opcode.has("red");
     if (own->inputs.size() != (reduces ? 2U : 1U) || (!reduces && !own->opcode.has("sync")))
       throw Stopped{"it has the instruction " + own->opcode.spelling()};
-    barrier = own;
-    ++count;
-    if (reduces) votes = votes && thread.input(1) ? Word(*votes + *thread.input(1)) : Word();
   }
-  if (barrier == nullptr) return;
+  const Thread* first = nullptr;
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    const Instruction* const own = threads[i].waits_at();
+    if (own == nullptr) continue;
+    if (own->opcode.effect == kernel::Effect::warp)
+      stop(observer, never_comes, threads[i],
+           *meet_in_warp(warp_of(threads, i), threads[i], observer), are_apart);
+    if (first == nullptr) first = &threads[i];
+  }
+  for (std::size_t i = 0; i < threads.size(); i += warp_size) {
+    const std::span warp = warp_of(threads, i);
+    const auto own = std::ranges::find_if(warp, &Thread::waits_at);
+    if (own == warp.end()) continue;
+    // Other warps may come to the same barrier by other instructions.
+    const Instruction& barrier = *own->waits_at();
+    if (barrier.inputs[0] != first->waits_at()->inputs[0] ||
+        barrier.opcode.spelling() != first->waits_at()->opcode.spelling() ||
+        (observer == nullptr && &barrier != first->waits_at()))
+      throw Stopped{are_apart};
+    const bool is_aligned =
+        barrier.opcode.spelling().starts_with("bar.") || barrier.opcode.has("aligned");
+    for (const Thread& lane : warp) {
+      if (lane.waits_at() != nullptr && lane.waits_at() != &barrier)
+        stop(is_aligned ? observer : nullptr, other_barrier, *own, lane, are_apart);
+      if (observer != nullptr && is_aligned && lane.has_gone_round(*own))
+        stop(observer, skipped_barrier, *own, lane, are_apart);
+    }
+  }
+  return first;
+}
+
+void meet_in_block(std::span<Thread> threads, Observer* observer) {
+  const Thread* const first = first_at_barrier(threads, observer);
+  if (first == nullptr) return;
+  const Instruction* const barrier = first->waits_at();
+  std::uint64_t count = 0;
+  Word votes = 0;
+  for (Thread& thread : threads) {
+    if (thread.waits_at() == nullptr || !barrier->opcode.has("red")) continue;
+    ++count;
+    votes = votes && thread.input(1) ? Word(*votes + *thread.input(1)) : Word();
+  }
+  if (observer != nullptr) observer->meet_in_block();
   if (votes && !barrier->opcode.has("popc"))
     votes = barrier->opcode.has("and") ? *votes == count : *votes != 0;
   for (Thread& thread : threads) {
@@ -116,14 +176,15 @@ void meet_in_block(std::span<Thread> threads) {
   }
 }
 
-std::vector<std::uint64_t> shuffled_numbers(std::uint64_t count, std::minstd_rand& random) {
+/// In order, without `random`.
+std::vector<std::uint64_t> shuffled_numbers(std::uint64_t count, std::minstd_rand* random) {
   std::vector<std::uint64_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);
-  std::ranges::shuffle(numbers, random);
+  if (random != nullptr) std::ranges::shuffle(numbers, *random);
   return numbers;
 }
 
-void run_block(Machine& machine, std::uint64_t block, std::minstd_rand& random) {
+void run_block(Machine& machine, std::uint64_t block, std::minstd_rand* random) {
   const Grid& grid = machine.invocation.grid;
   machine.shared = Bytes(machine.shared.size());
   machine.dynamic_shared = Bytes(machine.invocation.shared_bytes);
@@ -132,6 +193,7 @@ void run_block(Machine& machine, std::uint64_t block, std::minstd_rand& random) 
   while (threads.size() < grid.block_size())
     threads.emplace_back(machine, grid.thread(block * grid.block_size() + threads.size()));
   while (!std::ranges::all_of(threads, &Thread::has_ended)) {
+    machine.budget -= std::ssize(threads) / 4;
     bool can_go_on = false;
     for (const std::uint64_t i : shuffled_numbers(threads.size(), random)) {
       Thread& thread = threads[i];
@@ -142,11 +204,10 @@ void run_block(Machine& machine, std::uint64_t block, std::minstd_rand& random) 
       if (threads[i].waits_at() == nullptr ||
           threads[i].waits_at()->opcode.effect != kernel::Effect::warp)
         continue;
-      const std::span rest = std::span(threads).subspan(i / warp_size * warp_size);
       can_go_on =
-          meet_in_warp(rest.first(std::min(warp_size, rest.size())), threads[i]) || can_go_on;
+          meet_in_warp(warp_of(threads, i), threads[i], machine.observer) == nullptr || can_go_on;
     }
-    if (!can_go_on) meet_in_block(threads);
+    if (!can_go_on) meet_in_block(threads, machine.observer);
   }
 }
 
@@ -178,8 +239,20 @@ std::string interpret(const Invocation& invocation, GlobalMemory& memory, unsign
   Machine machine{invocation, memory, budget};
   std::minstd_rand random(seed + 1);
   for (const std::uint64_t block :
-       shuffled_numbers(invocation.grid.threads() / invocation.grid.block_size(), random))
-    run_block(machine, block, random);
+       shuffled_numbers(invocation.grid.threads() / invocation.grid.block_size(), &random))
+    run_block(machine, block, &random);
+  return {};
+} catch (const Stopped& stopped) {
+  return stopped.why;
+}
+
+std::string observe(const Invocation& invocation, Observer& observer, std::int64_t& budget) try {
+  constexpr std::int64_t steps_for_a_thread = 8;
+  Machine machine{invocation, observer, budget, nullptr, &observer};
+  while (const std::optional<std::uint64_t> block = observer.next_block()) {
+    budget -= steps_for_a_thread * static_cast<std::int64_t>(invocation.grid.block_size());
+    run_block(machine, *block, nullptr);
+  }
   return {};
 } catch (const Stopped& stopped) {
   return stopped.why;

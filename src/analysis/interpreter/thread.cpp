@@ -13,8 +13,7 @@ using kernel::Space;
 using kernel::Symbol;
 
 // Generic addresses. Parameters lie among local memory.
-constexpr std::uint64_t shared_window = std::uint64_t{4} << 60U,
-                        local_window = std::uint64_t{5} << 60U;
+constexpr std::uint64_t local_window = std::uint64_t{5} << 60U;
 constexpr std::uint64_t first_dynamic_byte = 1U << 20U;
 constexpr std::size_t most_bytes_on_chip = 1U << 19U;
 
@@ -81,6 +80,7 @@ void Thread::enter(const Function& function) {
     frame.addresses.push_back(own_bytes_);
     if (window_of(symbol.space) == local_window) own_bytes_ = after(own_bytes_, symbol);
   }
+  machine_.budget -= static_cast<std::int64_t>(own_bytes_ - frame.first_byte) / 128;
   if (frames_.size() > 1) own_.grow_to(own_bytes_);
 }
 
@@ -91,8 +91,8 @@ void Thread::call(const Instruction& call) {
   const Function* body = callee != nullptr ? callee->body.get() : nullptr;
   for (const Frame& frame : frames_)
     body = callee != nullptr && frame.function->name == callee->name ? frame.function : body;
-  if (body == nullptr && machine_.solitude != nullptr && callee != nullptr &&
-      kernel::is_system_call(callee->name)) {
+  if (body == nullptr && (machine_.solitude != nullptr || machine_.observer != nullptr) &&
+      callee != nullptr && kernel::is_system_call(callee->name)) {
     for (const kernel::Value result : call.results) write(result, {}, call.opcode);
     return;
   }
@@ -126,13 +126,38 @@ void Thread::leave() {
   }
 }
 
+void Thread::pass_over() {
+  Frame& frame = frames_.back();
+  const Detour& detour = machine_.detours_of(*frame.function).from(frame.block);
+  if (!detour.can_be_skipped) throw Stopped{"whether its threads meet or wait depends on data"};
+  machine_.budget -= std::ssize(detour.values) / 8 + std::ssize(detour.effects);
+  machine_.observer->passes_over(detour.effects, number_);
+  for (const kernel::Value value : detour.values) frame.values[frame.places[value.id]].reset();
+  if (detour.may_store_locally) own_ = Bytes(own_.size());
+  carry_.reset();
+  if (!detour.join) return leave();
+  frame.block = *detour.join;
+  frame.next = 0;
+}
+
+bool Thread::has_gone_round(const Thread& waiting) const {
+  const Frame& frame = waiting.frames_[0];
+  return has_ended() && has_passed_barrier_ && last_busy_block_ != frame.block &&
+         machine_.detours_of(*frame.function).leads_to(frame.block, last_busy_block_) &&
+         std::ranges::all_of(frame.function->blocks[last_busy_block_].end.edges,
+                             [&](const kernel::Edge& edge) { return edge.to > frame.block; });
+}
+
 void Thread::end_block(const kernel::Terminator& end) {
   using enum kernel::Terminator::Kind;
   static const Opcode move = "mov.b64";
+  if (frames_.size() == 1 && (frames_[0].next > 0 || end.kind == branch))
+    last_busy_block_ = frames_[0].block;
   if (end.kind == trap) throw Stopped{"it traps"};
   if (end.kind == exit) return frames_.clear();
   if (end.kind == ret) return leave();
   const Word condition = read(end.condition, move);
+  if (!condition && machine_.observer != nullptr) return pass_over();
   if (!condition || (end.kind == table && *condition >= end.edges.size()))
     throw Stopped{"it branches on what is unknown"};
   const kernel::Edge& edge = end.edges[end.kind == branch ? 1 - (*condition & 1U) : *condition];
@@ -147,7 +172,8 @@ void Thread::end_block(const kernel::Terminator& end) {
 
 Word Thread::address_of(kernel::SymbolId id) {
   const Symbol& symbol = frames_.back().function->symbols[id];
-  if (symbol.is_static()) return machine_.memory.address_of(symbol);
+  if (symbol.is_static() || (symbol.space == Space::shared && machine_.observer != nullptr))
+    return machine_.memory.address_of(symbol);
   if (window_of(symbol.space) == local_window) return frames_.back().addresses[id];
   if (symbol.space == Space::shared) {
     if (symbol.bytes() == 0) return first_dynamic_byte;
@@ -251,11 +277,36 @@ void Thread::compute(const Instruction& instruction) {
     made[0] = (in[0] >= local_window    ? local_window
                : in[0] >= shared_window ? shared_window
                                         : 0) == window_of(opcode.space);
-  } else {
+  } else if (machine_.observer == nullptr || !opcode.has_any({"approx", "full"}) ||
+             machine_.observer->takes_guesses()) {
     made[0] = analysis::compute(opcode, in, carry_);
   }
   for (std::size_t i = 0; i < instruction.results.size(); ++i)
     write(instruction.results[i], i < 2 ? made[i] : Word(), opcode);
+}
+
+bool Thread::is_own(std::uint64_t offset, std::size_t bytes) const {
+  return std::ranges::any_of(frames_, [&](const Frame& frame) {
+    const auto after = std::ranges::upper_bound(frame.addresses, offset) - frame.addresses.begin();
+    if (after == 0) return false;
+    const auto id = static_cast<std::size_t>(after - 1);
+    const Symbol& symbol = frame.function->symbols[id];
+    return window_of(symbol.space) == local_window &&
+           offset - frame.addresses[id] + bytes <= symbol.bytes();
+  });
+}
+
+bool Thread::may_access(const Instruction& instruction, Word address) {
+  const Opcode& opcode = instruction.opcode;
+  if (opcode.space == Space::parameter) return address.has_value();
+  const bool is_local =
+      opcode.space == Space::local || address >= local_window - first_dynamic_byte;
+  if (!address && opcode.writes && (is_local || opcode.space == Space::generic))
+    own_ = Bytes(own_.size());
+  if (!is_local) return machine_.observer->admits(instruction, address, number_);
+  if (!address || is_own(*address - local_window, opcode.bytes())) return address.has_value();
+  machine_.observer->notice({Misstep::Kind::outside_local, &instruction, number_});
+  return false;
 }
 
 void Thread::access(const Instruction& instruction) {
@@ -266,6 +317,10 @@ void Thread::access(const Instruction& instruction) {
   if (start && opcode.space == Space::shared) *start &= 0xFFFFFFFF;
   if (start) *start += window_of(opcode.space);
   if (bytes == 0 || bytes > 8) throw Stopped{"it has the instruction " + opcode.spelling()};
+  if (machine_.observer != nullptr && !may_access(instruction, start)) {
+    for (const kernel::Value result : instruction.results) write(result, {}, opcode);
+    return;
+  }
   if (!start && (!is_alone || (opcode.writes && opcode.may_address_global())))
     throw Stopped{"it accesses an unknown address"};
   if (!start && opcode.writes && opcode.space != Space::shared) own_ = Bytes(own_.size());
@@ -285,11 +340,12 @@ void Thread::access(const Instruction& instruction) {
     }
     if (source == nullptr) own_.grow_to(own_bytes_);
     if (source == nullptr) source = target = &own_;
-  } else if (start >= shared_window && !is_alone) {
+  } else if (start >= shared_window && !is_alone && machine_.observer == nullptr) {
     source = target = offset < first_dynamic_byte ? &machine_.shared : &machine_.dynamic_shared;
     offset %= first_dynamic_byte;
   }
-  const bool is_global = start && *start < shared_window;
+  const bool is_global =
+      start && *start < (machine_.observer != nullptr ? local_window : shared_window);
   const kernel::IntegerType type{static_cast<unsigned>(8 * bytes),
                                  opcode.type.kind == kernel::DataType::Kind::signed_integer};
   const auto input = [&](std::size_t i) {
@@ -322,6 +378,10 @@ void Thread::execute(const Instruction& instruction) {
   if (instruction.call) return call(instruction);
   const bool meets = opcode.effect == Effect::warp || opcode.op == Op::bar;
   if (meets && machine_.solitude == nullptr) return void(waits_at_ = &instruction);
+  if (opcode.op == Op::fence && machine_.observer != nullptr) {
+    machine_.budget -= 16;
+    machine_.observer->fence(opcode, number_);
+  }
   const bool is_harmless = meets || opcode.effect <= Effect::load ||
                            opcode.is_any({Op::fence, Op::nanosleep, Op::griddepcontrol});
   if (!is_harmless && (machine_.solitude == nullptr || opcode.writes))
@@ -341,6 +401,7 @@ void Thread::run(std::size_t most) {
 
 void Thread::resume(Word first, Word second) {
   const Instruction& instruction = *std::exchange(waits_at_, nullptr);
+  has_passed_barrier_ = has_passed_barrier_ || instruction.opcode.effect == kernel::Effect::barrier;
   for (std::size_t i = 0; i < instruction.results.size(); ++i)
     write(instruction.results[i], i == 0 ? first : second, instruction.opcode);
 }

@@ -3,7 +3,8 @@
 
 #include <unordered_map>
 
-#include "analysis/interpreter/interpreter.hpp"
+#include "analysis/interpreter/detours.hpp"
+#include "analysis/interpreter/observer.hpp"
 
 namespace holdfast::detail::analysis {
 
@@ -13,6 +14,7 @@ struct Machine {
   GlobalMemory& memory;
   std::int64_t& budget;
   const Solitude* solitude = nullptr;
+  Observer* observer = nullptr;  // if so, it is `memory`
 
   /// Where a function keeps each value. Those that live in one block share their places.
   struct Frames {
@@ -23,6 +25,11 @@ struct Machine {
   std::unordered_map<const void*, std::uint64_t> offsets{};  // of shared variables
   Bytes shared{};
   Bytes dynamic_shared{};
+  std::unordered_map<const Function*, Detours> detours{};
+
+  Detours& detours_of(const Function& function) {
+    return detours.try_emplace(&function, function).first->second;
+  }
 };
 
 class Thread {
@@ -34,6 +41,11 @@ class Thread {
   [[nodiscard]] bool has_ended() const { return frames_.empty(); }
   /// The barrier or warp operation that it has come to, or null.
   [[nodiscard]] const Instruction* waits_at() const { return waits_at_; }
+
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+  /// Whether it has ended with code that `waiting` has yet to run after its barrier, and not by
+  /// just leaving.
+  [[nodiscard]] bool has_gone_round(const Thread& waiting) const;
 
   /// These two are for that instruction.
   [[nodiscard]] Word input(std::size_t index) {
@@ -56,6 +68,7 @@ class Thread {
   void call(const Instruction& call);
   void leave();
   void end_block(const kernel::Terminator& end);
+  void pass_over();
 
   Word read(const Operand& operand, const Opcode& opcode);
   Word address_of(kernel::SymbolId id);
@@ -64,6 +77,8 @@ class Thread {
   void execute(const Instruction& instruction);
   void compute(const Instruction& instruction);
   void move_parts(const Instruction& instruction);
+  [[nodiscard]] bool is_own(std::uint64_t offset, std::size_t bytes) const;
+  bool may_access(const Instruction& instruction, Word address);
   void access(const Instruction& instruction);
 
   Machine& machine_;
@@ -74,6 +89,8 @@ class Thread {
   std::size_t own_bytes_ = 0;  // that are in use
   std::optional<bool> carry_;
   const Instruction* waits_at_ = nullptr;
+  bool has_passed_barrier_ = false;
+  BlockId last_busy_block_ = 0;  // of the kernel
 };
 
 }  // namespace holdfast::detail::analysis
