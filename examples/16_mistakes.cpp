@@ -1,4 +1,4 @@
-// Three classic mistakes, explained with no GPU; and a fourth that only running can show.
+// Three classic mistakes, explained with no GPU; and a fourth that lies in the data.
 #include "course.hpp"
 
 namespace {
@@ -18,9 +18,9 @@ __global__ void sum(float* out, const float* in, int n) { if (I < n) atomicAdd(o
 // Right, as long as every value is a bin's number.
 __global__ void histogram(float* bins, const float* in, int n) { if (I < n) atomicAdd(bins + int(in[I]), 1); })";
 
-hf::Graph graph_of(const hf::Kernel& kernel) {
+hf::Graph graph_of(const hf::Kernel& kernel, float value = 7) {
   hf::GraphBuilder g;
-  const auto in = g.device_buffer(std::vector<float>(n, n)).named("in");
+  const auto in = g.device_buffer(std::vector(n, value)).named("in");
   const auto out = g.device_buffer<float>(n).named("out");
   g.kernel(kernel, hf::cover(n, 256), out, in, n);
   return g.build();
@@ -37,16 +37,20 @@ int main() {
                    "the mistake is found, and the mended kernel passes\n");
   }
 
-  // This index comes from data, so check() says nothing, and explain() says why.
+  // This index comes from data, so check() follows the data that the graph was given.
+  course::expect(graph_of(module.kernel("histogram"), n).check().size() == 1,
+                 "the value 1000 has no bin");
   const hf::Graph graph = graph_of(module.kernel("histogram"));
   course::show(graph);
 
-  bool caught = false;
+  // Data that comes later is checked by the exec: before a launch, or as it runs.
+  hf::GraphExec exec = graph.instantiate({.check_bounds = true});
+  exec.write(graph.find<hf::DeviceBuffer<float>>("in"), std::vector<float>(n, -1));
+  course::expect(exec.check().size() == 1, "nor has the value -1");
   try {
-    graph.instantiate({.check_bounds = true}).run();
+    exec.run();
+    course::expect(false, "running shows that too");
   } catch (const hf::AccessError& error) {
     std::puts(error.what());
-    caught = true;
   }
-  course::expect(caught, "the value 1000 has no bin");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <holdfast/detail/find.hpp>
+#include <holdfast/finding.hpp>
 #include <holdfast/launch.hpp>
 #include <holdfast/memory.hpp>
 #include <holdfast/profile.hpp>
@@ -107,6 +108,10 @@ class GraphExec {
 
   /// Runs one real launch with a timer around each node, and waits for it.
   [[nodiscard]] Profile profile(Where where = Where::current());
+
+  /// What `Graph::check` finds for the next launch: with the present params, bindings and contents.
+  /// Waits for the launches so far, and throws as `wait` does. Changes nothing.
+  [[nodiscard]] std::vector<Finding> check(Where where = Where::current());
 
  private:
   friend detail::Internals;

@@ -218,3 +218,13 @@ def test_pointers_can_be_elements_and_derived():
     second = hf.derive(lambda address: address + 4, x, dtype=pointer)
     g.kernel(module.kernel("k"), hf.Shape(), g.device_buffer([1 << 40], pointer), second)
     assert "2 nodes and 1 edge" in g.build().explain()
+
+
+def test_a_finding_has_a_kind_a_node_and_a_line():
+    source = "__global__ void k(int* x) {\n*x += threadIdx.x; }"
+    g = hf.GraphBuilder()
+    kernel = hf.compile(source, name="k.cu").kernel("k")
+    node = g.kernel(kernel, hf.Shape(block=4), g.device_buffer(1, "i4"))
+    [found] = g.build().check()
+    assert (found.kind, found.node) == (hf.Finding.Kind.race, node)
+    assert (found.file, found.line) == ("k.cu", 2)

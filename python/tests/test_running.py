@@ -154,3 +154,14 @@ def test_bounds_and_profiles(module, tmp_path):
 def test_the_first_example(capsys):
     runpy.run_path(str(Path(__file__).parents[1] / "examples/pipeline.py"), run_name="__main__")
     assert "sum 2000.0" in capsys.readouterr().out
+
+
+def test_an_exec_is_checked_with_its_contents():
+    source = "__global__ void k(int* x) { x[1] = x[x[0]]; }"
+    g = hf.GraphBuilder()
+    x = g.device_buffer(2, "i4")
+    g.kernel(hf.compile(source).kernel("k"), hf.Shape(), x)
+    run = g.instantiate()
+    assert run.check() == []
+    run.write(x, [2, 0])
+    assert [found.kind for found in run.check()] == [hf.Finding.Kind.out_of_bounds]

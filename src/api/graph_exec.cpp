@@ -86,6 +86,10 @@ detail::Region GraphExec::share(const detail::Region& buffer, Where where) {
   return with(inside_, where, [&](exec::Exec& exec) { return exec.share(buffer, where); });
 }
 
+std::vector<Finding> GraphExec::check(Where where) {
+  return with(inside_, where, [&](exec::Exec& exec) { return exec.findings(where); });
+}
+
 Profile GraphExec::profile(Where where) {
   return with(inside_, where, [&](exec::Exec& exec) { return exec.profile(where); });
 }

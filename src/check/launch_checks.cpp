@@ -122,14 +122,14 @@ LaunchChecks::Given LaunchChecks::given_to(Id node, const ir::Launch& launch) co
       if (!core::convert(*value, type, arguments[i].value.data())) arguments[i].value.clear();
     }
   }
-  return {{}, {shape.grid, shape.block}, std::move(arguments)};
+  return {{}, {shape.grid, shape.block}, std::move(arguments), shape.shared_bytes};
 } catch (const GraphError&) {
   has_met_bad_size_ = true;
   return {"the params' first values put a size out of range"};
 }
 
 LaunchChecks::Entry LaunchChecks::add(Id node, const ir::Launch& launch) {
-  auto [problem, grid, arguments] = given_to(node, launch);
+  auto [problem, grid, arguments, shared_bytes] = given_to(node, launch);
   if (!problem.empty() || grid.threads() == 0) return {std::move(problem)};
   const CheckedKernel& checked = modules_.checked_kernel(launch.kernel, arguments);
   if (!checked.problem.empty()) return {checked.problem};
@@ -142,7 +142,7 @@ LaunchChecks::Entry LaunchChecks::add(Id node, const ir::Launch& launch) {
   const auto [entry, fresh] =
       cases_.try_emplace({&checked, check.grid, check.rights, std::move(values)});
   if (fresh) in_order_.push_back(&(entry->second = {std::move(check), CheckResult{}}));
-  return {{}, &entry->second, std::move(arguments)};
+  return {{}, &entry->second, std::move(arguments), shared_bytes};
 }
 
 std::int64_t LaunchChecks::run_all(std::int64_t steps) {

@@ -21,6 +21,9 @@ struct Moment {
   std::span<const Value> params{};  // empty for their first values
   /// For each port of varying size that is bound, how many bytes it has.
   std::map<Id, std::size_t> bound{};
+  /// If set, what a buffer starts with, in the place of what the graph was given. It may be short.
+  std::function<std::string(Id buffer)> contents{};
+  std::function<bool(Id node)> is_enabled{};
 };
 
 inline constexpr std::int64_t steps_for_a_graph = 1'500'000;
@@ -34,6 +37,7 @@ class LaunchChecks {
     const Case* shared = nullptr;
     /// The node's own: the check's have the same values only where addresses or guards use them.
     std::vector<analysis::Argument> arguments{};
+    std::size_t shared_bytes = 0;
   };
 
   struct Given {
@@ -41,6 +45,7 @@ class LaunchChecks {
     std::string problem{};
     analysis::Grid grid{};
     std::vector<analysis::Argument> arguments{};
+    std::size_t shared_bytes = 0;
   };
 
   LaunchChecks(const ir::Recording& recording, Modules& modules, const Moment& moment, Aim aim);

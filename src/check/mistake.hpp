@@ -1,14 +1,23 @@
 // A bad access, and the words for it: the same whether it was proved or met.
 #pragma once
 
-#include "analysis/grid.hpp"
+#include <holdfast/finding.hpp>
+
+#include "analysis/interpreter/observer.hpp"
 #include "ir/recording.hpp"
-#include "kernel/function.hpp"
 
 namespace holdfast::detail::check {
 
 struct Mistake {
-  enum class Kind : std::uint8_t { outside, read_only, misaligned, unwritten, race };
+  enum class Kind : std::uint8_t {
+    outside,
+    read_only,
+    misaligned,
+    unwritten,
+    race,
+    barrier
+  };  // as `Finding::Kind`
+  enum class Memory : std::uint8_t { global, shared, dynamic_shared };
   Kind kind = Kind::outside;
   ir::Id node = ir::none;
 
@@ -17,6 +26,7 @@ struct Mistake {
   ir::View view{};             // as stated; it has no buffer if it is a variable, or nothing
   std::size_t view_bytes = 0;  // at that moment
   std::string variable{};
+  Memory memory = Memory::global;
   bool is_traced = true;
 
   std::int64_t offset = 0;
@@ -30,10 +40,13 @@ struct Mistake {
   analysis::Digits rival{};  // in a race
   bool rival_reads = false;
   const kernel::Instruction* instruction = nullptr;
+  // If it was seen in the interpreter.
+  const kernel::Instruction* rival_instruction = nullptr;
+  std::optional<analysis::Misstep::Kind> misstep{};
 };
 
-/// `place` is where the access is in the kernel.
+/// The places are where its instructions are in the kernel.
 std::string message_for(const ir::Recording& recording, const Mistake& mistake,
-                        std::string_view place);
+                        std::string_view place, std::string_view rival_place = {});
 
 }  // namespace holdfast::detail::check

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/influence.hpp"
+#include "check/rehearsal/rehearsal.hpp"
 #include "check/scratch.hpp"
 #include "compile/elementwise.hpp"
 #include "core/trace_range.hpp"
@@ -28,10 +29,7 @@ std::string gap_in(const code::Kernel& stated, const CheckedKernel& checked,
   if (unknowns.is_cut_short) return std::string(too_much);
   const analysis::KernelInfo& kernel = *checked.info;
   if (!kernel.blind_spot.empty()) return kernel.blind_spot;
-  if (!kernel.untraced.empty()) return kernel.untraced;
-  if (kernel.uses_shared_memory) return "its accesses to shared memory are not looked at";
-  if (kernel.local_bytes > 0) return "its accesses to local arrays are not looked at";
-  return kernel.may_take_turns ? "its blocks may take turns, so races are not looked for" : "";
+  return kernel.untraced;
 }
 
 class Prover {
@@ -39,6 +37,7 @@ class Prover {
   Prover(const ir::Recording& recording, Modules& modules, const Moment& moment, Aim aim)
       : recording_(recording),
         modules_(modules),
+        moment_(moment),
         aim_(aim),
         checks_(recording, modules, moment, aim),
         last_writers_(recording.buffers.size(), ir::none) {}
@@ -47,9 +46,17 @@ class Prover {
     constexpr std::int64_t steps_for_a_node = 64;
     list_scope(0, {});
     proofs_.work = checks_.run_all(steps) + steps_for_a_node * std::ssize(visits_);
-    ScratchWatch scratch(recording_, checks_);
-    for (const Visit& visit : visits_) {
-      if (visit.entry.shared != nullptr) take_result(visit);
+    ScratchWatch scratch(recording_, checks_, aim_);
+    std::vector<Rehearsal::Cue> cues;
+    for (const Visit& visit : aim_ == Aim::findings ? visits_ : std::span<const Visit>())
+      cues.push_back(
+          {visit.node, &visit.entry, visit.nesting.runs == Runs::surely && !visit.nesting.in_loop});
+    Rehearsal rehearsal(recording_, checks_, moment_, cues);
+    for (std::size_t i = 0; i < visits_.size(); ++i) {
+      const Visit& visit = visits_[i];
+      const Rehearsal::Outcome seen =
+          cues.empty() ? Rehearsal::Outcome{} : rehearsal.follow(cues[i]);
+      if (visit.entry.shared != nullptr) take_result(visit, seen);
       for (const Mistake& mistake : scratch.follow(visit.node, visit.entry.shared)) {
         if (!visit.nesting.may_come_late) add(visit, mistake);
       }
@@ -123,6 +130,7 @@ class Prover {
 
   void list_scope(Id scope, Nesting nesting) {
     for (const Id node : recording_.scopes[scope].sequence) {
+      if (moment_.is_enabled && !moment_.is_enabled(node)) continue;
       const ir::Operation& operation = recording_.operation(node);
       const auto launch = operation.means<ir::Launch>();
       const bool is_judged = aim_ == Aim::findings || !operation.is_imported;
@@ -230,8 +238,10 @@ class Prover {
     if (aim_ == Aim::refusals ? !is_refused(visit, mistake) : !is_found(visit)) return;
     mistake.node = visit.node;
     mistake.may_not_run = visit.nesting.runs != Runs::surely;
-    mistake.view = recording_.operation(visit.node).view(mistake.argument);
-    mistake.view_bytes = checks_.view_now(mistake.view).value_or(mistake.view).bytes;
+    if (mistake.argument != ir::none) {
+      mistake.view = recording_.operation(visit.node).view(mistake.argument);
+      mistake.view_bytes = checks_.view_now(mistake.view).value_or(mistake.view).bytes;
+    }
     proofs_.mistakes.push_back(std::move(mistake));
   }
 
@@ -240,26 +250,52 @@ class Prover {
       proofs_.gaps.emplace_back(node, std::move(why));
   }
 
-  void take_result(const Visit& visit) {
+  void take_result(const Visit& visit, const Rehearsal::Outcome& seen) {
     const LaunchChecks::Entry& entry = visit.entry;
     const auto& [check, result] = *entry.shared;
+    const std::size_t first = proofs_.mistakes.size();
     for (const Mistake& mistake : result.mistakes) add(visit, mistake);
     if (aim_ == Aim::refusals) return;
+    const bool is_sure = result.collisions.empty() || take_races(visit);
+    for (const Mistake& mistake : seen.mistakes) {
+      const bool is_known =
+          std::ranges::any_of(std::span(proofs_.mistakes).subspan(first), [&](const Mistake& one) {
+            return one.kind == mistake.kind && one.argument == mistake.argument &&
+                   one.argument != ir::none;
+          });
+      // A kernel's own mistake is the same at each of its nodes.
+      const bool is_of_node = mistake.argument != ir::none && mistake.kind != Mistake::Kind::race;
+      if (!is_known &&
+          (is_of_node || told_
+                             .emplace(mistake.instruction->place.function,
+                                      mistake.instruction->place.statement, mistake.kind)
+                             .second))
+        add(visit, mistake);
+    }
     const code::Kernel& kernel = recording_.operation(visit.node).means<ir::Launch>()->kernel;
-    if (std::string doubt = gap_in(kernel, *check.checked, result.unknowns); !doubt.empty())
-      add_gap(visit.node, std::move(doubt));
-    if (result.collisions.empty()) return;
+    std::string doubt = seen.is_whole ? "" : gap_in(kernel, *check.checked, result.unknowns);
+    const analysis::KernelInfo& info = *check.kernel;
+    // Of a kernel that uses only its arguments, a sample of blocks is the rule.
+    const bool is_plain = !info.uses_shared_memory && info.local_bytes == 0 &&
+                          !info.may_take_turns && !info.synchronises;
+    if (doubt.empty() && !(seen.is_sample && is_plain)) doubt = seen.doubt;
+    if (doubt.empty() && !is_sure && !seen.is_whole)
+      doubt = result.collisions[0].second_reads
+                  ? "one block stores where another loads, but perhaps changes nothing"
+                  : "two blocks store to one address, but perhaps the same value";
+    if (!doubt.empty()) add_gap(visit.node, std::move(doubt));
+  }
+
+  /// Returns whether some collision is one.
+  bool take_races(const Visit& visit) {
+    const LaunchChecks::Entry& entry = visit.entry;
     std::vector<std::string> values;
     values.reserve(entry.arguments.size());
     for (const analysis::Argument& argument : entry.arguments) values.push_back(argument.value);
     const auto [known, fresh] = races_.try_emplace({entry.shared, std::move(values)});
-    if (fresh) known->second = races_in(check, result, entry.arguments);
+    if (fresh) known->second = races_in(entry.shared->first, entry.shared->second, entry.arguments);
     for (const Mistake& race : known->second) add(visit, race);
-    if (known->second.empty()) {
-      add_gap(visit.node, result.collisions[0].second_reads
-                              ? "one block stores where another loads, but perhaps changes nothing"
-                              : "two blocks store to one address, but perhaps the same value");
-    }
+    return !known->second.empty();
   }
 
   /// Runs threads one by one, with a share of the steps that a graph has for that.
@@ -305,6 +341,7 @@ class Prover {
 
   const ir::Recording& recording_;
   Modules& modules_;
+  const Moment& moment_;
   Aim aim_;
   LaunchChecks checks_;
   std::vector<Id> last_writers_;  // of each buffer, among the nodes listed so far
@@ -315,6 +352,7 @@ class Prover {
                       std::int64_t>,
            bool>
       matters_;  // of loads
+  std::set<std::tuple<const ptx::Function*, std::size_t, Mistake::Kind>> told_;
   std::int64_t steps_left_ = 1U << 20U;
   Proofs proofs_;
 };
@@ -326,25 +364,40 @@ Proofs prove(const ir::Recording& recording, Modules& modules, const Moment& mom
   return Prover(recording, modules, moment, aim).run(steps);
 }
 
-std::string message_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake) {
+Finding finding_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake) {
   const auto launch = recording.operation(mistake.node).means<ir::Launch>();
-  return message_for(recording, mistake,
-                     launch ? modules.place_of(launch->kernel, *mistake.instruction) : "");
+  const auto place_of = [&](const kernel::Instruction* instruction) {
+    return instruction != nullptr ? modules.place_of(launch->kernel, *instruction) : "";
+  };
+  const std::string place = place_of(mistake.instruction);
+  Finding finding{message_for(recording, mistake, place, place_of(mistake.rival_instruction)),
+                  static_cast<Finding::Kind>(mistake.kind),
+                  Internals::make<Node>(Handle{recording.identity, mistake.node,
+                                               recording.nodes[mistake.node].serial})};
+  if (const std::size_t colon = place.rfind(':');
+      colon != std::string::npos && !place.ends_with(')')) {
+    finding.file = place.substr(0, colon);
+    finding.line = std::stoi(place.substr(colon + 1));
+  }
+  return finding;
 }
 
-std::vector<Finding> findings(const ir::Plan& written, code::Architecture gpu) {
+std::vector<Finding> findings(const ir::Recording& recording, code::Architecture gpu,
+                              const Moment& moment) {
   const core::TraceRange range("check");
   Modules modules(gpu);
   std::set<std::string> said;
   std::vector<Finding> found;
-  for (const Mistake& mistake :
-       prove(*written.recording, modules, {Moment::Known::derived}, Aim::findings).mistakes) {
-    if (const auto [message, fresh] =
-            said.insert(message_for(*written.recording, modules, mistake));
-        fresh)
-      found.push_back({*message});
+  for (const Mistake& mistake : prove(recording, modules, moment, Aim::findings).mistakes) {
+    if (Finding finding = finding_for(recording, modules, mistake);
+        said.insert(finding.message).second)
+      found.push_back(std::move(finding));
   }
   return found;
+}
+
+std::vector<Finding> findings(const ir::Plan& written, code::Architecture gpu) {
+  return findings(*written.recording, gpu, {Moment::Known::derived});
 }
 
 Outlook outlook(const ir::Plan& written, code::Architecture gpu) {

@@ -18,6 +18,9 @@ Proofs prove(const ir::Recording& recording, Modules& modules, const Moment& mom
              std::int64_t steps = steps_for_a_graph);
 
 /// With the kernel's line, for which it may run the compiler.
-std::string message_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake);
+Finding finding_for(const ir::Recording& recording, Modules& modules, const Mistake& mistake);
+
+std::vector<Finding> findings(const ir::Recording& recording, code::Architecture gpu,
+                              const Moment& moment);
 
 }  // namespace holdfast::detail::check

@@ -17,7 +17,7 @@ std::string error_for(const ir::Recording& recording, Modules& modules, const Mi
       analysis::Wide{access_of(recording, mistake.view).begin} + mistake.offset + mistake.bytes;
   const bool is_in_buffer =
       !mistake.view.window && end - mistake.bytes >= whole.begin && end <= whole.end;
-  return core::cat(message_for(recording, modules, mistake), ".\n  ",
+  return core::cat(finding_for(recording, modules, mistake).message, ".\n  ",
                    mistake.kind == Mistake::Kind::unwritten
                        ? "Write it first, or make it with device_buffer to keep it between launches"
                    : is_in_buffer ? "That is outside its slice, so other nodes do not wait for it; "

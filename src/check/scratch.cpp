@@ -63,11 +63,14 @@ std::vector<Mistake> ScratchWatch::follow_own(Id node) {
       stored.push_back(*view);
       continue;
     }
-    // It is usual to copy a buffer along with its padding, but not to compute with that.
+    // It is usual to copy a buffer along with its padding, but not to compute with that, or to take
+    // it for a result.
     const Spans& written = written_[view->buffer];
     const std::size_t end = view->offset + view->bytes;
-    if (operation.means<ir::Formula>() ? written.covers(view->offset, end)
-                                       : written.meets(view->offset, end))
+    const bool is_result = aim_ == Aim::findings && operation.means<ir::Assignment>() &&
+                           recording_.buffers[operation.view(0).buffer].space == Space::host;
+    if (operation.means<ir::Formula>() || is_result ? written.covers(view->offset, end)
+                                                    : written.meets(view->offset, end))
       continue;
     found.push_back(
         {.kind = Mistake::Kind::unwritten,

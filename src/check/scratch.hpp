@@ -8,8 +8,8 @@ namespace holdfast::detail::check {
 
 class ScratchWatch {
  public:
-  ScratchWatch(const ir::Recording& recording, const LaunchChecks& checks)
-      : recording_(recording), checks_(checks) {}
+  ScratchWatch(const ir::Recording& recording, const LaunchChecks& checks, Aim aim)
+      : recording_(recording), checks_(checks), aim_(aim) {}
 
   /// Takes in the next node, and returns its mistakes. `known` is null unless it is a kernel that
   /// has a result.
@@ -26,6 +26,7 @@ class ScratchWatch {
 
   const ir::Recording& recording_;
   const LaunchChecks& checks_;
+  Aim aim_;
   std::map<Id, Spans> written_;  // by buffer
   std::int64_t budget_ = 1U << 18U;
 };

@@ -52,6 +52,9 @@ class Exec {
   detail::Region settled(const detail::Region& window, Where where);
   detail::Region share(const detail::Region& buffer, Where where);
 
+  // findings.cpp
+  std::vector<Finding> findings(Where where);
+
   // profiling.cpp
   Profile profile(Where where);
 

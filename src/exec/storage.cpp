@@ -183,6 +183,12 @@ Backing Storage::backing(const ir::View& view, Where where) const {
   return found;
 }
 
+std::size_t Storage::bytes_behind(Id buffer) const {
+  const std::size_t own = indexed_.recording().buffers[buffer].bytes;
+  const auto bound = bound_.find(buffer);
+  return bound != bound_.end() ? std::min(own, bound->second.bytes) : own;
+}
+
 bool Storage::is_own_pinned(Id buffer) const {
   const Buffer& found = indexed_.recording().buffers[buffer];
   return found.storage == ir::Storage::owned && found.space == Space::host && !found.read_only &&

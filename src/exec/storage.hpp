@@ -36,6 +36,8 @@ class Storage {
 
   /// Throws for scratch, and for a port that is not bound.
   [[nodiscard]] Backing backing(const ir::View& view, Where where) const;
+  /// Fewer than it has, for a port that is bound to less.
+  [[nodiscard]] std::size_t bytes_behind(Id buffer) const;
   /// Whether a buffer is writable, and in the exec's pinned arena.
   [[nodiscard]] bool is_own_pinned(Id buffer) const;
   /// Where others can see a buffer or, failing that, what is uploaded to it.

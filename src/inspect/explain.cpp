@@ -55,8 +55,9 @@ class Explainer {
     std::string text = outlook.mistakes > 0 ? "Mistakes can be proved: check() names them\n" : "";
     if (!outlook.gaps.empty()) text += "Not fully checked by check()\n" + gaps(outlook.gaps);
     text +=
-        "check() looks for no race inside a block, none that is not at the edge of a block's "
-        "accesses, and nothing inside a transform's lambda\n";
+        "check() may run only the first, second and last block of a kernel, so it can miss a race "
+        "in the "
+        "others; and it looks for nothing inside a transform's lambda\n";
     if (!optimized.guards) return text;
     const check::Gaps unguarded = check::gaps_in_guards(optimized);
     return cat(text, "Bounds are checked as it runs",

@@ -125,9 +125,10 @@ TEST_CASE("explain() lists the kernels that could not be fully checked") {
       "it does too much to follow"));
   CHECK(
       test::contains(launch_of("*out = 1;").build().explain(), "two blocks store to one address"));
-  CHECK(test::contains(
-      launch_of("static __device__ int table[4]; out[0] = table[i]++;", {}).build().explain(),
-      "its accesses to variables are not followed"));
+  CHECK(test::contains(launch_of("static __device__ int table[4]; out[0] = table[int(*in)]++;", {})
+                           .build()
+                           .explain(),
+                       "Not fully checked"));
 }
 
 TEST_CASE("a write to what the node may only read is found") {
@@ -176,19 +177,20 @@ TEST_CASE("stores of different values by two blocks are a race") {
   for (const char* body :
        {"if (i < n) *out += in[i];", "if (threadIdx.x == 0) out[7] = blockIdx.x;",
         "if (i < 900) { out[i] = 1; out[i + 1] = 2; }", "out[blockIdx.x * 200 + threadIdx.x] = i;",
-        ("__shared__ float sum; sum = in[threadIdx.x]; __syncthreads(); "
+        ("__shared__ float sum; sum = in[blockIdx.x]; __syncthreads(); "
          "if (threadIdx.x == 0) *out += sum;")}) {
     CAPTURE(std::string(body));
     const Messages deeds = deeds_of(body);
     CHECK((deeds.size() == 1 && test::contains(deeds[0], "without an atomic")));
   }
-  for (const char* body : {"*out = 1;", "*out = *in * n;", "out[threadIdx.x] = in[threadIdx.x];",
-                           "out[blockIdx.x] = i;", "if (i < n) atomicAdd(out, in[i]);",
-                           "if (i < n && in[i] > 0) *out = i;", "*out = i * (n - 1000);",
-                           "__shared__ float s[256]; s[threadIdx.x] = in[threadIdx.x]; "
-                           "__syncthreads(); out[threadIdx.x] = s[255 - threadIdx.x];",
-                           "if (threadIdx.x == 0) { while (atomicCAS((int*)out, 0, 1)) {} out[1] "
-                           "+= i; __threadfence(); atomicExch((int*)out, 0); }"}) {
+  for (const char* body :
+       {"*out = 1;", "*out = *in * n;", "out[threadIdx.x] = in[threadIdx.x];",
+        "if (threadIdx.x == 9) out[blockIdx.x] = i;", "if (i < n) atomicAdd(out, in[i]);",
+        "if (i < n && in[i] > 0) *out = i;", "*out = i * (n - 1000);",
+        "__shared__ float s[256]; s[threadIdx.x] = in[threadIdx.x]; "
+        "__syncthreads(); out[threadIdx.x] = s[255 - threadIdx.x];",
+        "if (threadIdx.x == 0) { while (atomicCAS((int*)out, 0, 1)) {} out[1] "
+        "+= i; __threadfence(); atomicExch((int*)out, 0); }"}) {
     CAPTURE(std::string(body));
     CHECK(deeds_of(body) == Messages{});
   }

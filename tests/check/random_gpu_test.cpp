@@ -35,9 +35,9 @@ void try_plants(const hf::Graph& correct, const hf::Module& unguarded, unsigned 
       met = error.what();
     }
     const bool is_proved = std::ranges::any_of(graph.check(), [](const hf::Finding& finding) {
-      return !test::contains(finding.message, "of scratch") &&
-             !test::contains(finding.message, "atomic") &&
-             !test::contains(finding.message, "nothing to order");
+      using enum hf::Finding::Kind;
+      return finding.kind == out_of_bounds || finding.kind == read_only ||
+             finding.kind == misaligned;
     });
     CHECK_MESSAGE((!is_proved || !met.empty()), "a false alarm for seed ", seed);
     Tally& tally = tallies.at(static_cast<std::size_t>(plant));

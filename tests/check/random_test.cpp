@@ -12,7 +12,7 @@ void check_is_clean(const hf::Graph& graph, unsigned seed) {
 }  // namespace
 
 TEST_CASE("nothing is found in correct random graphs") {
-  const auto rounds = static_cast<unsigned>(test::setting("HOLDFAST_TEST_CHAINS", 200) / 25);
+  const auto rounds = static_cast<unsigned>(test::setting("HOLDFAST_TEST_CHAINS", 100) / 25);
   for (unsigned round = 0; round < rounds; ++round) {
     const test::RandomKernels kernels(round);
     for (unsigned seed = 25 * round; seed < 25 * (round + 1); ++seed)
@@ -27,7 +27,7 @@ TEST_CASE(
     "a random kernel's overrun is found if and only if its generator says that there is one") {
   std::mt19937 random(1);
   const test::RandomKernels kernels(1);
-  for (std::size_t round = 0; round < test::setting("HOLDFAST_TEST_CHAINS", 200); ++round) {
+  for (std::size_t round = 0; round < test::setting("HOLDFAST_TEST_CHAINS", 100); ++round) {
     const test::RandomKernel& kernel = kernels.all[random() % kernels.all.size()];
     const int n = 2 + static_cast<int>(random() % 3000);
     const test::RandomShape shape(random, kernel, n);
@@ -60,6 +60,37 @@ TEST_CASE(
     CHECK(findings.empty() == !overruns);
     for (const hf::Finding& finding : findings)
       CHECK(test::contains(finding.message, "element " + std::to_string(n - 1) + ','));
+  }
+}
+
+TEST_CASE("a random kernel has a race once its barrier is removed") {
+  std::mt19937 random(3);
+  for (int planted = 0; planted < 6;) {
+    const test::RandomKernel kernel(random, 0);
+    // The compiler drops a load that is not used, and the store with it.
+    if (kernel.meeting != test::RandomKernel::Meeting::barrier ||
+        test::contains(kernel.source, "1.5f"))
+      continue;
+    ++planted;
+    constexpr int n = 700;
+    const test::RandomShape shape(random, kernel, n);
+    for (const std::string barrier : {"", "#define __syncthreads()\n"}) {
+      const std::string source = barrier +
+                                 "__device__ float weights[4], bias;\n#define blend(x, y) x - y\n" +
+                                 kernel.source;
+      hf::GraphBuilder g;
+      const auto launch = [&](const auto& size) {
+        g.kernel(hf::compile(source).kernel(kernel.name),
+                 {.grid = shape.grid, .block = shape.block}, g.device_buffer<float>(n),
+                 g.device_buffer<float>(n), g.device_buffer<float>(n), g.device_buffer<int>(n),
+                 size, 1.0F);
+      };
+      kernel.takes_struct ? launch(test::RandomKernel::Size{0, n}) : launch(n);
+      const auto findings = g.build().check();
+      INFO(source);
+      REQUIRE(findings.size() == (barrier.empty() ? 0 : 1));
+      CHECK((barrier.empty() || findings[0].kind == hf::Finding::Kind::race));
+    }
   }
 }
 

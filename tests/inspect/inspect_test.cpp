@@ -88,15 +88,14 @@ TEST_CASE("explain says what check() does not look at") {
     g.kernel(hf::compile(source).kernel(name), {.block = 4}, data);
   };
   add("plain", "p[threadIdx.x] = 1;");
-  CHECK(contains(g.build().explain(), "no race inside a block"));
+  CHECK(contains(g.build().explain(), "can miss a race"));
   CHECK_FALSE(contains(g.build().explain(), "Not fully checked"));
-  add("shares",
-      "__shared__ int s[4]; s[threadIdx.x] = p[0]; __syncthreads(); p[threadIdx.x] = s[1];");
-  add("gathers", "p[threadIdx.x] = p[p[0]];");
   g.capture([](cudaStream_t, int*) {}, data).named("library");
+  add("meets", "if (clock() > 5) __syncthreads();");
+  add("gathers", "if (threadIdx.x == 0) p[1] = p[p[0]];");
   const std::string text = g.build().explain();
   const std::string gaps = text.substr(text.find("Not fully checked by check()"));
-  for (const char* part : {"shares", "shared memory", "gathers", "depends on data", "library"})
+  for (const char* part : {"meets", "only in part", "gathers", "depends on data", "library"})
     CHECK_MESSAGE(contains(gaps, part), gaps);
   CHECK_FALSE(contains(gaps, "plain"));
 }

@@ -4,6 +4,7 @@
 #include "core/parallel.hpp"
 #include "cuda/versions.hpp"
 #include "support/gpu.hpp"
+#include "support/plans.hpp"
 #include "support/random_chain.hpp"
 
 namespace {
@@ -78,7 +79,7 @@ GPU_TEST("random chains of random kernels keep their bits through set, bind and 
                                       history_of(chain, {.optimize = false}, seed);
         CHECK_MESSAGE(same_with_guards, "seed ", seed);
       }
-      if (test::contains(chain.graph.explain(), "merged (fused)")) ++fused;
+      if (test::has_fused_kernel(chain.graph)) ++fused;
     }
   });
   MESSAGE(fused.load(), " of ", modules * each, " chains had a fused kernel");

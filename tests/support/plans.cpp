@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/driver.hpp"
 #include "exec/built_graph.hpp"
 
 namespace test {
@@ -14,6 +15,13 @@ const hf::detail::ir::Plan& written(const hf::Graph& graph) {
 
 hf::detail::ir::Plan optimized(const hf::Graph& graph, const hf::detail::optimize::Goal& goal) {
   return hf::detail::optimize::optimize(written(graph), goal);
+}
+
+bool has_fused_kernel(const hf::Graph& graph) {
+  using namespace hf::detail;
+  const optimize::Goal goal =
+      optimize::goal_for({}, cuda::current_architecture(), cuda::current_capacity());
+  return count_steps<ir::Step::Fused>(Internals::inside(graph)->optimized(goal)->plan) > 0;
 }
 
 hf::detail::ir::Plan unfused(const hf::Graph& graph, hf::detail::optimize::Goal goal) {

@@ -21,6 +21,9 @@ bool is_before(const hf::detail::ir::Plan& plan, const hf::Node& first, const hf
 bool is_before(const hf::GraphBuilder& g, const hf::Node& first, const hf::Node& second);
 bool are_unordered(const hf::GraphBuilder& g, const hf::Node& a, const hf::Node& b);
 
+/// For the GPU at hand. Much quicker than asking `explain`.
+bool has_fused_kernel(const hf::Graph& graph);
+
 template <class Form>
 std::size_t count_steps(const hf::detail::ir::Plan& plan) {
   std::ptrdiff_t count = 0;

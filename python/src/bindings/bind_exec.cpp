@@ -105,6 +105,17 @@ MemoryObject memory_of(nb::pointer_and_handle<ExecObject> self, const BufferObje
   return memory;
 }
 
+std::vector<Finding> findings_of(const ExecObject& self) {
+  const Where where = here();
+  check_loans(self);
+  cudaStream_t stream = current_stream(self);
+  return unlocked(self, [&](GraphExec& exec) {
+    refuse_capture(stream, "check", where);
+    api::at(where, [&] { cuda::wait_for(stream); });
+    return exec.check(where);
+  });
+}
+
 Profile profile_of(const ExecObject& self) {
   const Where where = here();
   check_loans(self);
@@ -197,6 +208,8 @@ void bind_exec(nb::module_& module) {
            "The memory that backs a buffer now, shared and not copied.")
       .def("profile", &profile_of,
            "Runs one real launch with a timer around each node, and waits for it.")
+      .def("check", &findings_of,
+           "What `Graph.check` finds with the present params, bindings and contents. It waits.")
       .def("close", &close_exec, "Waits as `wait` does, then lets go of all that the exec owns.")
       .def("__enter__",
            [](nb::handle_t<ExecObject> self) {

@@ -74,8 +74,19 @@ void bind_graph(nb::module_& module) {
           },
           "Hands the graph to the caller, who must destroy it.");
 
-  nb::class_<Finding>(module, "Finding", "A mistake that `Graph.check` has proved.")
-      .def_ro("message", &Finding::message)
+  nb::class_<Finding> finding(module, "Finding", "A mistake that `check` has proved.");
+  nb::enum_<Finding::Kind>(finding, "Kind")
+      .value("out_of_bounds", Finding::Kind::out_of_bounds)
+      .value("read_only", Finding::Kind::read_only)
+      .value("misaligned", Finding::Kind::misaligned)
+      .value("unwritten", Finding::Kind::unwritten)
+      .value("race", Finding::Kind::race)
+      .value("barrier", Finding::Kind::barrier);
+  finding.def_ro("message", &Finding::message)
+      .def_ro("kind", &Finding::kind)
+      .def_prop_ro("node", [](const Finding& self) { return NodeObject{self.node}; })
+      .def_ro("file", &Finding::file, "In the kernel's source; empty where that is not known.")
+      .def_ro("line", &Finding::line)
       .def("__repr__", [](const Finding& self) { return self.message; });
 
   nb::class_<NodeInfo>(module, "NodeInfo", "One of `Graph.nodes`.")
