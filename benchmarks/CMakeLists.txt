@@ -1,3 +1,5 @@
+# The tests' build only shows that they compile.
+add_compile_options($<$<CONFIG:Test>:-O0>)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(holdfast_benchmarks ${sources})
 target_link_libraries(holdfast_benchmarks PRIVATE holdfast::holdfast holdfast::nvrtc)
