@@ -2,6 +2,9 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp
 if(NOT TARGET CUDA::cublas)
   list(REMOVE_ITEM sources 08_libraries.cpp)
 endif()
+if(NOT CUDAToolkit_NVCC_EXECUTABLE)
+  list(REMOVE_ITEM sources 17_your_code.cpp)
+endif()
 add_compile_definitions(EXAMPLES="${CMAKE_CURRENT_SOURCE_DIR}")
 
 foreach(source IN LISTS sources)

@@ -138,14 +138,16 @@ TEST_CASE("the usual ways to work together raise no alarm") {
                  "may be meant"));
 }
 
-TEST_CASE("arguments that are equal share their rights") {
-  const hf::Module module = hf::compile(
-      "__global__ void k(int* out, const int* in) { if (out == in) out[threadIdx.x] = "
-      "in[threadIdx.x] + 1; }");
+TEST_CASE("arguments share their rights only if the kernel finds them equal") {
+  const hf::Module module = hf::compile(R"(
+    __global__ void in_place(int* out, const int* in) { if (out == in) out[threadIdx.x] = in[threadIdx.x] + 1; }
+    __global__ void gather(int* out, const int* in) { *out = in[*out]; })");
   hf::GraphBuilder g;
-  const auto x = g.device_buffer<int>(4);
-  g.kernel(module.kernel("k"), {.block = 4}, x, x);
+  const auto x = g.device_buffer(Ints{2, 0, 0, 0});
+  g.kernel(module.kernel("in_place"), {.block = 4}, x, x);
   CHECK(all_of(g.build().check()) == "");
+  g.kernel(module.kernel("gather"), {}, x, x.slice(0, 3));
+  CHECK(contains(all_of(g.build().check()), "reads element 3"));
 }
 
 TEST_CASE("indices are followed through data that was given, copied or computed") {

@@ -145,9 +145,10 @@ void check_kernel(const kernel::FunctionPointer& lifted) {
 void check_ptx(std::string_view text) {
   const ptx::Module module = ptx::read(text);
   Ensures(tokens_of(ptx::print(module)) == tokens_of(text));
-  const std::array twice{std::string(text), std::string(text)};
-  const ptx::Module both = ptx::read(ptx::merged(twice));
-  Ensures(!opaque_parts(module).empty() || kernels_of(both).empty() == kernels_of(module).empty());
+  if (opaque_parts(module).empty()) {
+    const std::array twice{std::string(text), std::string(text)};
+    Ensures(kernels_of(ptx::read(ptx::merged(twice))).empty() == kernels_of(module).empty());
+  }
   const ptx::Symbols symbols(module);
   for (const ptx::Function* kernel : kernels_of(module)) {
     Ensures(places_of_accesses(*kernel, module).size() == kernel->body->size());

@@ -125,15 +125,23 @@ std::optional<Kind> Stage::fault_of(const Instruction& access, Range used) const
     // No memory lies so low. Any other real address may be one that the node does not name.
     return !is_named && used.begin >> 32U == 0 ? std::optional(Kind::outside) : std::nullopt;
   }
-  // Of two arguments that it has found to be equal, the compiler may use either.
   const std::uint64_t start = script_.arguments[traced->arguments[0]].begin;
   const auto offset = static_cast<std::int64_t>(used.begin - start);
-  Kind fault = Kind::outside;
-  for (std::size_t i = 0; i < script_.arguments.size(); ++i) {
-    const Rights& rights = script_.check.rights[i];
-    if (script_.arguments[i].begin != start || !fits(rights.readable, offset)) continue;
-    if (!access.opcode.writes || fits(rights.writable, offset)) return std::nullopt;
-    fault = Kind::read_only;
+  const auto fault_for = [&](std::size_t argument) -> std::optional<Kind> {
+    const Rights& rights = script_.check.rights[argument];
+    if (!fits(rights.readable, offset)) return Kind::outside;
+    return access.opcode.writes && !fits(rights.writable, offset) ? std::optional(Kind::read_only)
+                                                                  : std::nullopt;
+  };
+  const std::optional<Kind> fault = fault_for(traced->arguments[0]);
+  if (!fault) return fault;
+  // Of two arguments that it has found to be equal, the compiler may use either.
+  const analysis::Pointers& pointers = script_.check.kernel->pointers;
+  for (const analysis::Root& root :
+       pointers.list(pointers.with_equals(pointers.of(access.inputs[0]).bases))) {
+    if (root.kind == analysis::Root::Kind::argument &&
+        script_.arguments[root.parameter].begin == start && !fault_for(root.parameter))
+      return std::nullopt;
   }
   return fault;
 }
