@@ -66,6 +66,7 @@ class Importer {
     areas_.add_buffers(recorder_);
     std::vector<ir::Scope::Strand> strands;
     for (const Strand& strand : strands_of(raw_)) {
+      since_signal_.clear();
       for (std::size_t i = 0; i < strand.nodes.size(); ++i) add(strand.nodes, i);
       strands.push_back({recorder_.recording().nodes.size(), strand.after});
     }
@@ -166,10 +167,30 @@ class Importer {
     return finish();
   }
 
+  /// A few bytes, or one warp's, that go to the host may be a flag which says that the rest is
+  /// done.
+  [[nodiscard]] bool may_signal(const ir::Operation& operation) {
+    constexpr std::size_t most_bytes = 64, most_threads = 32;
+    const auto launch = operation.means<ir::Launch>();
+    const bool is_lone = launch && ir::Geometry::volume(launch->shape.constant.grid) *
+                                           ir::Geometry::volume(launch->shape.constant.block) <=
+                                       most_threads;
+    bool may = false;
+    ir::for_each<ir::View>(operation.operands, [&](const ir::View& view) {
+      may = may || (view.use == ir::Use::writes && (is_lone || view.bytes <= most_bytes) &&
+                    recorder_.recording().buffers[view.buffer].space == Space::host);
+    });
+    return may;
+  }
+
   Id append(ir::Operation operation) {
     operation.where = where_;
     operation.is_imported = true;
-    return recorder_.append(std::move(operation));
+    const bool signals = operation.may_signal = may_signal(operation);
+    const Id added = recorder_.append(std::move(operation));
+    if (signals) recorder_.order_after(added, std::exchange(since_signal_, {}), where_);
+    since_signal_.push_back(added);
+    return added;
   }
 
   /// Only in a chain can the edge be kept as it is, since it implies no other. Elsewhere it waits
@@ -227,6 +248,7 @@ class Importer {
   std::vector<KernelUse> uses_;  // for each node
   std::vector<Id> successors_;   // likewise, their number
   Reaches reaches_;
+  std::vector<Id> since_signal_;  // in the strand at hand, that one included
   std::vector<std::pair<Id, std::vector<ir::View>>> also_reached_;
   std::vector<Owner> kept_;
 };

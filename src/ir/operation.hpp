@@ -42,6 +42,9 @@ struct Operation {
   bool is_imported = false;
   /// Why such a node keeps its place among all others and is not rewritten; or empty.
   std::string_view stays{};
+  /// Whether the host may be watching for what it stores. It then follows all before it, and shares
+  /// a launch with none of that.
+  bool may_signal = false;
 
   [[nodiscard]] Traits traits() const;
   [[nodiscard]] Effects effects() const;

@@ -172,6 +172,30 @@ TEST_CASE("a kernel that signals keeps its place") {
   CHECK(is_before(program.import(), 0, 1));
 }
 
+TEST_CASE("a flag that is copied or stored to the host comes after all before it") {
+  for (const bool is_copied : {true, false}) {
+    RawProgram program;
+    const Address a = program.floats(n), b = program.floats(n), one = program.floats(1);
+    const Address result = program.floats(n), flag = program.floats(1);
+    program.pinned = {result, flag};
+    program.copy(result, a, row);
+    shift(program, b, b);
+    is_copied ? program.copy(flag, one, sizeof(float)) : shift(program, flag, one, 1);
+    shift(program, a, a);
+    const auto plan = test::optimized(program.import());
+    const auto step_of = [&](hf::detail::ir::Id node) {
+      const auto has_it = [&](const auto& step) {
+        return std::ranges::count(step.members, node) > 0;
+      };
+      return static_cast<std::size_t>(std::ranges::find_if(plan.schedules[0], has_it) -
+                                      plan.schedules[0].begin());
+    };
+    const auto paths = test::closure(plan.schedules[0]);
+    CHECK((paths[step_of(0)][step_of(2)] && paths[step_of(1)][step_of(2)]));
+    CHECK_FALSE(paths[step_of(2)][step_of(3)]);
+  }
+}
+
 TEST_CASE("an edge that lets a kernel start early does not stand in for a full one") {
   const auto keeps_its_edge = [](bool is_bypassed) {
     RawProgram program;
