@@ -60,8 +60,7 @@ class Fuser {
     const Value zero = out_.compute("ld.param.u32", {out_.add_parameter("hf_zero", 4, 4)});
     const Operand releases = out_.add_parameter("hf_releases", 4, 4);
     slots_ = add_slots(out_, plan_.slots);
-    zeros_ = {out_.compute("cvt.u16.u32", {zero}), zero, out_.variable(Type::b64)};
-    out_.add({"mov.b64", {{zeros_[2].index}}, {zero, zero}, "r{ii}"});
+    zeros_ = zeros_from(out_, zero);
     if (plan_.waits) {
       out_.add(
           {"griddepcontrol.launch_dependents"},
@@ -140,14 +139,15 @@ class Fuser {
 
   /// The shape gets the zero added, so that the assembler knows no more of it than it did.
   void set_shape(Copier& copier, const Part& part, Value thread) {
+    const Operand zero = plan_.shows_shapes ? Operand(0) : zeros_[1];
     Value rest = part.stride > 1 ? out_.compute("div.u32", {thread, part.stride}) : thread;
     std::uint64_t left = part.grid.threads();
     for (const std::size_t axis : part.order) {
       const auto side = static_cast<std::uint64_t>(part.grid.radices().at(axis));
       copier.replace(Operand::shape(kernel::first_size_register + axis),
-                     out_.compute("add.u32", {zeros_[1], side}));
+                     out_.compute("add.u32", {zero, side}));
       left /= side;
-      Operand own = side == 1 ? zeros_[1] : rest;
+      Operand own = side == 1 ? zero : rest;
       if (side > 1 && left > 1) {
         const bool is_power = std::has_single_bit(side);
         own = is_power ? out_.compute("and.b32", {rest, side - 1})

@@ -57,9 +57,12 @@ struct FusionPlan {
   /// Whether it begins by waiting for its predecessor, so that it need not be assembled again for
   /// that.
   bool waits = false;
+
   /// The kernel's parameters. Two of 32 bits come before them: a zero, and whether a kernel that
   /// waits first lets its successor be launched.
   std::vector<Slot> slots{};
+  /// Whether the assembler may see its parts' sizes. They must then be hidden from floats.
+  bool shows_shapes = false;
   auto operator<=>(const FusionPlan&) const = default;
 };
 

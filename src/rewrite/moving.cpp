@@ -18,6 +18,12 @@ std::vector<Operand> add_slots(Builder& out, std::span<const Slot> slots) {
   return added;
 }
 
+Zeros zeros_from(Builder& out, kernel::Value zero) {
+  const Zeros zeros{out.compute("cvt.u16.u32", {zero}), zero, out.variable(kernel::Type::b64)};
+  out.add({"mov.b64", {{zeros[2].index}}, {zero, zero}, "r{ii}"});
+  return zeros;
+}
+
 void hide_origin(Builder& out, kernel::Value result, kernel::Value value, const Zeros& zeros) {
   const std::size_t bytes = bytes_of(out.type_of(result));
   if (bytes >= 2 && bytes <= 8)

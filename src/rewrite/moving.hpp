@@ -37,6 +37,7 @@ inline void drop_read_only_mark(Instruction& load) { load.opcode = load.opcode.w
 
 /// Zeros of 16, 32 and 64 bits that the assembler cannot know to be zeros.
 using Zeros = std::array<Operand, 3>;
+Zeros zeros_from(Builder& out, kernel::Value zero);
 
 /// Were the assembler to see where a value came from, it might fold what the GPU would round. This
 /// sets `result` to `value` out of its sight.
