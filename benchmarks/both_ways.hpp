@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 
 #include "by_hand.hpp"
 
@@ -67,6 +68,7 @@ class BothWays {
         {"holdfast", [&] { exec.run(); }, [&] { return std::ranges::all_of(results, agrees); }}};
     ways.insert(ways.end(), others.begin(), others.end());
     report.measure(name, rounds, ways);
+    if (report.explains) std::fputs(exec.explain().c_str(), stdout), std::fflush(stdout);
   }
 
  private:

@@ -40,6 +40,14 @@ void Report::measure(const std::string& name, int rounds, const std::vector<Way>
   // A way runs a few times in a row, as it would in a program, and the first of those is not
   // counted.
   const int burst = rounds >= 100 ? 10 : rounds >= 10 ? 2 : 1;
+  // An exec tunes itself in its first launches, and may compile in the background after a change.
+  const bool is_tuned = std::ranges::any_of(ways, [](const Way& way) {
+    return way.name.starts_with("holdfast") || way.name == "optimised";
+  });
+  for (int i = 0; is_tuned && rounds > 1 && most_rounds > 10 && i < 36; ++i) {
+    for (const Way& way : ways) way.prepare(), way.run(), way.settle();
+    if (i == 2) hf::drain();
+  }
   std::vector<std::vector<double>> times(ways.size());
   for (int round = 0; round < rounds; round += burst) {
     for (std::size_t w = 0; w < ways.size(); ++w) {

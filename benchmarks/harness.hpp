@@ -46,6 +46,7 @@ class Report {
  public:
   hf::InstantiateOptions options{};  // for `instantiate`
   int most_rounds = 1'000'000;
+  bool explains = false;  // what an exec measured, where a workload can
 
   /// A workload's exec. Throws if `check()` finds a mistake.
   [[nodiscard]] hf::GraphExec instantiate(const hf::GraphBuilder& builder) const;
@@ -88,6 +89,10 @@ void sweep(Report& report);
 void big_sweep(Report& report);
 void expressions(Report& report);
 void network(Report& report);
+void pivots(Report& report);
+void lattice(Report& report);
+void columns(Report& report);
+void large_kernels(Report& report);
 void wave(Report& report);
 void line(Report& report);
 void cube(Report& report);

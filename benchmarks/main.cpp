@@ -1,4 +1,4 @@
-// Usage: holdfast_benchmarks [--chart FILE.svg] [--bounds] [--brief] [NAME...]
+// Usage: holdfast_benchmarks [--chart FILE.svg] [--bounds] [--brief] [--explain] [NAME...]
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -25,6 +25,10 @@ constexpr Benchmark all[] = {{"decode", bench::decode},
                              {"big-sweep", bench::big_sweep},
                              {"expressions", bench::expressions},
                              {"network", bench::network},
+                             {"pivots", bench::pivots},
+                             {"lattice", bench::lattice},
+                             {"columns", bench::columns},
+                             {"large-kernels", bench::large_kernels},
                              {"wave", bench::wave},
                              {"line", bench::line},
                              {"cube", bench::cube},
@@ -96,6 +100,7 @@ int main(int argc, char** argv) try {
   }
   const bool bounds = std::erase(names, "--bounds") > 0;
   const bool brief = std::erase(names, "--brief") > 0;
+  const bool explains = std::erase(names, "--explain") > 0;
   if (bounds && names.empty()) names = {"decode", "stencil", "rk4", "request", "cg"};
   for (const std::string& name : names) {
     if (std::ranges::count(all, name, &Benchmark::name) > 0) continue;
@@ -110,6 +115,7 @@ int main(int argc, char** argv) try {
       "row's\n",
       has_gpu ? gpu.name : "No GPU: only \"checking\" and \"scaling\" can run.");
   bench::Report report;
+  report.explains = explains;
   if (brief) report.most_rounds = 5;  // for a run under a sanitizer
   for (const Benchmark& benchmark : all) {
     const bool wanted = names.empty() || std::ranges::count(names, benchmark.name) > 0;

@@ -14,6 +14,8 @@ constexpr const char* source = R"(
   #define STEP(name) __global__ void name(float* __restrict__ out, const float* __restrict__ in, int n)
   STEP(light) { out[I] = 0.5f * in[I] + 1; }
   STEP(shuffled) { out[I] = 0.5f * in[(I * 33u) % n] + 1; }
+  STEP(mirrored) { ((float4*)out)[I] = ((const float4*)in)[n - 1 - I]; }
+  __global__ void total(float* x, int n) { for (int i = 1; i < n; ++i) x[0] += x[i]; }
   STEP(gather) {
     float sum = 0;
     for (unsigned j = 0; j < 16; ++j) sum += in[(I * 7919u + j * 104729u) % n];
@@ -138,6 +140,45 @@ void two_branches(Report& report) {
   against_plain(report, "two branches", 100, g.build(), out);
 }
 
+/// Side by side, they would evict each other from L2.
+void large_branches(Report& report) {
+  const auto instantiate = [](bool is_plain) {
+    constexpr int count = 3 << 20;
+    hf::GraphBuilder g;
+    hf::Node last;
+    for (const char* name : {"first", "second"}) {
+      Floats from = g.device_buffer(noise(count, 6)).named(name),
+             to = g.device_buffer<float>(count);
+      for (int i = 0; i < 8; ++i, std::swap(from, to)) {
+        hf::Node next =
+            g.kernel(module().kernel("mirrored"), hf::cover(count / 4), to, from, count / 4);
+        if (is_plain && (i > 0 || name[0] == 's')) next.after(last);
+        last = next;
+      }
+    }
+    return g.instantiate({.optimize = !is_plain});
+  };
+  std::array execs{instantiate(true), instantiate(false)};
+  const auto result = [&](std::size_t i) {
+    return execs.at(i).read(execs.at(i).find<Floats>("second"));
+  };
+  report.measure("large branches, or in turn", 100,
+                 {{"plain", [&] { execs[0].run(); }, {}},
+                  {"optimised", [&] { execs[1].run(); }, [&] { return result(0) == result(1); }}});
+}
+
+void side_download(Report& report) {
+  hf::GraphBuilder g;
+  Chain chain(g, 1024);
+  const auto sums = g.device_buffer<float>(1024);
+  for (int i = 0; i < 10; ++i) {
+    g.copy(sums, chain.add(1, "mathematics", 4, 256, 200).out());
+    g.kernel(module().kernel("total"), {}, sums, 1024);
+    g.download(sums.first(1));
+  }
+  against_plain(report, "a sum and its download at the side", 100, g.build(), sums);
+}
+
 /// Each change voids what was proved of a fused kernel.
 void changed_branches(Report& report) {
   constexpr std::size_t branches = 8;
@@ -224,6 +265,8 @@ void no_slower(Report& report) {
   one_kind(report, "stencil with tanh", "reaction", 4096, 256, 1 << 20, 40, 100);
   one_kind(report, "stencil with a polynomial", "polynomial", 4096, 256, 1 << 20, 40, 100);
   two_branches(report);
+  large_branches(report);
+  side_download(report);
   changed_branches(report);
   second_stream(report, "second stream", [](Chain& chain) {
     chain.add(1, "mathematics", 1, 32, 4000).add(12, "light", 256, 256);
