@@ -49,7 +49,9 @@ set_target_properties(holdfast PROPERTIES
 # With CMAKE_UNITY_BUILD, each folder is one unit.
 set_target_properties(holdfast PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
-  string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" folder "${source}")
+  cmake_path(GET source PARENT_PATH folder)
+  string(REPLACE "${PROJECT_SOURCE_DIR}/src/" "" folder "${folder}")
+  string(MAKE_C_IDENTIFIER "${folder}" folder)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 target_compile_features(holdfast PUBLIC cxx_std_20)

@@ -109,6 +109,9 @@ class GraphExec {
   /// Runs one real launch with a timer around each node, and waits for it.
   [[nodiscard]] Profile profile(Where where = Where::current());
 
+  /// What the next launch runs, and what was measured to choose that. The text is for people.
+  [[nodiscard]] std::string explain(Where where = Where::current());
+
   /// What `Graph::check` finds for the next launch: with the present params, bindings and contents.
   /// Waits for the launches so far, and throws as `wait` does. Changes nothing.
   [[nodiscard]] std::vector<Finding> check(Where where = Where::current());

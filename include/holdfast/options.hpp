@@ -47,6 +47,9 @@ struct InstantiateOptions {
   /// Throw `GraphError` for a kernel that is proved to go outside its buffer, and for a use of
   /// scratch that nothing has written. Has no effect with `check_bounds`.
   bool refuse_mistakes = true;
+  /// Time other ways to run the graph during its first 32 launches, and keep the quickest. All give
+  /// the same bits. It makes no launch of its own, and never waits for a timing.
+  bool tune = true;
 };
 
 /// Where a graph's edges come from.

@@ -90,6 +90,10 @@ std::vector<Finding> GraphExec::check(Where where) {
   return with(inside_, where, [&](exec::Exec& exec) { return exec.findings(where); });
 }
 
+std::string GraphExec::explain(Where where) {
+  return with(inside_, where, [](exec::Exec& exec) { return exec.explain(); });
+}
+
 Profile GraphExec::profile(Where where) {
   return with(inside_, where, [&](exec::Exec& exec) { return exec.profile(where); });
 }

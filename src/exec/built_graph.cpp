@@ -23,6 +23,8 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
     const auto add_to = [&](std::vector<Id>& nodes) {
       if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
     };
+    if (recording().operation(node).traits().work == ir::Work::calls_host)
+      host_nodes.push_back(node);
     const auto& operands = recording().operation(node).operands;
     ir::for_each<ir::View>(operands,
                            [&](const ir::View& view) { add_to(nodes_of_buffer[view.buffer]); });

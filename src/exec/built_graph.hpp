@@ -24,6 +24,7 @@ struct IndexedPlan {
   std::vector<Id> step_of_node;         // into `steps`; `none` for a subgraph's markers
   std::vector<Id> tiled_loop_of_scope;  // likewise: the step that does a body's work, or `none`
   std::vector<Id> loops_with_flags;
+  std::vector<Id> host_nodes;
 };
 
 /// What is behind a `Graph`: the plan as written, and each optimised form of it once it is asked

@@ -15,11 +15,7 @@ void Changes::note_all(const std::vector<Id>& nodes) {
   for (const Id node : nodes) note(node);
 }
 
-void Changes::note_host_steps() {
-  for (Id node = 0; node < plan_.recording().nodes.size(); ++node) {
-    if (plan_.recording().operation(node).traits().work == ir::Work::calls_host) note(node);
-  }
-}
+void Changes::note_host_steps() { note_all(plan_.host_nodes); }
 
 void Changes::note_switch(Id node) {
   note(node);

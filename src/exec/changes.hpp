@@ -9,15 +9,8 @@ class Changes {
  public:
   explicit Changes(const IndexedPlan& plan) : plan_(plan), is_listed_(plan.steps.size()) {}
 
-  /// Each returns the nodes whose arguments are new.
-  const std::vector<Id>& note_param(Id param) {
-    note_all(plan_.nodes_of_param[param]);
-    return plan_.nodes_of_param[param];
-  }
-  const std::vector<Id>& note_buffer(Id buffer) {
-    note_all(plan_.nodes_of_buffer[buffer]);
-    return plan_.nodes_of_buffer[buffer];
-  }
+  void note_param(Id param) { note_all(plan_.nodes_of_param[param]); }
+  void note_buffer(Id buffer) { note_all(plan_.nodes_of_buffer[buffer]); }
   /// A node, or a subgraph with all that is in it, was turned on or off.
   void note_switch(Id node);
 

@@ -31,9 +31,14 @@ void copy_to_host(std::byte* to, const void* from, std::size_t bytes) {
 
 void Exec::forget_captures(const std::vector<Id>& nodes, Garbage& garbage) {
   for (const Id node : nodes) {
-    if (auto old = environment_.captures.extract(node))
+    if (auto old = common_.lasting.captures.extract(node))
       garbage.add(std::make_shared<lower::Captured>(std::move(old.mapped())));
   }
+}
+
+void Exec::note_buffer(Id buffer, Garbage& garbage) {
+  variants_.note_buffer(buffer);
+  forget_captures(indexed_->nodes_of_buffer[buffer], garbage);
 }
 
 void Exec::set(const detail::Handle& param, Value value, Where where) {
@@ -57,7 +62,8 @@ void Exec::set(const detail::Handle& param, Value value, Where where) {
     std::swap(params[id], value);
     core::fail(where, context(), ":\n", error.what());
   }
-  forget_captures(changes_.note_param(id), garbage);
+  variants_.note_param(id);
+  forget_captures(indexed_->nodes_of_param[id], garbage);
   if (judge_) judge_->note_param(id);
   // Through a derived argument or a capture, a launch may be using what the old value owns.
   if (!type.trivial) timeline_.retire(std::move(value.object), garbage);
@@ -72,8 +78,7 @@ void Exec::bind(const detail::Region& buffer, const detail::Region& memory, Wher
   Owner replaced = storage_.bind(view, memory, *context_, where);
   if (judge_ && recording().buffers[view.buffer].window)
     judge_->note_binding(view.buffer, memory.count * memory.element->size);
-  if (storage_.state().place(view) != before)
-    forget_captures(changes_.note_buffer(view.buffer), garbage);
+  if (storage_.state().place(view) != before) note_buffer(view.buffer, garbage);
   if (replaced) std::ignore = timeline_.is_idle();
   timeline_.retire(std::move(replaced), garbage);
 }
@@ -83,7 +88,7 @@ void Exec::set_enabled(const detail::Handle& node, bool enabled, Where where) {
   const std::lock_guard lock(mutex_);
   if (storage_.state().disabled[id] != enabled) return;
   storage_.state().disabled[id] = !enabled;
-  changes_.note_switch(id);
+  variants_.note_switch(id);
   has_new_switches_ = true;
 }
 

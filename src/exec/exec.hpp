@@ -3,11 +3,10 @@
 #include <holdfast/launch.hpp>
 #include <holdfast/profile.hpp>
 
-#include "exec/changes.hpp"
 #include "exec/exec_mutex.hpp"
-#include "exec/renewal.hpp"
 #include "exec/shared_scratch.hpp"
 #include "exec/timeline.hpp"
+#include "exec/tune/variants.hpp"
 #include "exec/writes.hpp"
 
 namespace holdfast::detail::exec {
@@ -57,19 +56,22 @@ class Exec {
 
   // profiling.cpp
   Profile profile(Where where);
+  std::string explain();
 
   // For other languages.
   [[nodiscard]] const std::shared_ptr<lower::Failures>& failures() const { return failures_; }
   /// Only the capture functions change this.
-  [[nodiscard]] const Owner& common_to_captures() const { return environment_.common_to_captures; }
+  [[nodiscard]] const Owner& common_to_captures() const {
+    return common_.lasting.common_to_captures;
+  }
 
-  /// How often the plan has been lowered and instantiated.
-  [[nodiscard]] std::size_t lowerings() const { return lowerings_; }
+  /// How often a plan has been lowered and instantiated, other than to be timed.
+  [[nodiscard]] std::size_t lowerings() const { return common_.graphs - graphs_for_timing_; }
 
  private:
-  Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
-       std::shared_ptr<SharedScratch> scratch, std::shared_ptr<const check::Refusals> refusals,
-       Where where);
+  Exec(std::shared_ptr<const IndexedPlan> indexed, const optimize::Goal& goal,
+       const cuda::ContextPointer& context, std::shared_ptr<SharedScratch> scratch,
+       std::shared_ptr<const check::Refusals> refusals, Where where);
   static void retire(Exec* exec) noexcept;
 
   [[nodiscard]] Backing backing(const detail::Region& buffer, Where where) const;
@@ -77,9 +79,9 @@ class Exec {
   /// Throws for what is wrong only once all changes are made.
   void check_launch(Where where);
   void leave_arena(Garbage& garbage);
-  void bring_up_to_date(Garbage& garbage);
+
   [[nodiscard]] lower::Request next_request() const;
-  void renew();
+
   /// As `timeline_.add`, for work that uses scratch.
   template <class Enqueue>
   void add_work(cudaStream_t stream, cudaGraphExec_t graph, const Enqueue& enqueue) {
@@ -89,8 +91,8 @@ class Exec {
   [[nodiscard]] bool has_prologues() const;
   void enqueue_prologues(cudaStream_t stream) const;
   void flush_writes(Garbage& garbage);
-  void retire_lowering(std::shared_ptr<lower::Lowering> lowering);
-  void hand_over_retired(Garbage& garbage);
+  void note_buffer(Id buffer, Garbage& garbage);
+  void launch_graph(cudaStream_t stream, const Tuning::Turn& turn);
   Launch enqueue(cudaStream_t stream, Garbage& garbage, Where where);
   Launch join_capture(cudaStream_t stream, Garbage& garbage, Where where);
 
@@ -106,19 +108,13 @@ class Exec {
   Storage storage_;
   Writes writes_;
   Timeline timeline_;
-  std::vector<Owner> retired_;  // replaced, but not yet given to the timeline
-  lower::Environment environment_;
   std::unique_ptr<lower::Poller> poller_;
-  std::vector<Owner> spent_;  // lowerings that cannot go without a wait
-  std::shared_ptr<lower::Lowering>
-      lowering_;  // null until it can be made, and after a refused update
-  Renewal renewal_;
-
+  Common common_;
+  Variants variants_;
   ExecMutex mutex_;
-  Changes changes_;
   std::uint64_t launches_ = 0;
-  std::size_t lowerings_ = 0;
-  std::size_t parked_ = 0;  // lowerings, since it last had those destroyed
+  std::uint64_t graphs_seen_ = 0;  // by the timeline
+  std::uint64_t graphs_for_timing_ = 0;
 };
 
 }  // namespace holdfast::detail::exec

@@ -74,7 +74,9 @@ std::unique_ptr<cuda::Graph> make_native(const BuiltGraph& graph, Where where) {
 
   const auto indexed = graph.optimized({optimize::Level::edges, false, context->architecture()});
   const Storage storage(*indexed, context, cuda::PooledStream(context).get(), nullptr);
-  lower::Environment environment(indexed->plan, storage.state(), context);
+  lower::Functions functions(context);
+  lower::Lasting lasting;
+  lower::Environment environment{indexed->plan, storage.state(), context, functions, lasting};
   return freeze(indexed, storage, environment);
 }
 

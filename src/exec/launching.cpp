@@ -15,9 +15,6 @@ namespace holdfast::detail::exec {
 
 namespace {
 
-// Of an exec's old lowerings that cannot be destroyed without a wait. Each holds about 230 KB.
-constexpr std::size_t most_spent = 48;
-
 /// Making a process's first context takes long enough to optimise a graph meanwhile. If that fails,
 /// it is simply done again, and throws then.
 std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptions& options) {
@@ -66,13 +63,14 @@ std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const optimize::Goal
       scratch && scratch->bytes() < needed)
     core::fail(where, "the arena has ", scratch->bytes(), " bytes, and this graph's scratch needs ",
                needed);
-  return {new Exec(std::move(indexed), context, std::move(scratch), std::move(refusals), where),
-          &retire};
+  return {
+      new Exec(std::move(indexed), goal, context, std::move(scratch), std::move(refusals), where),
+      &retire};
 }
 
-Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointer& context,
-           std::shared_ptr<SharedScratch> scratch, std::shared_ptr<const check::Refusals> refusals,
-           Where where)
+Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const optimize::Goal& goal,
+           const cuda::ContextPointer& context, std::shared_ptr<SharedScratch> scratch,
+           std::shared_ptr<const check::Refusals> refusals, Where where)
     : indexed_(std::move(indexed)),
       context_(context),
       stream_(context),
@@ -81,20 +79,20 @@ Exec::Exec(std::shared_ptr<const IndexedPlan> indexed, const cuda::ContextPointe
       storage_(*indexed_, context, stream_.get(), scratch_ ? scratch_->block() : nullptr),
       writes_(context),
       timeline_(context),
-      environment_(indexed_->plan, storage_.state(), context),
-      changes_(*indexed_) {
+      common_{storage_.state(), context},
+      variants_(indexed_, goal, common_) {
   if (refusals_) judge_.emplace(recording(), *refusals_, context->architecture());
-  lifetime::retrying_if_full(*context, [&] { environment_.functions.load_all(indexed_->plan); });
-  environment_.monitor = lower::Monitor::create(indexed_->plan, context, stream_.get(), failures_);
+
+  common_.lasting.monitor =
+      lower::Monitor::create(indexed_->plan, context, stream_.get(), failures_);
   if (indexed_->plan.schedules.size() > 1) context->reserve_streams();
   const ir::Schedule& steps = indexed_->plan.schedules[0];
   if (std::ranges::any_of(steps, &ir::Step::is_polled))
     poller_ = std::make_unique<lower::Poller>(context, steps);
   if (storage_.has_unbound_port()) return;
   try {
-    Garbage garbage;
     storage_.check_bindings(where);
-    bring_up_to_date(garbage);
+    variants_.present().bring_up_to_date(next_request());
   } catch (const ir::OutOfRange&) {  // NOLINT(bugprone-empty-catch): `launch` throws it, if it
                                      // still holds
   }
@@ -105,9 +103,7 @@ void Exec::retire(Exec* exec) noexcept {
   const cuda::EventPointer end = exec->timeline_.end();
   const std::uint64_t lane = exec->timeline_.lane();
   const cuda::ContextPointer context = exec->context_;
-  const bool would_wait =
-      !exec->spent_.empty() ||
-      (exec->lowering_ && exec->lowering_->disposal() == lower::Disposal::destroyed_with_a_wait);
+  const bool would_wait = exec->common_.retired.would_wait() || exec->variants_.would_wait();
   if (!would_wait && !lifetime::InCallback::active()) {
     context->if_alive([&] {
       // Even with nothing in flight there is a question to ask: inside somebody else's callback,
@@ -130,19 +126,6 @@ lower::Request Exec::next_request() const {
   return {lower::Purpose::exec, failures_, launches_ + 1, poller_.get()};
 }
 
-void Exec::renew() {
-  if (auto fresh = renewal_.take(retired_)) {
-    retire_lowering(std::exchange(lowering_, std::move(fresh)));
-    timeline_.forget_graph();
-    changes_.note_host_steps();
-    ++lowerings_;
-  } else if (lowering_->updated_steps() >= Renewal::least_steps && renewal_.is_due()) {
-    renewal_.postpone();
-    if (lowering_->is_cheap_to_renew(environment_))
-      renewal_.start(context_, std::make_shared<lower::Lowering>(environment_, next_request()));
-  }
-}
-
 void Exec::check_launch(Where where) {
   storage_.check_bindings(where);
   if (judge_) judge_->check(storage_.state());
@@ -152,62 +135,25 @@ void Exec::check_launch(Where where) {
   has_new_switches_ = false;
 }
 
-void Exec::bring_up_to_date(Garbage& garbage) {
-  lowering_&& changes_.empty() ? renew() : renewal_.note_change();
-  if (lowering_ && changes_.empty()) return;
-  if (lowering_ && launches_ == 0 && changes_.size() >= Renewal::least_steps &&
-      lowering_->is_cheap_to_renew(environment_))
-    retire_lowering(std::move(lowering_));
-  const lower::Request request = next_request();
-  changes_.apply([&](lower::StepIndex step) {
-    if (lowering_ && !lowering_->update(environment_, request, step, retired_))
-      retire_lowering(std::move(lowering_));
-  });
-  hand_over_retired(garbage);
-  if (lowering_) return;
-  auto fresh = std::make_shared<lower::Lowering>(environment_, request);
-  fresh->instantiate(environment_);
-  lowering_ = std::move(fresh);
-  timeline_.forget_graph();
-  ++lowerings_;
-}
-
-void Exec::retire_lowering(std::shared_ptr<lower::Lowering> lowering) {
-  if (lowering->disposal() == lower::Disposal::parked && ++parked_ > most_spent) {
-    context_->parked().destroy();
-    parked_ = 0;
-  }
-  (lowering->disposal() == lower::Disposal::destroyed_with_a_wait ? spent_ : retired_)
-      .push_back(std::move(lowering));
-  if (spent_.size() > most_spent)
-    retired_.push_back(std::make_shared<const std::vector<Owner>>(std::exchange(spent_, {})));
-}
-
-void Exec::hand_over_retired(Garbage& garbage) {
-  if (retired_.empty()) return;
-  timeline_.retire(std::make_shared<const std::vector<Owner>>(std::exchange(retired_, {})),
-                   garbage);
-}
-
 void Exec::flush_writes(Garbage& garbage) {
   if (writes_.empty()) return;
   timeline_.add(stream_.get(), nullptr,
-                [&] { writes_.enqueue(stream_.get(), environment_.functions); });
-  writes_.clear(retired_);
-  hand_over_retired(garbage);
+                [&] { writes_.enqueue(stream_.get(), variants_.own_functions()); });
+  writes_.clear(common_.retired.owners());
+  common_.retired.hand_over(timeline_, garbage);
 }
 
 bool Exec::has_prologues() const {
   const auto has_one = [](const auto& entry) { return entry.second.left.prologue != nullptr; };
   return whole_graph_in(recording()) != nullptr ||
-         std::ranges::any_of(environment_.captures, has_one);
+         std::ranges::any_of(common_.lasting.captures, has_one);
 }
 
 void Exec::enqueue_prologues(cudaStream_t stream) const {
   if (const auto* whole = whole_graph_in(recording());
       whole != nullptr && !storage_.state().disabled[0])
     whole->launch(stream);
-  for (const auto& [node, captured] : environment_.captures) {
+  for (const auto& [node, captured] : common_.lasting.captures) {
     if (captured.left.prologue && ir::is_enabled(recording(), storage_.state(), node))
       captured.left.prologue(stream);
   }
@@ -239,22 +185,40 @@ void Exec::run(Where where) {
   wait();
 }
 
+void Exec::launch_graph(cudaStream_t stream, const Tuning::Turn& turn) {
+  cudaGraphExec_t graph = turn.replay.lowering()->exec();
+  if (turn.timing != nullptr) {
+    cuda::quietly<cudaGraphUpload>(graph, stream);  // or its first launch would pay for that
+    cuda::quietly<cudaEventRecord>(turn.timing->start.get(), stream);
+  }
+  if (poller_) poller_->expect_launches(1);
+  const cudaError_t status = cuda::attempt<cudaGraphLaunch>(graph, stream);
+  if (status != cudaSuccess && poller_) poller_->expect_launches(-1);
+  cuda::check(status, "cudaGraphLaunch");
+  if (turn.timing != nullptr) cuda::quietly<cudaEventRecord>(turn.timing->end.get(), stream);
+}
+
 Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
   check_launch(where);
-  bring_up_to_date(garbage);
-  if (environment_.monitor) failures_->collect();  // makes room for this launch's fault
-  cudaGraphExec_t graph = lowering_->exec();
+  const std::uint64_t graphs = common_.graphs;
+  const Tuning::Turn turn = variants_.next(next_request());
+  if (turn.timing != nullptr) graphs_for_timing_ += common_.graphs - graphs;
+  if (std::exchange(graphs_seen_, common_.graphs) != common_.graphs) timeline_.forget_graph();
+  common_.retired.hand_over(timeline_, garbage);
+  if (common_.lasting.monitor) failures_->collect();  // makes room for this launch's fault
   const bool prepares = has_prologues();
-  add_work(stream, writes_.empty() && !prepares ? graph : nullptr, [&] {
-    if (!writes_.empty()) writes_.enqueue(stream, environment_.functions);
-    if (prepares) enqueue_prologues(stream);
-    if (poller_) poller_->expect_launches(1);
-    const cudaError_t status = cuda::attempt<cudaGraphLaunch>(graph, stream);
-    if (status != cudaSuccess && poller_) poller_->expect_launches(-1);
-    cuda::check(status, "cudaGraphLaunch");
-  });
-  writes_.clear(retired_);
-  hand_over_retired(garbage);
+  try {
+    add_work(stream, writes_.empty() && !prepares ? turn.replay.lowering()->exec() : nullptr, [&] {
+      if (!writes_.empty()) writes_.enqueue(stream, variants_.own_functions());
+      if (prepares) enqueue_prologues(stream);
+      launch_graph(stream, turn);
+    });
+  } catch (...) {
+    variants_.give_up_tuning();
+    throw;
+  }
+  writes_.clear(common_.retired.owners());
+  common_.retired.hand_over(timeline_, garbage);
   return detail::Internals::make<Launch>(timeline_.end(), failures_, ++launches_);
 }
 
@@ -262,8 +226,7 @@ Launch Exec::enqueue(cudaStream_t stream, Garbage& garbage, Where where) {
 void Exec::leave_arena(Garbage& garbage) {
   const auto block =
       lifetime::allocate(context_, Space::device, indexed_->plan.layout.scratch_bytes);
-  for (const Id buffer : storage_.move_scratch(block))
-    forget_captures(changes_.note_buffer(buffer), garbage);
+  for (const Id buffer : storage_.move_scratch(block)) note_buffer(buffer, garbage);
   timeline_.retire(std::exchange(scratch_, nullptr), garbage);
 }
 
@@ -274,7 +237,8 @@ Launch Exec::join_capture(cudaStream_t stream, Garbage& garbage, Where where) {
   // Replays must come after what the exec has in flight. The snapshot keeps the event from being
   // reused.
   const cuda::EventPointer in_flight = timeline_.is_idle() ? nullptr : timeline_.end();
-  add_to_capture(stream, indexed_, storage_, environment_, in_flight);
+  Replay& replay = variants_.present();
+  add_to_capture(stream, replay.indexed(), storage_, replay.environment(), in_flight);
   storage_.share(Space::device);
   storage_.share(Space::host);
   return detail::Internals::make<Launch>(nullptr, nullptr, captured_launch);

@@ -1,8 +1,9 @@
-// Times a launch with a graph of its own, which has an event before and after each step.
+// Says what an exec runs, and times that with a graph which has an event around each step.
 #include <algorithm>
 
 #include "exec/exec.hpp"
 #include "inspect/facts.hpp"
+#include "inspect/inspect.hpp"
 
 namespace holdfast::detail::exec {
 namespace {
@@ -34,9 +35,11 @@ Profile Exec::profile(Where where) {
   std::unique_lock lock(mutex_);
   check_launch(where);
   flush_writes(garbage);
+  Replay& replay = variants_.present();
+  const std::shared_ptr<const IndexedPlan> indexed = replay.indexed();
   const auto timed = std::make_shared<lower::Lowering>(
-      environment_, lower::Request{lower::Purpose::profile, failures});
-  timed->instantiate(environment_);
+      replay.environment(), lower::Request{lower::Purpose::profile, failures});
+  timed->instantiate(replay.environment());
   try {
     add_work(stream_.get(), nullptr, [&] {
       enqueue_prologues(stream_.get());
@@ -44,8 +47,8 @@ Profile Exec::profile(Where where) {
                                   stream_.get());  // or the first node would pay for it
       cuda::call<cudaGraphLaunch>(timed->exec(), stream_.get());
     });
-    retire_lowering(timed);
-    hand_over_retired(garbage);
+    common_.retired.add(timed);
+    common_.retired.hand_over(timeline_, garbage);
     const cuda::EventPointer end = timeline_.end();
     lock.unlock();
     if (end) cuda::call<cudaEventSynchronize>(end->get());
@@ -62,8 +65,8 @@ Profile Exec::profile(Where where) {
     cuda::call<cudaEventElapsedTime>(&milliseconds, timers[from].get(), timers[to].get());
     return 1000.0 * milliseconds;
   };
-  Profile profile{.notes = what_changed(indexed_->plan)};
-  const ir::Schedule& steps = indexed_->plan.schedules[0];
+  Profile profile{.notes = what_changed(indexed->plan)};
+  const ir::Schedule& steps = indexed->plan.schedules[0];
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].members.empty()) continue;
     const auto& entry = profile.entries.emplace_back(Profile::Entry{
@@ -73,6 +76,13 @@ Profile Exec::profile(Where where) {
   }
   std::ranges::stable_sort(profile.entries, {}, &Profile::Entry::start_us);
   return profile;
+}
+
+std::string Exec::explain() {
+  const cuda::Scope scope(*context_);
+  const std::lock_guard lock(mutex_);
+  const std::string report = variants_.report();
+  return inspect::explain_passes(variants_.present().indexed()->plan, variants_.goal()) + report;
 }
 
 }  // namespace holdfast::detail::exec

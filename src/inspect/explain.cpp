@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "check/check.hpp"
@@ -29,24 +30,15 @@ class Explainer {
                core::counted(order::count_edges(schedules_), "edge"), '\n', list);
   }
 
-  [[nodiscard]] std::string passes(const ir::Plan& optimized, const optimize::Goal& goal) const {
-    std::string text = goal.level == optimize::Level::none
-                           ? "Not optimised: one CUDA node for each\n"
-                           : cat("Optimised for sm_", goal.gpu, '\n');
-    for (const std::string& note : optimized.notes) text += cat("  ", note, '\n');
-    std::size_t steps = 0;
-    for (const ir::Schedule& schedule : optimized.schedules) {
-      steps += schedule.size();
-      for (const ir::Step& step : schedule) {
-        if (step.members.size() < 2) continue;
-        text +=
-            cat("  merged (", step_kind(recording_, step), "): ",
-                core::join(step.members, ", ", [&](Id node) { return cat('#', numbers_[node]); }),
-                '\n');
-      }
+  [[nodiscard]] std::string merges(const ir::Plan& optimized) const {
+    std::string text;
+    for (const ir::Step& step : optimized.schedules | std::views::join) {
+      if (step.members.size() < 2) continue;
+      text += cat("  merged (", step_kind(recording_, step), "): ",
+                  core::join(step.members, ", ", [&](Id node) { return cat('#', numbers_[node]); }),
+                  '\n');
     }
-    return cat(text, "  result: ", core::counted(steps, "step"), " and ",
-               core::counted(order::count_edges(optimized.schedules), "edge"), '\n');
+    return text;
   }
 
   [[nodiscard]] std::string checks(const ir::Plan& written, const ir::Plan& optimized,
@@ -169,12 +161,24 @@ std::string memory(const ir::Plan& plan) {
 
 }  // namespace
 
+std::string explain_passes(const ir::Plan& optimized, const optimize::Goal& goal,
+                           std::string_view merges) {
+  const auto steps = std::ranges::distance(optimized.schedules | std::views::join);
+  return cat(goal.level == optimize::Level::none ? "Not optimised: one CUDA node for each\n"
+                                                 : cat("Optimised for sm_", goal.gpu, '\n'),
+             core::join(optimized.notes, "",
+                        [](const std::string& note) { return cat("  ", note, '\n'); }),
+             merges, "  result: ", core::counted(static_cast<std::size_t>(steps), "step"), " and ",
+             core::counted(order::count_edges(optimized.schedules), "edge"), '\n');
+}
+
 std::string explain(const ir::Plan& written, const ir::Plan& optimized,
                     const optimize::Goal& goal) {
   Explainer explainer(written);
   const std::string nodes = explainer.nodes();  // numbers them for the passes
-  return nodes + explainer.passes(optimized, goal) + explainer.checks(written, optimized, goal) +
-         memory(optimized) + notes_on_kernels(*written.recording, goal.gpu);
+  return nodes + explain_passes(optimized, goal, explainer.merges(optimized)) +
+         explainer.checks(written, optimized, goal) + memory(optimized) +
+         notes_on_kernels(*written.recording, goal.gpu);
 }
 
 }  // namespace holdfast::detail::inspect

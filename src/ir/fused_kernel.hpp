@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "ir/rewrite.hpp"
 
 namespace holdfast::detail::ir {
@@ -14,6 +16,16 @@ struct FusedKernel : Rewrite {
   std::size_t local_bytes = 0;  // that its parts declare
   std::size_t cost = 0;         // of its busiest thread
   bool waits = false;           // by itself, whatever its step's prologue
+
+  /// If its slots ask for so many threads.
+  [[nodiscard]] Geometry shape_for(std::uint64_t threads) const {
+    Geometry now = shape;
+    const std::uint64_t blocks =
+        (std::max({threads, least_threads, std::uint64_t{1}}) + shape.block[0] - 1) /
+        shape.block[0];
+    now.grid[0] = static_cast<unsigned>(std::min<std::uint64_t>(shape.grid[0], blocks));
+    return now;
+  }
 };
 
 }  // namespace holdfast::detail::ir

@@ -10,6 +10,9 @@ namespace holdfast::detail::ir {
 struct Fusion;
 struct Tiling;
 struct FusedKernel;
+struct LoneCall;
+struct SpecialisedKernel;
+struct Alternatives;
 
 /// What becomes one node of the CUDA graph, or a few in a row.
 struct Step {
@@ -41,13 +44,18 @@ struct Step {
   std::variant<Single, Join, Transfers, Elementwise, Fused, Tiled, Callbacks> form = Single{};
   /// Whether the edge from its one predecessor is programmatic.
   bool overlaps = false;
+  /// Whether it could be, for a kernel that waits.
+  bool may_overlap = false;
   /// Whether it is at either end of such an edge.
   bool chained = false;
   rewrite::Prologue prologue = rewrite::Prologue::none;
   /// Its kernel with that prologue, but with some loads before the wait; or null.
   code::KernelPointer late{};
-  std::vector<Id> members{};  // nodes
-  std::vector<Id> after{};    // earlier steps, ascending
+  /// What runs in the place of its kernel while the shape suits; or null.
+  std::shared_ptr<const SpecialisedKernel> specialised{};
+  std::shared_ptr<const LoneCall> call{};  // for that, unless the step is fused
+  std::vector<Id> members{};               // nodes
+  std::vector<Id> after{};                 // earlier steps, ascending
 
   template <class Form>
   [[nodiscard]] bool is() const {
@@ -89,6 +97,10 @@ struct Plan {
   std::shared_ptr<const TrueEdges> true_edges{};
   /// Under `check_bounds`, one for each kernel node; else null.
   std::shared_ptr<const Guards> guards{};
+  /// For an exec to measure, and to start again from; null if kernels are not rewritten.
+  std::shared_ptr<const Alternatives> alternatives{};
+  /// Nodes that are in no step, so that the plan is right only while they are off.
+  std::vector<Id> absent{};
   /// What each pass did, for `explain`.
   std::vector<std::string> notes{};
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/plan.hpp"
+#include "ir/values.hpp"
 
 namespace holdfast::detail::ir {
 
@@ -35,6 +36,17 @@ struct Rewrite {
   std::vector<Shape> shapes{};
   std::vector<Pointer> pointers{};
   std::vector<Id> params{};  // that must have their first values
+
+  [[nodiscard]] bool is_on(const Recording& recording, const State& state) const;
+  /// Whether its shapes and params are as proved.
+  [[nodiscard]] bool has_its_sizes(const Recording& recording, const State& state) const;
+  [[nodiscard]] bool has_its_pointers(const Recording& recording, const State& state) const;
 };
+
+/// Null unless the step is fused or tiled.
+const Rewrite* rewrite_in(const Step& step);
+
+/// Of a launch.
+Geometry shape_now(const Recording& recording, const State& state, Id node);
 
 }  // namespace holdfast::detail::ir

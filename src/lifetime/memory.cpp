@@ -1,6 +1,7 @@
 #include "lifetime/memory.hpp"
 
 #include "cuda/code.hpp"
+#include "lifetime/background.hpp"
 #include "lifetime/release.hpp"
 #include "lifetime/user_object.hpp"
 
@@ -51,6 +52,7 @@ void reclaim(cuda::Context& context) {
 }
 
 void drain(Where where) {
+  wait_for_background();
   // A release may destroy a graph, which lets go of user objects, which are more releases. Those of
   // a busy thread cannot be told from them, so the rounds are counted.
   constexpr int most_rounds = 64;

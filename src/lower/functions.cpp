@@ -4,8 +4,10 @@
 
 #include <set>
 
+#include "ir/alternatives.hpp"
 #include "ir/fused_kernel.hpp"
 #include "ir/fusion.hpp"
+#include "ir/specialised.hpp"
 #include "ir/tiling.hpp"
 #include "lower/choices.hpp"
 
@@ -106,6 +108,8 @@ void Functions::load_launch(const ir::Recording& recording, ir::Id node,
 
 void Functions::load_step(const ir::Recording& recording, const ir::Step& step) {
   if (step.late) get(*step.late, rewrite::Prologue::none);
+  if (step.specialised) get(*step.specialised->kernel, rewrite::Prologue::none);
+  if (step.call) load_variables(recording, step.call->slots);
   if (const auto* fused = std::get_if<ir::Step::Elementwise>(&step.form)) {
     if (fused->fusion->kernel) get(*fused->fusion->kernel, step.prologue);
   } else if (const auto* fused_step = std::get_if<ir::Step::Fused>(&step.form)) {
@@ -140,6 +144,11 @@ void Functions::load_all(const ir::Plan& plan) {
     }
   }
   for (const rewrite::Prologue prologue : prologues) load_transfers(prologue);
+  for (std::size_t i = 0; plan.alternatives && i < plan.alternatives->all.size(); ++i) {
+    ir::Plan other = ir::chosen(plan, {i});
+    other.alternatives = nullptr;
+    load_all(other);
+  }
   if (!plan.guards) return;
   get(Builtin::collect);
   for (const auto& [node, guard] : *plan.guards) {

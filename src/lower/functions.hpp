@@ -14,7 +14,8 @@ class Functions {
  public:
   explicit Functions(cuda::ContextPointer context) : context_(std::move(context)) {}
 
-  /// Loads all that lowering or updating `plan` could need, so that neither has to wait.
+  /// Loads all that lowering or updating `plan` or an alternative could need, so that neither has
+  /// to wait.
   void load_all(const ir::Plan& plan);
 
   /// Without the prologue after all, if it would cost the kernel registers or threads.

@@ -95,9 +95,7 @@ void Lowering::instantiate(const Environment& environment) try {
 }
 
 bool Lowering::is_cheap_to_renew(const Environment& environment) const {
-  return !has_conditional_ && std::ranges::all_of(environment.captures, [](const auto& one) {
-    return one.second.graph != nullptr;
-  });
+  return !has_conditional_ && environment.lasting.can_nest_captures();
 }
 
 bool Lowering::try_to_instantiate() noexcept try {
@@ -178,7 +176,7 @@ std::vector<cudaGraphNode_t> Lowering::add_all(Environment& environment, const R
                                                cudaGraph_t graph, cudaGraphNode_t start) {
   std::vector<cudaGraphNode_t> ends = add_scope(environment, request, 0, graph, start);
   true_ends_ = {};
-  monitor_ = environment.monitor;
+  monitor_ = environment.lasting.monitor;
   if (!monitor_) return ends;
   environment.arguments.clear();
   monitor_->put_collection(environment.arguments, request.purpose == Purpose::exec);

@@ -1,6 +1,7 @@
 // From a plan and one moment's state to a CUDA graph, and from one moment to the next.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <set>
@@ -49,24 +50,37 @@ class ArgumentPack {
   std::vector<void*> pointers_;
 };
 
-/// What outlasts any one lowering of a plan.
-struct Environment {
-  Environment(const ir::Plan& lowered, const ir::State& current, const cuda::ContextPointer& in)
-      : plan(lowered), state(current), context(in), functions(in) {}
-
-  const ir::Plan& plan;
-  const ir::State& state;
-  cuda::ContextPointer context;
-  Functions functions;
+/// What an exec keeps whichever plan it runs.
+struct Lasting {
   std::shared_ptr<Monitor> monitor{};  // null unless kernels have guards
   std::map<Id, Captured> captures{};
   std::map<Id, std::deque<Captured>> memoized{};  // the latest last
   std::set<Id> ever_captured{};                   // anything
-  std::set<const ir::Rewrite*> taken_apart{};
   Owner common_to_captures{};
-  std::vector<bool> holds_up_gpu{};  // for each top-level step, once a host step has asked
   std::map<Id, std::shared_ptr<const cuda::Block>> staging{};  // for copies of pageable memory
-  std::map<std::size_t, std::shared_ptr<const cuda::Block>> spares{};  // as in the plan
+  /// By their number in a plan, and their size.
+  std::map<std::pair<std::size_t, std::size_t>, std::shared_ptr<const cuda::Block>> spares{};
+
+  [[nodiscard]] bool can_nest_captures() const {
+    return std::ranges::all_of(captures,
+                               [](const auto& one) { return one.second.graph != nullptr; });
+  }
+
+  /// Lowerings keep those that they use.
+  void drop_unused_spares() {
+    std::erase_if(spares, [](const auto& spare) { return spare.second.use_count() <= 1; });
+  }
+};
+
+/// What outlasts any one lowering of a plan.
+struct Environment {
+  const ir::Plan& plan;
+  const ir::State& state;
+  cuda::ContextPointer context;
+  Functions& functions;
+  Lasting& lasting;
+  std::set<const ir::Rewrite*> taken_apart{};
+  std::vector<bool> holds_up_gpu{};  // for each top-level step, once a host step has asked
   /// For a tiled `repeat`, how many launches it is written out as; 0 once it is a loop.
   std::map<const ir::Rewrite*, std::uint64_t> unrolled{};
   ArgumentPack arguments{};

@@ -317,7 +317,10 @@ Call* Calls::of_assignment(ir::Id node) {
   return intern(callee, std::move(call));
 }
 
+void Calls::leave_alone(ir::Id node) { left_alone_.insert(node); }
+
 Call* Calls::of(ir::Id node, Params params) {
+  if (left_alone_.contains(node)) return nullptr;
   calls_of_nodes_.resize(recording_.nodes.size());
   Call* made = nullptr;
   Call*& call = params == Params::unknown ? calls_of_nodes_[node] : made;
@@ -336,6 +339,7 @@ Call* Calls::of(ir::Id node, Params params) {
     Callee& callee = callee_for(*fusion.kernel, own.arguments);
     return call = intern(callee, std::move(own));
   }
+  if (operation.may_signal) return call = refused("the host may be watching for what it stores");
   if (const auto launch = operation.means<ir::Launch>())
     return call = of_launch(node, *launch, params);
   return call = operation.means<ir::Assignment>() ? of_assignment(node) : nullptr;

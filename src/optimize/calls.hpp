@@ -2,6 +2,8 @@
 // repeats itself, so every answer is worked out once, and only if it is asked for.
 #pragma once
 
+#include <set>
+
 #include "analysis/dependence.hpp"
 #include "ir/access.hpp"
 #include "ir/fusion.hpp"
@@ -68,6 +70,9 @@ class Calls {
   /// Takes note of a plan's shared scratch and generated kernels.
   void follow(const ir::Plan& plan);
 
+  /// Keeps a step, by its first node, out of every rewrite.
+  void leave_alone(ir::Id node);
+
   [[nodiscard]] const ir::Recording& recording() const { return recording_; }
   [[nodiscard]] code::Architecture gpu() const { return gpu_; }
   /// The call's arguments come first. A slice that the kernel goes past is as long as that.
@@ -115,6 +120,8 @@ class Calls {
 
   /// How many of the answers so far have needed each thread to be run.
   [[nodiscard]] std::size_t slow_answers() const { return slow_answers_; }
+  /// Stands for the code of all the graph's kernels.
+  std::string digest() { return findings().digest(); }
   void save_findings() const {
     if (findings_) findings_->save();
   }
@@ -160,6 +167,7 @@ class Calls {
   std::unordered_map<std::string, Call> calls_;
   std::vector<Call*> calls_of_nodes_;  // with unknown params; null until asked for
   std::map<std::string_view, Call> refused_;
+  std::set<ir::Id> left_alone_;
   std::unordered_map<std::string, Pattern> patterns_;
   std::unordered_map<std::string, analysis::Regions> regions_;
   std::map<std::tuple<Placed, Placed, std::int64_t, std::uint64_t>, analysis::Dependence>

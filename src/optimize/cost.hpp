@@ -8,6 +8,8 @@
 namespace holdfast::detail::optimize::cost {
 
 inline constexpr std::size_t of_a_launch = 300;
+/// However little it does.
+inline constexpr std::size_t of_a_thread = 16;
 inline constexpr std::size_t unbounded = 1U << 30U;
 
 /// Of a launch in which the GPU runs about this many threads at a time, at a lone thread's pace.
@@ -46,6 +48,17 @@ inline constexpr std::uint64_t most_threads_side_by_side = 1U << 20U;
 inline constexpr std::uint64_t most_assigned = 1U << 14U;
 /// With fewer threads, any shape takes the time of a launch.
 inline constexpr std::uint64_t least_threads_reshaped = 1U << 14U;
+
+// Specialising
+
+/// With less in all its launches, a kernel is not worth assembling again.
+inline constexpr double least_work_tuned = 4 * of_a_launch;
+/// With less in each, launching it takes the time.
+inline constexpr double least_work_of_a_tuned_launch = of_a_launch / 3.0;
+/// With fewer threads, the GPU has room for them all, and each had better have little to do.
+inline constexpr std::uint64_t least_threads_coarsened = 1U << 17U;
+/// A longer thread has loads enough of its own.
+inline constexpr std::size_t most_coarsened = 2 * of_a_launch;
 
 // Dropping edges
 

@@ -54,6 +54,8 @@ class Findings {
   /// For a result that is still at hand.
   void rely_on(std::string_view job) { note(charged_.at(compile::digest(job))); }
 
+  [[nodiscard]] std::string digest() const { return compile::digest(key_); }
+
   void save() const;
 
  private:

@@ -7,8 +7,11 @@
 #include <ranges>
 
 #include "core/trace_range.hpp"
+#include "ir/alternatives.hpp"
+#include "ir/rewrite.hpp"
 #include "optimize/calls.hpp"
 #include "optimize/passes.hpp"
+#include "order/schedule.hpp"
 
 namespace holdfast::detail::optimize {
 
@@ -26,6 +29,27 @@ ir::TrueEdges edges_of(const Plan& plan) {
     }
   }
   return edges;
+}
+
+/// The passes that leave each buffer where it is.
+Plan with_kernels_rewritten(Plan plan, Calls& calls, const Goal& goal) {
+  const bool full = goal.level == Level::full;
+  const bool rewrites = full && !goal.checks_bounds;
+  std::vector<Schedule> plain = rewrites ? plan.schedules : std::vector<Schedule>();
+  if (rewrites && goal.fuses_kernels) {
+    auto edges = std::make_shared<const ir::TrueEdges>(edges_of(plan));
+    plan = tile_stencils(std::move(plan), calls, goal);
+    plan = explain_untiled(fuse_kernels(std::move(plan), calls), calls);
+    if (std::ranges::any_of(plan.schedules | std::views::join, ir::rewrite_in))
+      plan.true_edges = std::move(edges);
+  }
+  if (full) plan = gather_transfers(std::move(plan));
+  if (full) plan = join_host_nodes(std::move(plan));
+  if (goal.poll_host_nodes) plan = poll_host_steps(std::move(plan));
+  if (rewrites) plan = overlap_kernels(std::move(plan), calls, goal.capacity);
+  if (rewrites) plan = propose_alternatives(std::move(plan), std::move(plain), calls, goal);
+  calls.save_findings();
+  return plan;
 }
 
 }  // namespace
@@ -49,22 +73,32 @@ Plan optimize(Plan plan, const Goal& goal) {
   // again.
   if (full) plan = share_scratch(std::move(plan), goal.gpu);
   if (full) calls.follow(plan);
-  const bool rewrites = full && !goal.checks_bounds;
-  if (rewrites && goal.fuses_kernels) {
-    auto edges = std::make_shared<const ir::TrueEdges>(edges_of(plan));
-    plan = tile_stencils(std::move(plan), calls, goal);
-    plan = explain_untiled(fuse_kernels(std::move(plan), calls), calls);
-    if (std::ranges::any_of(plan.schedules | std::views::join, [](const Step& step) {
-          return step.is<Step::Fused>() || step.is<Step::Tiled>();
-        }))
-      plan.true_edges = std::move(edges);
+  return with_kernels_rewritten(lay_out(std::move(plan)), calls, goal);
+}
+
+Plan optimize_again(Plan plan, const Goal& goal, const ir::State& state) {
+  const core::TraceRange range("optimize");
+  auto recording = std::make_shared<ir::Recording>(*plan.recording);
+  recording->initial_values = state.params;
+  plan = {recording, plan.alternatives->plain, std::move(plan.homes), std::move(plan.layout)};
+  Calls calls(*recording, goal.gpu);
+  const auto is_off = [&](Id node) { return !is_enabled(*recording, state, node); };
+  for (Schedule& steps : plan.schedules) {
+    for (Step& step : steps) {
+      if (std::ranges::none_of(step.members, is_off)) continue;
+      if (!std::ranges::all_of(step.members, is_off) ||
+          recording->operation(step.members[0]).is_conditional()) {
+        calls.leave_alone(step.members[0]);
+        continue;
+      }
+      std::ranges::copy(step.members, std::back_inserter(plan.absent));
+      step = {.form = Step::Join{}, .after = std::move(step.after)};
+    }
+    order::splice_joins(steps);
+    reduce(steps);
   }
-  if (full) plan = gather_transfers(std::move(plan));
-  if (full) plan = join_host_nodes(std::move(plan));
-  if (goal.poll_host_nodes) plan = poll_host_steps(std::move(plan));
-  if (rewrites) plan = overlap_kernels(std::move(plan), calls, goal.capacity);
-  calls.save_findings();
-  return lay_out(std::move(plan));
+  calls.follow(plan);
+  return with_kernels_rewritten(std::move(plan), calls, goal);
 }
 
 }  // namespace holdfast::detail::optimize

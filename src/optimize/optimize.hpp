@@ -2,6 +2,7 @@
 
 #include "code/capacity.hpp"
 #include "ir/plan.hpp"
+#include "ir/values.hpp"
 
 namespace holdfast::detail::optimize {
 
@@ -16,11 +17,14 @@ struct Goal {
   bool poll_host_nodes = false;
   code::Architecture gpu = 90;
   code::Capacity capacity{};
-  // Tests turn these off: to see the other passes, and to tile what would not gain.
+  // Tests turn these off: to see the other passes, and to tile or specialise what would not gain.
   bool fuses_kernels = true;
   bool weighs_tiling = true;
+  bool weighs_parts = true;
   /// Leaves each of the user's kernels in a step of its own, to be given guards.
   bool checks_bounds = false;
+  /// Makes alternatives for an exec to time.
+  bool tunes = false;
 
   auto operator<=>(const Goal&) const = default;
 };
@@ -34,10 +38,15 @@ inline Goal goal_for(const InstantiateOptions& options, code::Architecture gpu,
           .poll_host_nodes = options.poll_host_nodes,
           .gpu = gpu,
           .capacity = capacity,
-          .checks_bounds = options.check_bounds};
+          .checks_bounds = options.check_bounds,
+          .tunes = options.tune && !options.poll_host_nodes};
 }
 
 /// Makes a plan ready to lower. Needs no GPU, but may run the compiler.
 ir::Plan optimize(ir::Plan plan, const Goal& goal);
+
+/// The same again, for other params and with some nodes off. `plan` has alternatives. The result
+/// has its layout.
+ir::Plan optimize_again(ir::Plan plan, const Goal& goal, const ir::State& state);
 
 }  // namespace holdfast::detail::optimize

@@ -62,6 +62,9 @@ Plan poll_host_steps(Plan plan);
 /// Lets each kernel in a chain be launched while its predecessor still runs.
 Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity);
 
+/// Gives an exec other ways to time. `plain` is the plan before any kernel was rewritten.
+Plan propose_alternatives(Plan plan, std::vector<Schedule> plain, Calls& calls, const Goal& goal);
+
 /// Places the buffers in their arenas.
 Plan lay_out(Plan plan);
 

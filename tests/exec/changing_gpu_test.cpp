@@ -213,7 +213,8 @@ GPU_TEST("bindings are checked at launch, so two buffers can be swapped") {
 
 GPU_TEST("an update that CUDA refuses lowers again, and buffers keep their contents") {
   const hf::Stream stream;
-  for (const auto& options : both_ways) {
+  for (auto options : both_ways) {
+    options.tune = false;  // or each of these launches has a graph of its own
     hf::GraphBuilder g;
     const auto runs = g.device_buffer<int>(1);
     const auto to = g.device_buffer<int>(1);

@@ -96,6 +96,19 @@ GPU_TEST("leave-main: work in flight does not stop the program from ending") {
   hf::keep_alive(cudaStreamPerThread, Ints(10));
 }
 
+GPU_TEST(
+    "exit-while-compiling: a plan that is being compiled does not stop the program from ending") {
+  setenv("HOLDFAST_CACHE_MB", "0", 1);  // NOLINT(concurrency-mt-unsafe)
+  hf::GraphBuilder g;
+  const auto data = g.device_buffer<int>(1);
+  hf::Node last;
+  for (int i = 0; i < 100; ++i) last = g.kernel(kernel("add"), {}, data, i, 1);
+  static hf::GraphExec exec = g.instantiate();
+  exec.set_enabled(last, false);
+  for (int i = 0; i < 3; ++i) exec.run();
+  CHECK(exec.read(data) == Ints{3 * 99 * 98 / 2});
+}
+
 GPU_TEST("exit-in-host-node: a polled node may end the program while others use CUDA") {
   hf::GraphBuilder g;
   const auto data = g.upload({1});

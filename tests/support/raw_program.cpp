@@ -102,7 +102,10 @@ hf::Graph RawProgram::import(const std::vector<import::TiedMemory>& ties, Where 
     if (found == allocations_.begin()) return std::nullopt;
     --found;
     if (address - found->first >= found->second) return std::nullopt;
-    return {{.begin = found->first, .bytes = found->second, .allocation = found->first}};
+    return {{.begin = found->first,
+             .bytes = found->second,
+             .space = pinned.contains(found->first) ? Space::host : Space::device,
+             .allocation = found->first}};
   };
   read.instantiate = [] { return [](cudaStream_t) {}; };
   return api::graph_of(read, ties, 90, where);

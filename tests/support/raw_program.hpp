@@ -1,6 +1,8 @@
 // What a program would launch on a stream, written down with no GPU and imported like a capture.
 #pragma once
 
+#include <set>
+
 #include "import/areas.hpp"
 #include "support/simulation.hpp"
 
@@ -44,6 +46,7 @@ class RawProgram {
                                             unsigned seed = 0) const;
 
   hf::detail::import::RawGraph raw;
+  std::set<Address> pinned;  // the allocations that are on the host
 
  private:
   /// With no more than the driver would tell.

@@ -1,12 +1,15 @@
 #include "support/simulation.hpp"
 
 #include <bit>
+#include <deque>
 #include <random>
 #include <utility>
 
 #include "compile/rounding.hpp"
+#include "ir/alternatives.hpp"
 #include "ir/fused_kernel.hpp"
 #include "ir/fusion.hpp"
+#include "ir/specialised.hpp"
 #include "ir/tiling.hpp"
 #include "ptx/tokens.hpp"
 
@@ -74,7 +77,9 @@ Simulation::Simulation(ir::Plan plan, unsigned seed, int gpu, SimulatedMemory me
       recording_(*plan_.recording),
       seed_(seed),
       gpu_(gpu),
-      state_{.params = recording_.initial_values, .recording = &recording_},
+      state_{.params = recording_.initial_values,
+             .disabled = std::vector<bool>(recording_.nodes.size()),
+             .recording = &recording_},
       memory_(std::move(memory)) {
   std::map<Id, std::uint64_t> homes;
   for (Id id = 0; id < recording_.buffers.size(); ++id) {
@@ -154,20 +159,17 @@ void Simulation::add_slots(Arguments& arguments, std::span<const ir::Slot> slots
 }
 
 bool Simulation::holds(const ir::Rewrite& rewrite) {
-  const auto fits = [&](const ir::Rewrite::Shape& shape) {
-    return shape.may_shrink ? shape_of(shape.node).grid[0] <= shape.proved.grid[0]
-                            : shape_of(shape.node).grid == shape.proved.grid;
-  };
-  const auto points_there = [&](const ir::Rewrite::Pointer& pointer) {
-    const ir::Operand& operand = recording_.operation(pointer.node).operands[pointer.argument];
-    return argument(operand, recording_.type_of(operand)).load(pointer.offset, 8) ==
-           address_of(pointer.view);
-  };
-  return std::ranges::all_of(rewrite.shapes, fits) &&
-         std::ranges::all_of(rewrite.pointers, points_there) &&
-         std::ranges::all_of(rewrite.params, [&](Id param) {
-           return ir::same_value(state_.params[param], recording_.initial_values[param]);
-         });
+  return rewrite.is_on(recording_, state_) && rewrite.has_its_sizes(recording_, state_) &&
+         rewrite.has_its_pointers(recording_, state_);
+}
+
+bool Simulation::run_specialised(const ir::Step& step, const ir::Geometry& stated,
+                                 Arguments arguments) {
+  if (!step.specialised || !step.specialised->suits(stated)) return false;
+  for (const unsigned added : {0U, 1U, stated.grid[0], stated.grid[1], stated.grid[2]})
+    arguments.push_back(bytes_of(added));
+  launch(*step.specialised->kernel, step.specialised->shape_for(stated), std::move(arguments));
+  return true;
 }
 
 void Simulation::launch(const code::Kernel& kernel, const ir::Geometry& shape,
@@ -177,6 +179,7 @@ void Simulation::launch(const code::Kernel& kernel, const ir::Geometry& shape,
 
 void Simulation::run_node(Id node, const code::KernelPointer& late) {
   const ir::Operation& operation = recording_.operation(node);
+  if (state_.disabled[node]) return;
   if (const auto call = operation.means<ir::Launch>()) {
     Arguments arguments;
     for (const Parameter& parameter : call->kernel.parameters)
@@ -254,6 +257,7 @@ void Simulation::run_step(const ir::Step& step) {
   if (fused != nullptr && holds(*fused->rewrite)) {
     Arguments arguments{bytes_of(0U), bytes_of(1U)};
     add_slots(arguments, fused->rewrite->slots);
+    if (run_specialised(step, fused->rewrite->shape, arguments)) return;
     return launch(step.late ? *step.late : *fused->rewrite->kernel, fused->rewrite->shape,
                   std::move(arguments));
   }
@@ -262,6 +266,11 @@ void Simulation::run_step(const ir::Step& step) {
     for (const ir::Step& part : fused != nullptr ? fused->rewrite->steps : tiled->tiling->steps)
       run_step(part);
     return;
+  }
+  if (step.call && holds(*step.call)) {
+    Arguments arguments;
+    add_slots(arguments, step.call->slots);
+    if (run_specialised(step, shape_of(step.members[0]), std::move(arguments))) return;
   }
   for (const Id node : step.members)
     run_node(node, step.is<ir::Step::Single>() ? step.late : nullptr);
@@ -289,22 +298,38 @@ std::string Simulation::run() try {
   return stopped.why;
 }
 
+namespace {
+
+std::string difference_between(const std::vector<Bytes>& expected, const std::vector<Bytes>& got) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    for (std::size_t at = 0; at < expected[i].size(); ++at) {
+      const analysis::Word wanted = expected[i].load(at, 1);
+      if (!wanted || wanted != got[i].load(at, 1))
+        return core::cat("byte ", at, " of buffer ", i, wanted ? " differs" : " is unknown");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
 std::string difference_in(const hf::Graph& graph, const ir::Plan& optimised, unsigned seed, int gpu,
                           const std::function<void(Simulation&)>& change) {
-  Simulation plain(test::optimized(graph, {.level = optimize::Level::none, .gpu = gpu}), seed, gpu),
-      rewritten(optimised, ~seed, gpu);
+  Simulation plain(test::optimized(graph, {.level = optimize::Level::none, .gpu = gpu}), seed, gpu);
+  std::deque<std::pair<std::string, Simulation>> others;
+  others.emplace_back(std::piecewise_construct, std::tuple(""), std::tuple(optimised, ~seed, gpu));
+  for (std::size_t i = 0; optimised.alternatives && i < optimised.alternatives->all.size(); ++i)
+    others.emplace_back(std::piecewise_construct,
+                        std::tuple(", as " + optimised.alternatives->all[i].name),
+                        std::tuple(ir::chosen(optimised, {i}), ~seed, gpu));
   for (int round = 0; round < (change ? 2 : 1); ++round) {
-    if (round > 0) change(plain), change(rewritten);
+    if (round > 0) change(plain);
     if (const std::string stop = plain.run(); !stop.empty()) return "plain " + stop;
-    if (std::string stop = rewritten.run(); !stop.empty()) return stop;
-    const std::vector<Bytes> expected = plain.contents(), got = rewritten.contents();
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      for (std::size_t at = 0; at < expected[i].size(); ++at) {
-        const analysis::Word wanted = expected[i].load(at, 1);
-        if (!wanted || wanted != got[i].load(at, 1))
-          return core::cat("byte ", at, " of buffer ", i, wanted ? " differs" : " is unknown",
-                           " in run ", round);
-      }
+    for (auto& [name, other] : others) {
+      if (round > 0) change(other);
+      std::string found = other.run();
+      if (found.empty()) found = difference_between(plain.contents(), other.contents());
+      if (!found.empty()) return core::cat(found, " in run ", round, name);
     }
   }
   return {};

@@ -63,6 +63,10 @@ class Simulation {
     state_.params[hf::detail::Internals::inside(param).index] = {hf::detail::type_of<T>,
                                                                  std::make_shared<const T>(value)};
   }
+  void turn_off(const hf::Node& node) {
+    state_.disabled[hf::detail::Internals::inside(node).index] = true;
+  }
+  [[nodiscard]] const hf::detail::ir::State& state() const { return state_; }
   SimulatedMemory& memory() { return memory_; }
   /// Of all buffers but scratch.
   [[nodiscard]] std::vector<hf::detail::analysis::Bytes> contents();
@@ -86,6 +90,8 @@ class Simulation {
   void launch(const hf::detail::code::Kernel& kernel, const hf::detail::ir::Geometry& shape,
               Arguments arguments);
 
+  bool run_specialised(const hf::detail::ir::Step& step, const hf::detail::ir::Geometry& stated,
+                       Arguments arguments);
   void run_scope(Id scope);
   void run_step(const hf::detail::ir::Step& step);
   void run_node(Id node, const hf::detail::code::KernelPointer& late);
@@ -101,8 +107,8 @@ class Simulation {
   SimulatedMemory memory_;
 };
 
-/// Runs a graph as written and optimised. Returns how they differ, or nothing. `change` is then
-/// given each, and they run again.
+/// Runs a graph as written, optimised, and with each alternative. Returns how they differ, or
+/// nothing. `change` is then given each, and they run again.
 std::string difference_in(const hf::Graph& graph, const hf::detail::ir::Plan& optimised,
                           unsigned seed = 0, int gpu = 90,
                           const std::function<void(Simulation&)>& change = {});

@@ -208,6 +208,12 @@ void bind_exec(nb::module_& module) {
            "The memory that backs a buffer now, shared and not copied.")
       .def("profile", &profile_of,
            "Runs one real launch with a timer around each node, and waits for it.")
+      .def(
+          "explain",
+          [](const ExecObject& self) {
+            return unlocked(self, [where = here()](GraphExec& own) { return own.explain(where); });
+          },
+          "What the next launch runs, and what was measured to choose that.")
       .def("check", &findings_of,
            "What `Graph.check` finds with the present params, bindings and contents. It waits.")
       .def("close", &close_exec, "Waits as `wait` does, then lets go of all that the exec owns.")

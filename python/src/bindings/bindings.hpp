@@ -27,16 +27,18 @@ void def_with_options(nb::class_<Object>& type, const char* name,
                       Result (*method)(const Object&, const InstantiateOptions&), const char* doc) {
   const auto call = [method](const Object& self, bool optimize, bool poll_host_nodes,
                              std::optional<const ArenaObject*> scratch, bool check_bounds,
-                             bool refuse_mistakes) {
+                             bool refuse_mistakes, bool tune) {
     InstantiateOptions options{.optimize = optimize,
                                .poll_host_nodes = poll_host_nodes,
                                .check_bounds = check_bounds,
-                               .refuse_mistakes = refuse_mistakes};
+                               .refuse_mistakes = refuse_mistakes,
+                               .tune = tune};
     if (scratch) options.scratch = ***scratch;
     return method(self, options);
   };
   type.def(name, call, nb::kw_only(), "optimize"_a = true, "poll_host_nodes"_a = false,
-           "scratch"_a = nb::none(), "check_bounds"_a = false, "refuse_mistakes"_a = true, doc);
+           "scratch"_a = nb::none(), "check_bounds"_a = false, "refuse_mistakes"_a = true,
+           "tune"_a = true, doc);
 }
 
 std::vector<Node> nodes_from(const nb::args& nodes, Where where);

@@ -15,7 +15,7 @@ std::exception_ptr record(const Writer& out, Id node, const ir::Arguments& argum
                           detail::Exchange& exchange) noexcept {
   try {
     const ir::Operation& operation = out.recording().operation(node);
-    exchange.common = &out.environment().common_to_captures;
+    exchange.common = &out.environment().lasting.common_to_captures;
     ir::call(*std::get<ir::Capture>(operation.kind).closure, arguments.slots.data(), exchange,
              operation.where);
     if (exchange.status == 0) return nullptr;
@@ -109,7 +109,7 @@ Captured capture(const Writer& out, Id node, std::shared_ptr<const ir::Arguments
   if (const std::optional<int> priority = out.priority(); priority && found.can_nest())
     cuda::set_priority(graph->get(), *priority);
   // Once it has worked, the function may well have other reasons to do nothing.
-  std::set<Id>& worked = out.environment().ever_captured;
+  std::set<Id>& worked = out.environment().lasting.ever_captured;
   if (!found.is_empty) worked.insert(node);
   if (!worked.contains(node) && !has_nothing_to_do(out.recording(), operation, *arguments)) {
     core::fail(operation.where, describe_node(out.recording(), node),
@@ -127,7 +127,7 @@ Captured recall_or_capture(Writer& out, Id node) {
   const std::size_t most = out.recording().nodes[node].memoized;
   if (most == 0) return capture(out, node, std::move(arguments));
 
-  std::deque<Captured>& known = out.environment().memoized[node];
+  std::deque<Captured>& known = out.environment().lasting.memoized[node];
   std::string key = key_of(out, operation, *arguments);
   if (const auto found = std::ranges::find(known, key, &Captured::key); found != known.end()) {
     std::rotate(found, found + 1, known.end());
@@ -148,7 +148,7 @@ Captured recall_or_capture(Writer& out, Id node) {
 std::string captures_unfit_for_bodies(const Environment& environment) {
   const ir::Recording& recording = *environment.plan.recording;
   std::string lines;
-  for (const auto& [node, captured] : environment.captures) {
+  for (const auto& [node, captured] : environment.lasting.captures) {
     if (recording.nodes[node].scope == 0 || captured.survey.unfit_for_body.empty() ||
         !ir::is_enabled(recording, environment.state, node)) {
       continue;
@@ -162,7 +162,7 @@ std::string captures_unfit_for_bodies(const Environment& environment) {
 
 void write(Writer& out, Id node, const ir::Capture&) {
   if (!out.is_enabled(node)) return;  // CUDA cannot disable a child graph, so this lowers again
-  auto& captures = out.environment().captures;
+  auto& captures = out.environment().lasting.captures;
   if (!captures.contains(node)) captures.emplace(node, recall_or_capture(out, node));
   const auto& [arguments, graph, found, left, key] = captures.at(node);
   if (left.prologue && (out.in_body() || out.request().purpose == Purpose::frozen)) {

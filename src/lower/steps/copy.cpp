@@ -57,7 +57,8 @@ void write_staged(Writer& out, Id node, Place to, Place from, const Rectangle& s
   const std::size_t rows = std::min(shape.height, most_staged / columns);
   // An exec's launches never overlap, so its updates keep the block. A frozen graph needs its own.
   std::shared_ptr<const cuda::Block> own;
-  auto& staging = out.request().purpose == Purpose::exec ? out.environment().staging[node] : own;
+  auto& staging =
+      out.request().purpose == Purpose::exec ? out.environment().lasting.staging[node] : own;
   if (!staging)
     staging = lifetime::allocate(out.environment().context, Space::host, rows * columns);
   out.keep(staging);

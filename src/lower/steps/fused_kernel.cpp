@@ -1,9 +1,5 @@
 #include "ir/fused_kernel.hpp"
 
-#include <gsl/narrow>
-
-#include <algorithm>
-
 #include "lower/nodes.hpp"
 #include "lower/steps/rewrite.hpp"
 
@@ -22,11 +18,8 @@ void write(Writer& out, const ir::Step::Fused& fused_step) {
   }
   ArgumentPack& arguments =
       out.arguments().put(0U, out.prologue() == rewrite::Prologue::release_wait ? 1U : 0U);
-  const std::uint64_t threads =
-      std::max({put_slots(out, arguments, fused.slots), fused.least_threads, std::uint64_t{1}});
-  ir::Geometry shape = fused.shape;
-  shape.grid[0] = std::min(shape.grid[0],
-                           gsl::narrow<unsigned>((threads + shape.block[0] - 1) / shape.block[0]));
+  const ir::Geometry shape = fused.shape_for(put_slots(out, arguments, fused.slots));
+  if (out.step().specialised && write_specialised(out, shape)) return;
   out.chained_kernel(out.late_or(function, shape), shape);
 }
 

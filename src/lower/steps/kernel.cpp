@@ -1,7 +1,9 @@
 #include <gsl/narrow>
 
 #include "ir/describe.hpp"
+#include "ir/specialised.hpp"
 #include "lower/nodes.hpp"
+#include "lower/steps/rewrite.hpp"
 
 namespace holdfast::detail::lower {
 
@@ -40,6 +42,13 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
   const bool enabled = out.is_enabled(node);
   if (launch.extras && !enabled) return;  // for the sake of its edges, this lowers again
   ir::Geometry shape = launch.shape.now(*launch.kernel, operation.in(recording), out.state());
+  if (const ir::LoneCall* call = out.step().call.get(); call != nullptr && holds(out, *call)) {
+    // What CUDA refuses plainly is refused.
+    if (!shape.empty())
+      functions.get(*launch.kernel, rewrite::Prologue::none, shape, operation.where);
+    put_slots(out, out.arguments(), call->slots);
+    if (write_specialised(out, shape)) return;
+  }
   ArgumentPack& arguments = out.arguments();
 
   // CUDA refuses an empty grid, and does not say what a disabled node does to a programmatic edge.
@@ -72,7 +81,7 @@ void write(Writer& out, Id node, const ir::KernelLaunch& launch) {
   for (std::size_t axis = 0; launch.kernel->rules.grid_counts_clusters && axis < 3; ++axis)
     shape.grid.at(axis) /=
         launch.kernel->rules.cluster.value_or(ir::Geometry::Triple{1, 1, 1}).at(axis);
-  const Monitor* const monitor = out.environment().monitor.get();
+  const Monitor* const monitor = out.environment().lasting.monitor.get();
   if (const ir::Guard* guard = monitor != nullptr ? monitor->guard_of(node) : nullptr) {
     monitor->put_table(arguments, node, out.state());
     return out.kernel(

@@ -3,21 +3,11 @@
 #include <gsl/narrow>
 
 #include <algorithm>
-#include <cstring>
 
+#include "ir/specialised.hpp"
 #include "lower/nodes.hpp"
 
 namespace holdfast::detail::lower {
-namespace {
-
-ir::Geometry shape_now(const Writer& out, Id node) {
-  const ir::Operation& operation = out.recording().operation(node);
-  const ir::Launch launch = *operation.means<ir::Launch>();
-  return launch.shape.now(launch.kernel, operation.in(out.recording()), out.state());
-}
-
-}  // namespace
-
 bool holds(const Writer& out, const ir::Rewrite& rewrite) {
   const auto is_reached = [&](const ir::Operand& operand) {
     const auto* view = std::get_if<ir::View>(&operand);
@@ -27,29 +17,13 @@ bool holds(const Writer& out, const ir::Rewrite& rewrite) {
     return std::ranges::all_of(step.members, [&](Id node) {
       if (out.recording().nodes[node].scope != out.recording().nodes[out.step().members[0]].scope)
         out.check_windows(node);
-      return out.is_enabled(node) &&
-             std::ranges::all_of(out.recording().operation(node).operands, is_reached);
+      return std::ranges::all_of(out.recording().operation(node).operands, is_reached);
     });
   };
-  const auto fits = [&](const ir::Rewrite::Shape& shape) {
-    ir::Geometry now = shape_now(out, shape.node);
-    if (shape.may_shrink) now.grid[0] = std::max(now.grid[0], shape.proved.grid[0]);
-    return now.grid == shape.proved.grid && now.block == shape.proved.block &&
-           now.shared_bytes == shape.proved.shared_bytes;
-  };
-  const auto is_as_at_first = [&](Id param) {
-    return ir::same_value(out.state().params[param], out.recording().initial_values[param]);
-  };
-  const auto points_there = [&](const ir::Rewrite::Pointer& pointer) {
-    const Value whole =
-        out.evaluate(out.recording().operation(pointer.node).operands[pointer.argument]);
-    const std::byte* const address = out.state().address(pointer.view);
-    return std::memcmp(static_cast<const std::byte*>(whole.object.get()) + pointer.offset, &address,
-                       sizeof address) == 0;
-  };
-  return std::ranges::all_of(rewrite.steps, can_run) && std::ranges::all_of(rewrite.shapes, fits) &&
-         std::ranges::all_of(rewrite.params, is_as_at_first) &&
-         std::ranges::all_of(rewrite.pointers, points_there);
+  return std::ranges::all_of(rewrite.steps, can_run) &&
+         rewrite.is_on(out.recording(), out.state()) &&
+         rewrite.has_its_sizes(out.recording(), out.state()) &&
+         rewrite.has_its_pointers(out.recording(), out.state());
 }
 
 void write_apart(Writer& out, const ir::Rewrite& rewrite) {
@@ -68,7 +42,7 @@ std::uint64_t put_slots(const Writer& out, ArgumentPack& arguments,
   for (const ir::Slot& slot : slots) {
     const ir::Operation& operation = out.recording().operation(slot.node);
     if (slot.index == ir::Slot::threads) {
-      const ir::Geometry shape = shape_now(out, slot.node);
+      const ir::Geometry shape = shape_now(out.recording(), out.state(), slot.node);
       const std::uint64_t threads =
           ir::Geometry::volume(shape.grid) * ir::Geometry::volume(shape.block);
       arguments.put(gsl::narrow<std::uint32_t>(threads));
@@ -86,6 +60,22 @@ std::uint64_t put_slots(const Writer& out, ArgumentPack& arguments,
     }
   }
   return most_threads;
+}
+
+bool write_specialised(Writer& out, const ir::Geometry& stated) {
+  const ir::SpecialisedKernel& own = *out.step().specialised;
+  Functions& functions = out.environment().functions;
+  const ir::Geometry shape = own.shape_for(stated);
+  cuda::Function function = functions.get(*own.kernel, rewrite::Prologue::none);
+  if (!own.suits(stated) || function.most_threads < ir::Geometry::volume(shape.block) ||
+      function.most_shared_bytes < shape.shared_bytes)
+    return false;
+  function = functions.get(*own.kernel, rewrite::Prologue::none, shape, {});
+  function.waits = own.waits;
+  out.environment().arguments.put(0U, out.prologue() == rewrite::Prologue::release_wait ? 1U : 0U,
+                                  stated.grid[0], stated.grid[1], stated.grid[2]);
+  out.chained_kernel(function, shape);
+  return true;
 }
 
 }  // namespace holdfast::detail::lower

@@ -17,4 +17,8 @@ void write_apart(Writer& out, const ir::Rewrite& rewrite);
 std::uint64_t put_slots(const Writer& out, ArgumentPack& arguments,
                         std::span<const ir::Slot> slots);
 
+/// Writes the step's specialised kernel, whose own arguments have been put. Writes nothing, and
+/// returns false, if that does not suit.
+bool write_specialised(Writer& out, const ir::Geometry& stated);
+
 }  // namespace holdfast::detail::lower

@@ -27,17 +27,20 @@ class TilingWriter {
   }
 
   void write() const {
-    for (const ir::Tiling::Field& field : tiling_.fields)
-      out_.keep(environment_.spares.at(field.spare));
+    for (const ir::Tiling::Field& field : tiling_.fields) out_.keep(spare_of(field));
     if (tiling_.is_repeat) return write_repeat(out_.step().members[0]);
     for (std::size_t i = 0; i < tiling_.launches.size(); ++i)
       write_in_line(tiling_.launches[i], i, 0, i + 1 == tiling_.launches.size());
   }
 
  private:
+  [[nodiscard]] std::shared_ptr<const cuda::Block>& spare_of(const ir::Tiling::Field& field) const {
+    return environment_.lasting.spares[{field.spare, environment_.plan.spares[field.spare]}];
+  }
+
   [[nodiscard]] bool has_spares() const try {
     for (const ir::Tiling::Field& field : tiling_.fields) {
-      auto& spare = environment_.spares[field.spare];
+      auto& spare = spare_of(field);
       if (!spare)
         spare = lifetime::allocate(environment_.context, Space::device,
                                    environment_.plan.spares[field.spare]);
@@ -45,9 +48,7 @@ class TilingWriter {
     return true;
   } catch (const cuda::Failure& failure) {
     if (failure.code() != cudaErrorMemoryAllocation) throw;
-    // Lowerings keep those that they use.
-    std::erase_if(environment_.spares,
-                  [](const auto& spare) { return spare.second.use_count() <= 1; });
+    environment_.lasting.drop_unused_spares();
     return false;
   }
 
@@ -59,7 +60,7 @@ class TilingWriter {
         out_.arguments().put(0U, gsl::narrow<unsigned>(skipped), is_last ? 1U : 0U);
     for (const std::size_t i : launch.fields) {
       std::byte* const own = out_.state().address(tiling_.fields[i].view);
-      std::byte* const spare = environment_.spares.at(tiling_.fields[i].spare)->data();
+      std::byte* const spare = spare_of(tiling_.fields[i])->data();
       number % 2 == 0 ? arguments.put(own, own, spare) : arguments.put(own, spare, own);
     }
     put_slots(out_, arguments, launch.slots);

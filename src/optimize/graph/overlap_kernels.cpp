@@ -172,6 +172,7 @@ Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity) {
   for (const Id i : candidates) {
     const Link& first = links[steps[i].after[0]];
     Link& second = links[i];
+    steps[i].may_overlap = true;
     if (const std::string obstacle = obstacle_to_waiting(second, gpu); !obstacle.empty()) {
       if (refusals.size() < most_refusals) {
         refusals.insert(core::cat("overlap: ", second.kernel->name,
