@@ -5,7 +5,7 @@
 #include "analysis/affine.hpp"
 #include "check/mistake.hpp"
 #include "compile/names.hpp"
-#include "rewrite/fault.hpp"
+#include "rewrite/guard/fault.hpp"
 
 namespace holdfast::detail::check {
 namespace {
@@ -30,6 +30,16 @@ void take_thread(Mistake& mistake, std::span<const std::uint64_t> shape) {
   }
 }
 
+void take_array(Mistake& mistake, const ir::GuardedKernel::Site& site, rewrite::ArrayFault fault) {
+  const auto& [name, is_dynamic] = site.arrays.at(fault.array);
+  if (name.empty()) mistake.misstep = analysis::Misstep::Kind::outside_local;
+  mistake.memory = is_dynamic ? Mistake::Memory::dynamic_shared : Mistake::Memory::shared;
+  mistake.variable = name;
+  mistake.view_bytes = fault.bytes;
+  mistake.offset = fault.offset;
+  mistake.bytes = site.bytes - site.spare_bytes;
+}
+
 }  // namespace
 
 std::string message_for_fault(const ir::Recording& recording, const ir::Guards& guards,
@@ -52,6 +62,10 @@ std::string message_for_fault(const ir::Recording& recording, const ir::Guards& 
 
   Mistake mistake{.node = node, .bytes = bytes, .writes = site.writes};
   take_thread(mistake, fault.subspan(Fault::shape));
+  if (!site.arrays.empty()) {
+    take_array(mistake, site, rewrite::ArrayFault(address));
+    return message_for(recording, mistake, site.place);
+  }
   if (std::ranges::any_of(site.ranges,
                           [&](std::size_t i) { return !is_spoken_for(i) && distance(i) == 0; }))
     mistake.kind = address % site.bytes != 0 ? Mistake::Kind::misaligned : Mistake::Kind::read_only;

@@ -1,8 +1,9 @@
 // Makes the kernels that check their accesses as they run.
-#include "rewrite/guard.hpp"
+#include "rewrite/guard/guard.hpp"
 
 #include "check/allowed_ranges.hpp"
 #include "check/check.hpp"
+#include "check/mistake.hpp"
 #include "check/modules.hpp"
 #include "compile/rewritten.hpp"
 #include "compile/rounding.hpp"
@@ -121,6 +122,11 @@ class GuardMaker {
     for (const rewrite::Site& site : sites.all) {
       made.sites.push_back({site.bytes, site.spare_bytes, site.writes, site.is_traced, site.ranges,
                             modules_.place_of(kernel, *site.instruction)});
+      for (const kernel::SymbolId id : site.arrays) {
+        const kernel::Symbol& array = site.function->symbols[id];
+        made.sites.back().arrays.push_back(
+            {array.space == kernel::Space::shared ? name_of(array) : "", array.bytes() == 0});
+      }
     }
     return made;
   } catch (const kernel::Unsupported& unsupported) {

@@ -1,6 +1,7 @@
 #include "check/mistake.hpp"
 
 #include "analysis/affine.hpp"
+#include "compile/names.hpp"
 #include "ir/operation.hpp"
 
 namespace holdfast::detail::check {
@@ -121,6 +122,11 @@ const char* cure_for_race(const Mistake& race) {
 }
 
 }  // namespace
+
+std::string name_of(const kernel::Symbol& variable) {
+  const std::string name = compile::source_name(variable.name);
+  return core::printable(name.substr(name.rfind(':') + 1));
+}
 
 std::string message_for(const ir::Recording& recording, const Mistake& mistake,
                         std::string_view place, std::string_view rival_place) {

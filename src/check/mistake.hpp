@@ -45,6 +45,9 @@ struct Mistake {
   std::optional<analysis::Misstep::Kind> misstep{};
 };
 
+/// As its source spells it.
+std::string name_of(const kernel::Symbol& variable);
+
 /// The places are where its instructions are in the kernel.
 std::string message_for(const ir::Recording& recording, const Mistake& mistake,
                         std::string_view place, std::string_view rival_place = {});

@@ -18,6 +18,10 @@ struct GuardedKernel {
     std::string symbol;
     std::size_t bytes;
   };
+  struct Array {
+    std::string name;  // empty for the local arrays, which are one
+    bool is_dynamic;
+  };
   struct Site {
     std::size_t bytes;
     std::size_t spare_bytes;
@@ -25,6 +29,7 @@ struct GuardedKernel {
     bool is_traced;
     std::vector<std::size_t> ranges;
     std::string place;
+    std::vector<Array> arrays{};
   };
   code::KernelPointer kernel{};  // null if the original runs
   /// Why that is, or why some accesses are not judged; or empty.

@@ -5,7 +5,7 @@
 #include "check/fault.hpp"
 #include "lifetime/memory.hpp"
 #include "lower/lower.hpp"
-#include "rewrite/fault.hpp"
+#include "rewrite/guard/fault.hpp"
 
 namespace holdfast::detail::lower {
 namespace {

@@ -211,3 +211,29 @@ GPU_TEST("a full block still fits with guards") {
   exec.run();
   CHECK(exec.read(x) == std::vector(x.size(), 1.0));
 }
+
+GPU_TEST("shared memory and local arrays are guarded too") {
+  for (const char* flag : {"-DUSUAL", "-G"}) {
+    const hf::Module module = hf::compile(R"(
+      __global__ void fixed(int* out, const int* at) { __shared__ int tile[4], next[4]; tile[threadIdx.x] = 7; next[threadIdx.x] = 8; __syncthreads(); out[threadIdx.x] = tile[*at] + next[0] - 8; }
+      __global__ void dynamic(int* out, const int* at) { extern __shared__ int room[]; room[threadIdx.x] = 7; __syncthreads(); out[threadIdx.x] = room[*at]; }
+      __global__ void local(int* out, const int* at) { int own[4]; for (int i = 0; i < 4; ++i) own[i] = 7 + out[4 + i]; out[threadIdx.x] = own[*at]; })",
+                                          {.name = "chip.cu", .flags = {flag}});
+    for (const auto& [name, words] :
+         {std::pair{
+              "fixed",
+              "shared memory (\"tile\", 16 bytes):\n  thread 0 of block 0 reads bytes 400 to 403"},
+          {"dynamic", "dynamic shared memory (\"room\", 16 bytes)"},
+          {"local", "reads outside its local arrays, at chip.cu:4"}}) {
+      hf::GraphBuilder g;
+      const auto out = g.device_buffer<int>(8), at = g.device_buffer(Ints{3});
+      g.kernel(module.kernel(name), {.block = 4, .shared_bytes = 16}, out, at);
+      hf::GraphExec exec = g.instantiate(checked);
+      exec.run();
+      CHECK(exec.read(out.first(4)) == Ints(4, 7));
+      exec.write(at, Ints{100});
+      check_fault(exec, {words});
+      CHECK(exec.read(out.first(4)) == Ints(4, 0));
+    }
+  }
+}

@@ -1,4 +1,8 @@
 // check() on random graphs. random_gpu_test.cpp holds it against what guards meet.
+#include <numeric>
+#include <set>
+
+#include "core/text.hpp"
 #include "support/random_chain.hpp"
 #include "support/random_program.hpp"
 #include "support/random_stencil.hpp"
@@ -92,6 +96,44 @@ TEST_CASE("a random kernel has a race once its barrier is removed") {
       CHECK((barrier.empty() || findings[0].kind == hf::Finding::Kind::race));
     }
   }
+}
+
+TEST_CASE("a random kernel without its atomic or its guard has a race if two threads then meet") {
+  std::mt19937 random(5);
+  const auto below = [&](unsigned end) { return static_cast<unsigned>(random() % end); };
+  int races = 0;
+  for (int round = 0; round < 16; ++round) {
+    const unsigned block = 1 + below(96), blocks = 1 + below(3), stride = 1 + below(40),
+                   modulus = 1 + below(2 * block * blocks);
+    const bool is_shared = below(2) == 0, has_atomic = below(2) == 0;
+    std::set<unsigned> slots;
+    const unsigned threads = is_shared ? block : block * blocks;
+    for (unsigned i = 0; i < threads; ++i) slots.insert(i * stride % modulus);
+    // Threads below this number have a slot each.
+    const unsigned period = modulus / std::gcd(stride, modulus);
+    const std::string source = hf::detail::core::cat(
+        "__global__ void k(int* out) { __shared__ int tile[", modulus, "];",
+        "if (threadIdx.x == 0) for (int& x : tile) x = 0;  __syncthreads();",
+        is_shared ? "int* to = tile; const unsigned i = threadIdx.x;"
+                  : "int* to = out; const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;",
+        "int& slot = to[i * ", stride, " % ", modulus, "];",
+        has_atomic ? "if (PLANTED) slot += i + 1; else atomicAdd(&slot, i + 1);"
+                   : hf::detail::core::cat("if (PLANTED || i < ", period, ") slot = i + 1;"),
+        "__syncthreads(); if (threadIdx.x == 0) for (int x : tile) out[", modulus,
+        " + blockIdx.x] += x; }");
+    for (const bool is_planted : {false, true}) {
+      hf::GraphBuilder g;
+      g.kernel(
+          hf::compile(source, {.flags = {is_planted ? "-DPLANTED=1" : "-DPLANTED=0"}}).kernel("k"),
+          {.grid = blocks, .block = block}, g.device_buffer<int>(modulus + blocks));
+      const auto findings = g.build().check();
+      const bool meet = is_planted && slots.size() < threads;
+      REQUIRE_MESSAGE(findings.size() == (meet ? 1 : 0), source, " in ", blocks, " x ", block);
+      CHECK((!meet || findings[0].kind == hf::Finding::Kind::race));
+      races += meet ? 1 : 0;
+    }
+  }
+  CHECK(races >= 4);
 }
 
 TEST_CASE("every random kernel gets guards") {

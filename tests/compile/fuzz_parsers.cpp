@@ -25,7 +25,7 @@
 #include "ptx/tokens.hpp"
 #include "rewrite/addresses.hpp"
 #include "rewrite/fuse.hpp"
-#include "rewrite/guard.hpp"
+#include "rewrite/guard/guard.hpp"
 #include "rewrite/inline.hpp"
 #include "rewrite/late_wait.hpp"
 #include "rewrite/parameters.hpp"

@@ -1,10 +1,10 @@
 // Guarded kernels, in the interpreter.
-#include "rewrite/guard.hpp"
+#include "rewrite/guard/guard.hpp"
 
 #include "code/lifted.hpp"
 #include "kernel/lift.hpp"
 #include "kernel/module_writer.hpp"
-#include "rewrite/fault.hpp"
+#include "rewrite/guard/fault.hpp"
 #include "support/simulation.hpp"
 
 using namespace hf::detail;
@@ -89,4 +89,28 @@ TEST_CASE("a bad store is left out, unless its predicate leaves it out anyway") 
       R"(int x = 9; asm volatile("{ .reg .pred p; setp.lt.s32 p, %2, 32; @p ld.global.u32 %0, [%1]; }" : "+r"(x) : "l"(in + 2 * i), "r"(i));)"
       "if (i < 64) out[i] = x;");
   CHECK((masked.result(31) == 62 && masked.result(32) == 9 && masked.fault(Fault::node) == 0));
+}
+
+TEST_CASE("shared and local arrays are guarded each on its own") {
+  const std::string two =
+      "__shared__ int a[32], b[32]; a[i % 32] = 1; b[i % 32] = 2; __syncthreads();"
+      "const int* from = in[i % 2] ? a : b;";
+  Guarded good(two + "if (i < 64) out[i] = from[31 - i % 32];");
+  CHECK((good.result(0) == 2 && good.result(1) == 1 && good.fault(Fault::node) == 0));
+
+  Guarded past(two + "if (i < 64) out[i] = a[i + 1] + from[0];");
+  const rewrite::ArrayFault fault(past.fault(Fault::address));
+  CHECK((fault.offset == 128 && fault.bytes == 128 && past.result(31) == 1));
+  CHECK(rewrite::ArrayFault(Guarded(two + "a[i % 32 - 1] = *from; __syncthreads(); *out = a[1];")
+                                .fault(Fault::address))
+            .offset == -4);
+
+  for (const int modulus : {8, 9}) {
+    Guarded local(
+        "int own[8]; for (int j = 0; j < 8; ++j) own[j] = in[j + 1];"
+        "if (i < 64) out[i] = own[i % " +
+        std::to_string(modulus) + "];");
+    CHECK(local.result(8) == (modulus == 8 ? 1 : 0));
+    CHECK(local.fault(Fault::node) == (modulus == 8 ? 0 : 1));
+  }
 }

@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "compile/names.hpp"
-
 namespace holdfast::detail::check {
 namespace {
 
@@ -26,11 +24,6 @@ Mistake mistake_by(const kernel::Instruction& instruction, const analysis::Grid&
   made.thread = grid.thread(thread);
   made.instruction = &instruction;
   return made;
-}
-
-std::string name_of(const kernel::Symbol& variable) {
-  const std::string name = compile::source_name(variable.name);
-  return core::printable(name.substr(name.rfind(':') + 1));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "rewrite/sites.hpp"
+#include "rewrite/guard/sites.hpp"
 
 #include <bit>
 #include <numeric>
@@ -6,6 +6,8 @@
 
 #include "kernel/toolkit_names.hpp"
 #include "rewrite/addresses.hpp"
+#include "rewrite/guard/arrays.hpp"
+#include "rewrite/guard/fault.hpp"
 
 namespace holdfast::detail::rewrite {
 namespace {
@@ -49,20 +51,21 @@ class SiteFinder {
                                       analysis::Pointers::Calls::followed);
     for (const Function* function : reached) {
       const std::vector<std::uint32_t> uses = count_uses(*function);
+      const Arrays arrays(*function);
       for_each_instruction(*function, [&](const Instruction& instruction) {
         const Opcode& opcode = instruction.opcode;
         if (opcode.op == Op::unknown || opcode.is_bulk_transfer())
           sites_.blind_spot = "its instruction " + opcode.spelling() + " is not judged";
         const bool is_moved =
             moves_constants_ && opcode.op == Op::ld && opcode.space == kernel::Space::constant;
-        if ((!opcode.may_address_global() && !is_moved) || instruction.addresses().empty()) return;
-        add({.function = function,
-             .instruction = &instruction,
-             .spare_bytes = analysis::spare_bytes_of(instruction, uses)},
-            pointers,
-            pointers.of(
-                *function,
-                instruction.inputs[instruction.addresses().back()]));  // of a copy's two, the later
+        if (instruction.addresses().empty()) return;
+        const Site site{.function = function,
+                        .instruction = &instruction,
+                        .spare_bytes = analysis::spare_bytes_of(instruction, uses)};
+        if (add_on_chip(site, arrays) || (!opcode.may_address_global() && !is_moved)) return;
+        const Operand& address =
+            instruction.inputs[instruction.addresses().back()];  // a copy's source
+        add(site, pointers, pointers.of(*function, address));
       });
     }
     return std::move(sites_);
@@ -101,6 +104,24 @@ class SiteFinder {
         sites_.problem = "it has the instruction setmaxnreg";
       hides_ = hides_ || (instruction.opcode.op == Op::cvta && instruction.opcode.has("param"));
     });
+  }
+
+  /// Returns whether it is an access to shared or local memory.
+  bool add_on_chip(Site site, const Arrays& arrays) {
+    const Instruction& access = *site.instruction;
+    const bool says_so = access.opcode.has_any({"shared", "local"});
+    if (!access.opcode.is_access() || (!says_so && access.opcode.space != kernel::Space::generic))
+      return false;
+    site.arrays = arrays.behind(access.inputs[0]);
+    site.bytes = bytes_to_judge(access);
+    site.writes = access.opcode.writes;
+    if (site.bytes == 0 || site.arrays.empty() || site.arrays.size() > ArrayFault::most_arrays) {
+      if (says_so)
+        sites_.blind_spot = "not all its shared and local addresses are traced to an array";
+      return says_so;
+    }
+    sites_.all.push_back(std::move(site));
+    return true;
   }
 
   void add(Site site, const analysis::Pointers& pointers, const analysis::Pointer& from) {

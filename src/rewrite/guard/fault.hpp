@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace holdfast::detail::rewrite {
 
@@ -25,6 +26,21 @@ struct Fault {
   static constexpr std::size_t shape = 5;   // %tid, %ctaid, %ntid and %nctaid
   static constexpr std::size_t calls = 17;  // of functions, that had a bad access
   static constexpr std::size_t table = 18;
+};
+
+/// What a `Fault` has for its address, if the site has arrays.
+struct ArrayFault {
+  static constexpr unsigned bytes_shift = 32, array_shift = 56;
+  static constexpr std::size_t most_arrays = 256;
+
+  explicit ArrayFault(std::uint64_t word)
+      : offset(static_cast<std::int32_t>(word)),
+        bytes((word >> bytes_shift) % (1U << (array_shift - bytes_shift))),
+        array(word >> array_shift) {}
+
+  std::int32_t offset;
+  std::size_t bytes;  // of the array
+  std::size_t array;  // the nearest of the site's
 };
 
 }  // namespace holdfast::detail::rewrite

@@ -28,6 +28,8 @@ struct Site {
   bool may_be_rounded_down = false;
   /// It must lie in those of these that have the right.
   std::vector<std::size_t> ranges{};
+  /// Or, if there are any, in one of these shared or local arrays of its function.
+  std::vector<kernel::SymbolId> arrays{};
 };
 
 struct Sites {

@@ -1,11 +1,11 @@
 // An access gets predicates and no branch, so loads still overlap, and the assembler sees the same
 // straight runs of arithmetic. A thread keeps its first bad access in registers until it returns.
-#include "rewrite/guard.hpp"
+#include "rewrite/guard/guard.hpp"
 
 #include "core/text.hpp"
 #include "rewrite/addresses.hpp"
-#include "rewrite/fault.hpp"
-#include "rewrite/report.hpp"
+#include "rewrite/guard/fault.hpp"
+#include "rewrite/guard/report.hpp"
 
 namespace holdfast::detail::rewrite {
 namespace {
@@ -170,9 +170,59 @@ class FunctionGuard {
     return bad;
   }
 
+  /// Of the address, from the start of a shared or local array.
+  Value offset_in(kernel::SymbolId array, const Instruction& access) {
+    const Operand& address = access.inputs[0];
+    const bool is_narrow = address.is_value() && out_.type_of({address.index}) == Type::b32;
+    const Value at =
+        is_narrow ? out_.compute("add.s64", {out_.compute("cvt.u64.u32", {Value{address.index}}),
+                                             address.bits})
+                  : address_in(address);
+    const bool is_shared = source_.symbols[array].space == kernel::Space::shared;
+    Value start = out_.compute("mov.u64", {Operand::symbol(array)});
+    if (access.opcode.space == kernel::Space::generic)
+      start = out_.compute(is_shared ? "cvta.shared.u64" : "cvta.local.u64", {start});
+    const Value offset = out_.compute("sub.s64", {at, start});
+    // Such an address wraps round.
+    return is_narrow ? out_.compute("cvt.s64.s32", {out_.compute("cvt.u32.u64", {offset})})
+                     : offset;
+  }
+
+  Value bytes_of(kernel::SymbolId array) {
+    if (const std::size_t bytes = source_.symbols[array].bytes(); bytes > 0)
+      return out_.compute("mov.u64", {bytes});
+    if (!dynamic_bytes_) dynamic_bytes_ = out_.add_symbol({.name = "%dynamic_smem_size"});
+    return out_.compute("cvt.u64.u32", {out_.compute("mov.u32", {*dynamic_bytes_})});
+  }
+
+  /// An `ArrayFault`, and whether the access is good.
+  std::pair<Value, Value> judge_on_chip(const Site& site, const Instruction& access) {
+    const Value nearest = out_.compute("mov.u64", {0});
+    const Value least = out_.compute("mov.u64", {INT64_MAX});
+    for (std::uint64_t number = 0; const kernel::SymbolId array : site.arrays) {
+      const Value offset = offset_in(array, access), bytes = bytes_of(array);
+      const Value end = out_.compute("add.s64", {offset, site.bytes - site.spare_bytes});
+      const Value excess = out_.compute(
+          "max.s64", {out_.compute("sub.s64", {0, offset}), out_.compute("sub.s64", {end, bytes})});
+      const Value fault = out_.compute(
+          "or.b64",
+          {out_.compute("and.b64", {offset, UINT32_MAX}),
+           out_.compute("or.b64", {out_.compute("shl.b64", {bytes, ArrayFault::bytes_shift}),
+                                   number++ << ArrayFault::array_shift})});
+      out_.set(nearest, "selp.b64", {fault, nearest, out_.compute("setp.lt.s64", {excess, least})});
+      out_.set(least, "min.s64", {least, excess});
+    }
+    return {nearest, out_.compute("setp.le.s64", {least, 0})};
+  }
+
+  std::pair<Value, Value> judge(const Site& site, const Instruction& access) {
+    if (!site.arrays.empty()) return judge_on_chip(site, access);
+    const Value at = address_in(access.inputs[0]);
+    return {at, is_good(site, at, site.bytes - site.spare_bytes)};
+  }
+
   void add_access(Copier::Copy copy, const Site& site) {
-    const Value at = address_in(copy.instruction.inputs[0]);
-    const Value good = is_good(site, at, site.bytes - site.spare_bytes);
+    const auto [at, good] = judge(site, copy.instruction);
     const Condition bad = note(site, at, good, copy.predicate);
     // Before the access, or the move would wait for the load.
     for (const Value result : copy.instruction.results) {
@@ -225,6 +275,7 @@ class FunctionGuard {
   FirstFault first_;
   Value count_;  // of bad accesses
   bool counts_ = false;
+  std::optional<Operand> dynamic_bytes_;
   std::map<const Instruction*, const Site*> own_;
 };
 

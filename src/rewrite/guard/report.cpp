@@ -1,6 +1,6 @@
-#include "rewrite/report.hpp"
+#include "rewrite/guard/report.hpp"
 
-#include "rewrite/fault.hpp"
+#include "rewrite/guard/fault.hpp"
 
 namespace holdfast::detail::rewrite {
 

@@ -1,7 +1,7 @@
 // Rewrites a kernel so that it leaves out each bad access, and reports the first.
 #pragma once
 
-#include "rewrite/sites.hpp"
+#include "rewrite/guard/sites.hpp"
 
 namespace holdfast::detail::rewrite {
 
