@@ -30,7 +30,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu kernels/*.cuh)
 list(APPEND kernels "${PROJECT_SOURCE_DIR}/include/holdfast/detail/fields.hpp")
-file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/*)
+file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/code/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/*)
 set(embedded "${PROJECT_BINARY_DIR}/embedded_files.cpp")
 add_custom_command(OUTPUT "${embedded}"
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}" "-DANALYSIS=${analysis}"
@@ -84,6 +84,14 @@ set_target_properties(holdfast_embed PROPERTIES
 target_include_directories(holdfast_embed PRIVATE src)
 target_link_libraries(holdfast_embed PRIVATE holdfast)
 include(cmake/add_kernels.cmake)
+
+add_executable(holdfast_command tools/command/main.cpp tools/command/command.cpp tools/command/values.cpp)
+set_target_properties(holdfast_command PROPERTIES
+  OUTPUT_NAME holdfast
+  EXCLUDE_FROM_ALL $<NOT:$<BOOL:${HOLDFAST_INSTALL}>>
+  INSTALL_RPATH_USE_LINK_PATH ON
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+target_link_libraries(holdfast_command PRIVATE holdfast Threads::Threads)
 
 if(HOLDFAST_BUILD_TESTS)
   # Parsing these is most of a file's compile time. Other builds go without, and so check the includes.

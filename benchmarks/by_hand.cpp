@@ -25,7 +25,7 @@ bool has_programmatic_edges() {
   return major >= 9;
 }
 
-RawModule::RawModule(const char* source) {
+std::string compile_raw(const char* source) {
   const auto ok = [](nvrtcResult result) {
     if (result != NVRTC_SUCCESS) throw std::runtime_error(nvrtcGetErrorString(result));
   };
@@ -41,8 +41,13 @@ RawModule::RawModule(const char* source) {
   std::string cubin(size, '\0');
   ok(nvrtcGetCUBIN(program, cubin.data()));
   ok(nvrtcDestroyProgram(&program));
+  return cubin;
+}
+
+RawModule::RawModule(const Cubin& cubin) {
   cudaLibrary_t library = nullptr;
-  check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+  check(
+      cudaLibraryLoadData(&library, cubin.bytes.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
   library_ = {library, cudaLibraryUnload};
 }
 

@@ -19,10 +19,17 @@ void check(cudaError_t status);
 std::string with_waits(const char* source);
 bool has_programmatic_edges();
 
-/// Kernels compiled from the same source as Holdfast's, with NVRTC's defaults.
+/// A cubin, with NVRTC's defaults.
+std::string compile_raw(const char* source);
+
+/// Kernels compiled from the same source as Holdfast's.
 class RawModule {
  public:
-  explicit RawModule(const char* source);
+  struct Cubin {
+    std::string bytes;
+  };
+  explicit RawModule(const Cubin& cubin);
+  explicit RawModule(const char* source) : RawModule(Cubin{compile_raw(source)}) {}
   void* operator[](const char* kernel) const;
 
  private:

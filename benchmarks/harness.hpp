@@ -105,6 +105,8 @@ void instantiating(Report& report);
 void launching(Report& report);
 void origins(Report& report);
 void starting(Report& report);
+void opening(Report& report);
+void saving(Report& report);
 void checking(Report& report);
 void scaling(Report& report);
 

@@ -10,6 +10,7 @@ namespace {
 struct Benchmark {
   std::string_view name;
   void (*run)(bench::Report&);
+  bool needs_gpu = true;
 };
 
 constexpr Benchmark all[] = {{"decode", bench::decode},
@@ -43,8 +44,10 @@ constexpr Benchmark all[] = {{"decode", bench::decode},
                              {"serving", bench::serving},
                              {"origins", bench::origins},
                              {"starting", bench::starting},
-                             {"checking", bench::checking},
-                             {"scaling", bench::scaling}};
+                             {"opening", bench::opening},
+                             {"saving", bench::saving, false},
+                             {"checking", bench::checking, false},
+                             {"scaling", bench::scaling, false}};
 
 void print_mean(const bench::Report& report) {
   double product = 1;
@@ -113,13 +116,13 @@ int main(int argc, char** argv) try {
   std::printf(
       "%s\nmedian, half the distance between the quartiles, and the baseline's time over this "
       "row's\n",
-      has_gpu ? gpu.name : "No GPU: only \"checking\" and \"scaling\" can run.");
+      has_gpu ? gpu.name : "No GPU: only \"saving\", \"checking\" and \"scaling\" can run.");
   bench::Report report;
   report.explains = explains;
   if (brief) report.most_rounds = 5;  // for a run under a sanitizer
   for (const Benchmark& benchmark : all) {
     const bool wanted = names.empty() || std::ranges::count(names, benchmark.name) > 0;
-    if (wanted && (has_gpu || benchmark.name == "checking" || benchmark.name == "scaling"))
+    if (wanted && (has_gpu || !benchmark.needs_gpu))
       bounds ? measure_bounds(benchmark, report) : benchmark.run(report);
   }
   print_mean(report);

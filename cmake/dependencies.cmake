@@ -33,6 +33,8 @@ holdfast_headers(HOLDFAST_HEADERS gsl/gsl libmsgsl-dev https://github.com/micros
 holdfast_headers(HOLDFAST_HEADERS xxhash.h libxxhash-dev https://github.com/Cyan4973/xxHash.git v0.8.1 .)
 holdfast_headers(HOLDFAST_HEADERS zstd.h libzstd-dev https://github.com/facebook/zstd.git v1.5.4 lib)
 holdfast_headers(HOLDFAST_HEADERS lz4.h liblz4-dev https://github.com/lz4/lz4.git v1.9.4 lib)
+holdfast_headers(HOLDFAST_HEADERS flatbuffers/flatbuffers.h libflatbuffers-dev
+  https://github.com/google/flatbuffers.git v2.0.8 include)
 
 # conda links nvcc into another folder, where it does not find its Toolkit.
 if(CUDAToolkit_NVCC_EXECUTABLE)

@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 set(destination "${CMAKE_INSTALL_LIBDIR}/cmake/holdfast")
 
 install(TARGETS holdfast holdfast_embed EXPORT holdfast-targets)
+install(TARGETS holdfast_command)
 install(DIRECTORY include/holdfast TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md CHANGELOG.md TYPE DOC)

@@ -73,6 +73,8 @@ endif()
 holdfast_join_tests(units "${files}")
 holdfast_test_program(holdfast_tests "${files}" ${units} compile/fuzz_parsers.cpp)
 target_compile_options(holdfast_tests PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+target_compile_definitions(holdfast_tests PRIVATE HOLDFAST_COMMAND="$<TARGET_FILE:holdfast_command>")
+add_dependencies(holdfast_tests holdfast_command)
 holdfast_add_kernels(holdfast_tests NAME ahead_of_time SOURCES compile/ahead/first.cu compile/ahead/second.cu
   ARCHITECTURES 80 90 FLAGS "-DGREETING=\"it's $(here), `now`\"" INSTANTIATE "scale<unsigned>" "scale<Pair>")
 add_test(NAME support/filter_that_matches_nothing COMMAND holdfast_tests --source-file=nothing)

@@ -23,6 +23,15 @@ class Graph {
   /// No graph yet: every call throws `GraphError`.
   Graph() = default;
 
+  /// The graph that `save` wrote, in any process. It runs none of the file's code, and needs no
+  /// GPU. Throws `GraphError` for a file that is cut short, damaged, foreign or newer.
+  [[nodiscard]] static Graph open(const std::string& path, Where where = Where::current());
+
+  /// Writes all that the graph needs to one file, which is replaced whole or not at all. Memory
+  /// becomes a port. Throws `GraphError` for a node that calls a function of yours, or has an
+  /// event.
+  void save(const std::string& path, Where where = Where::current()) const;
+
   /// A new exec in the current context, with buffers of its own. Loads kernels, so it may wait for
   /// the GPU. Throws `GraphError` for what this GPU cannot run, or `CudaError`.
   [[nodiscard]] GraphExec instantiate(const InstantiateOptions& options = {},

@@ -104,6 +104,12 @@ Region Builder::mirror(const Region& source, Where where) const {
   return recorder.region(to);
 }
 
+void Builder::shape(const Region& buffer, std::span<const std::size_t> lengths, Where where) const {
+  Recorder& recorder = check(where);
+  recorder.give_shape(recorder.recording().find_buffer(buffer, where).buffer,
+                      {lengths.begin(), lengths.end()});
+}
+
 Handle Builder::param(Value initial, Where where) const {
   Recorder& recorder = check(where);
   core::refuse_raw_pointer(initial, where);
@@ -144,7 +150,8 @@ Node Builder::copy_2d(const Region& to, const Region& from, const Copy2D& rectan
 
 Node Builder::fill(const Region& to, const Argument& value, Where where) const {
   return add(where, [&](Recorder& r) {
-    return make_fill(r, r.view(to, Use::writes, where), value, where);
+    const ir::View view = r.view(to, Use::writes, where);
+    return record::make_fill(r.recording(), view, device_operand(r, value, where), where);
   });
 }
 
@@ -215,7 +222,8 @@ Node Builder::branch(const Region& flag, const Body& then, const Body& otherwise
   return add(
       where,
       [&](Recorder& r) {
-        return make_test(r, Form::branch, r.view(flag, Use::reads, where), bodies.size(), where);
+        return record::make_test(r.recording(), Form::branch, r.view(flag, Use::reads, where),
+                                 bodies.size(), where);
       },
       bodies);
 }
@@ -224,8 +232,8 @@ Node Builder::switch_on(const Region& index, std::span<const Body> bodies, Where
   return add(
       where,
       [&](Recorder& r) {
-        return make_test(r, Form::switch_on, r.view(index, Use::reads, where), bodies.size(),
-                         where);
+        return record::make_test(r.recording(), Form::switch_on, r.view(index, Use::reads, where),
+                                 bodies.size(), where);
       },
       bodies);
 }
@@ -233,7 +241,8 @@ Node Builder::switch_on(const Region& index, std::span<const Body> bodies, Where
 Node Builder::while_loop(const Region& flag, const Body& body, Where where) const {
   return add(where,
              [&](Recorder& r) {
-               return make_test(r, Form::while_loop, r.view(flag, Use::reads, where), 1, where);
+               return record::make_test(r.recording(), Form::while_loop,
+                                        r.view(flag, Use::reads, where), 1, where);
              },
              {&body, 1});
 }

@@ -5,6 +5,7 @@
 #include "exec/exec.hpp"
 #include "exec/freeze.hpp"
 #include "inspect/inspect.hpp"
+#include "store/store.hpp"
 
 namespace holdfast {
 
@@ -21,6 +22,17 @@ const exec::BuiltGraph& checked(const std::shared_ptr<const exec::BuiltGraph>& g
 
 const ir::Recording& Graph::recording(Where where) const {
   return *checked(inside_, where).written().recording;
+}
+
+Graph Graph::open(const std::string& path, Where where) {
+  return store::open(path, where, [&](store::Opened opened) {
+    return Graph(lifetime::guarded(std::make_shared<const exec::BuiltGraph>(
+        std::move(opened.recording), opened.gpu, where, std::move(opened.carried))));
+  });
+}
+
+void Graph::save(const std::string& path, Where where) const {
+  api::at(where, [&] { store::save(recording(where), path, where); });
 }
 
 GraphExec Graph::instantiate(const InstantiateOptions& options, Where where) const {

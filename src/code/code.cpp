@@ -9,6 +9,7 @@ namespace holdfast::detail::code {
 
 Code::Code(Architecture gpu, Binary&& binary, Supplier supplier)
     : supplier_(std::move(supplier)),
+      made_for_(gpu),
       summary_(&builds_.try_emplace(gpu, std::move(binary)).first->second.binary.summary) {
   std::vector<std::string> doubtful;
   for (const auto& [symbol, variable] : summary_->variables) {

@@ -60,6 +60,8 @@ struct Supplier {
   std::function<std::string(Architecture)> ptx_with_lines{};
   /// Of code that somebody else has loaded: where a variable is in the current context, or null.
   std::function<std::byte*(const std::string& variable)> address_of{};
+  /// What some variables are set to when it is loaded.
+  std::map<std::string, std::string> first_values{};
 };
 
 /// The kernels and variables that are loaded together, for any GPU. Safe to share between threads.
@@ -67,7 +69,8 @@ class Code {
  public:
   Code(Architecture gpu, Binary&& binary, Supplier supplier);
 
-  /// For the GPU that it was made for.
+  [[nodiscard]] Architecture made_for() const { return made_for_; }
+  /// For that GPU.
   [[nodiscard]] const analysis::Summary& summary() const { return *summary_; }
   /// Of a kernel as compiled for `gpu`. Null if it does not exist there.
   [[nodiscard]] const analysis::KernelSummary* summary(const std::string& symbol,
@@ -84,6 +87,9 @@ class Code {
   [[nodiscard]] bool is_loaded_by_others() const { return supplier_.address_of != nullptr; }
   [[nodiscard]] std::byte* address_of(const std::string& variable) const {
     return supplier_.address_of(variable);
+  }
+  [[nodiscard]] const std::map<std::string, std::string>& first_values() const {
+    return supplier_.first_values;
   }
   /// Of such a variable, by its number; nothing if the compiler has dropped it.
   [[nodiscard]] std::span<const std::byte> memory_of(std::size_t variable) const;
@@ -129,6 +135,7 @@ class Code {
   Build& build_for(Architecture gpu) const;
 
   Supplier supplier_;
+  Architecture made_for_;
   mutable std::mutex mutex_;
   mutable std::map<Architecture, Build> builds_;
   mutable std::recursive_mutex deriving_;

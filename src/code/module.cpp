@@ -31,7 +31,7 @@ Kernel Module::find(const std::string& name, Stated stated, Where where) const {
     }
   }
   if (found.empty())
-    core::fail<CompileError>(
+    core::fail<core::UnknownSymbol>(
         where, core::join(units_, "\n", [&](const Unit& unit) { return unit.absence(name); }));
   if (stated) return with_stated_types(std::move(found), *stated, where);
   if (found.size() > 1) {
@@ -72,9 +72,9 @@ std::shared_ptr<const Variable> Module::variable(std::string_view name, Where wh
     if (here) found = std::move(here);
   }
   if (!found) {
-    core::fail<CompileError>(where,
-                             core::join(units_, " + ", [](const Unit& unit) { return unit.name; }),
-                             " has no __device__ or __constant__ variable ", core::in_quotes(name));
+    core::fail<core::UnknownSymbol>(
+        where, core::join(units_, " + ", [](const Unit& unit) { return unit.name; }),
+        " has no __device__ or __constant__ variable ", core::in_quotes(name));
   }
   const std::lock_guard lock(mutex_);
   auto& known = variables_[{found->code.get(), found->symbol}];

@@ -21,7 +21,22 @@ struct Builtins {
   std::array<code::KernelPointer, builtin_names.size()> kernels;
 };
 
+std::string_view file_of(Builtin which) {
+  return which < Builtin::test      ? "transfer.cu"
+         : which < Builtin::fill_4  ? "control.cu"
+         : which < Builtin::collect ? "assign.cu"
+                                    : "check.cu";
+}
+
 }  // namespace
+
+std::shared_ptr<const code::Code> compile_builtins(Builtin one, Architecture gpu) {
+  const std::string_view file = file_of(one);
+  const auto text = std::ranges::find(embedded_files(), file, &EmbeddedFile::name)->text;
+  const Where here = Where::current();
+  auto source = std::make_shared<Source>(source_from_text(text, {.name = std::string(file)}, here));
+  return compile_code(source, target_for(gpu), {}, here).code;
+}
 
 const code::Kernel& builtin(Builtin which, Architecture gpu) {
   auto& all = core::immortal<Builtins>();
@@ -30,18 +45,8 @@ const code::Kernel& builtin(Builtin which, Architecture gpu) {
   code::KernelPointer& kernel = all.kernels.at(index);
   if (kernel) return *kernel;
 
-  const std::string_view file = which < Builtin::test      ? "transfer.cu"
-                                : which < Builtin::fill_4  ? "control.cu"
-                                : which < Builtin::collect ? "assign.cu"
-                                                           : "check.cu";
-  auto& compiled = all.files[file];
-  if (!compiled) {
-    const auto text = std::ranges::find(embedded_files(), file, &EmbeddedFile::name)->text;
-    const Where here = Where::current();
-    auto source =
-        std::make_shared<Source>(source_from_text(text, {.name = std::string(file)}, here));
-    compiled = compile_code(source, target_for(gpu), {}, here).code;
-  }
+  auto& compiled = all.files[file_of(which)];
+  if (!compiled) compiled = compile_builtins(which, gpu);
   kernel = code::own_kernel(compiled, core::cat("holdfast_", builtin_names.at(index)));
   return *kernel;
 }

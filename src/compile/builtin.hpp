@@ -36,5 +36,7 @@ constexpr std::size_t blocks_for_transfer(std::size_t longest) {
 
 /// Compiles the kernel's file on first use. The result lives as long as the process.
 const code::Kernel& builtin(Builtin which, code::Architecture gpu);
+/// A new copy of the file that has this one.
+std::shared_ptr<const code::Code> compile_builtins(Builtin one, code::Architecture gpu);
 
 }  // namespace holdfast::detail::compile

@@ -8,7 +8,7 @@
 #include "compile/assemble.hpp"
 #include "compile/embedded.hpp"
 #include "compile/link.hpp"
-#include "compile/toolchain/cache.hpp"
+#include "compile/toolchain/carried.hpp"
 #include "compile/toolchain/toolkit.hpp"
 #include "core/error.hpp"
 
@@ -75,11 +75,7 @@ code::Binary binary_from(Output output, const Source& source, const Target& targ
   return binary;
 }
 
-std::shared_ptr<const code::Code> make_code(
-    const SourcePointer& source, Architecture gpu, code::Binary made,
-    std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
-    std::function<std::string(Architecture)> ptx_with_lines,
-    std::function<std::byte*(const std::string&)> address_of) {
+code::Supplier supplier_for(const SourcePointer& source) {
   const auto assemble_for = [=](const ptx::Module& module, const code::Binary& original) {
     Output output = assemble(module, *source, parse_target(original.target, source->where),
                              original.assembler_flags);
@@ -87,20 +83,29 @@ std::shared_ptr<const code::Code> make_code(
   };
   // A warm start then need not read and rewrite the PTX just to find the result in the cache.
   const auto remembered = [](const std::string& variant, const std::function<code::Cubin()>& make) {
-    std::string key = core::cat("variant ", analysis_digest(), toolkit().identity);
+    std::string key = core::cat("variant ", analysis_digest());
 
     extend_key(key, variant);
-    if (auto fields = load_cached(key); fields && fields->size() == 1)
+    if (auto fields = recall(key); fields && fields->size() == 1)
       return shared(std::move(fields->front()));
     code::Cubin cubin = make();
-    if (cubin) store_cached(key, {*cubin});
+    if (cubin) remember(key, {*cubin});
     return cubin;
   };
-  return std::make_shared<const code::Code>(
-      gpu, std::move(made),
-      code::Supplier{std::move(binary), assemble_for,
-                     [=](const auto& symbols) { return are_const(*answers, symbols); }, remembered,
-                     std::move(ptx_with_lines), std::move(address_of)});
+  return {.binary = {}, .assemble = assemble_for, .are_const = {}, .remembered = remembered};
+}
+
+std::shared_ptr<const code::Code> make_code(
+    const SourcePointer& source, Architecture gpu, code::Binary made,
+    std::function<code::Binary(Architecture)> binary, const std::shared_ptr<Answers>& answers,
+    std::function<std::string(Architecture)> ptx_with_lines,
+    std::function<std::byte*(const std::string&)> address_of) {
+  code::Supplier supplier = supplier_for(source);
+  supplier.binary = std::move(binary);
+  supplier.are_const = [=](const auto& symbols) { return are_const(*answers, symbols); };
+  supplier.ptx_with_lines = std::move(ptx_with_lines);
+  supplier.address_of = std::move(address_of);
+  return std::make_shared<const code::Code>(gpu, std::move(made), std::move(supplier));
 }
 
 Compiled compile_code(const SourcePointer& source, const Target& target,

@@ -16,6 +16,9 @@ std::shared_ptr<Answers> answers_about(const SourcePointer& source, const Target
 /// count.
 code::Binary binary_from(Output output, const Source& source, const Target& target);
 
+/// One that knows only how to assemble PTX as that of `source`.
+code::Supplier supplier_for(const SourcePointer& source);
+
 /// Code that gets its binaries from `binary`, and whose PTX is assembled as that of `source`.
 std::shared_ptr<const code::Code> make_code(
     const SourcePointer& source, Architecture gpu, code::Binary made,

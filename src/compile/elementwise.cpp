@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compile/code.hpp"
+#include "compile/toolchain/carried.hpp"
 #include "core/immortal.hpp"
 
 namespace holdfast::detail::compile {
@@ -206,10 +207,10 @@ std::string elementwise_source(const Elementwise& program) {
 
 Examined examine_elementwise(Elementwise program, Architecture gpu, Where where) {
   program.lanes = 1;
-  std::string text = elementwise_source(program);
+  const std::string text = elementwise_source(program), key = Carried::tag() + text;
   auto& remembered = core::immortal<Remembered>();
   std::unique_lock lock(remembered.mutex);
-  if (const auto known = remembered.examined.find(text); known != remembered.examined.end())
+  if (const auto known = remembered.examined.find(key); known != remembered.examined.end())
     return known->second;
   lock.unlock();
   const Source source = source_for(text + questions_about_parameters(program), where);
@@ -223,19 +224,18 @@ Examined examine_elementwise(Elementwise program, Architecture gpu, Where where)
     fail_with_log(source, output, where);
   }
   const ptx::Module module = ptx::read(output.ptx);
-  const analysis::KernelSummary kernel = analysis::summarise(module).kernels.at(kernel_name);
+  const analysis::KernelSummary kernel = analysis::summarise(module).kernels[kernel_name];
   lock.lock();
   if (remembered.examined.size() >= most_remembered) remembered.examined.clear();
-  return remembered.examined[std::move(text)] = {
-             {kernel.instructions, kernel.may_run_long},
-             types_taken(module, program.statements[0].inputs.size())};
+  return remembered.examined[key] = {{kernel.instructions, kernel.may_run_long},
+                                     types_taken(module, program.statements[0].inputs.size())};
 }
 
 code::KernelPointer compile_elementwise(const Elementwise& program, Architecture gpu, Where where) {
-  const std::string text = elementwise_source(program);
+  const std::string text = elementwise_source(program), key = Carried::tag() + text;
   auto& remembered = core::immortal<Remembered>();
   std::unique_lock lock(remembered.mutex);
-  if (const auto known = remembered.compiled.find(text); known != remembered.compiled.end()) {
+  if (const auto known = remembered.compiled.find(key); known != remembered.compiled.end()) {
     if (code::KernelPointer kernel = known->second.lock()) return kernel;
   }
   lock.unlock();
@@ -245,7 +245,7 @@ code::KernelPointer compile_elementwise(const Elementwise& program, Architecture
       kernel_name);
   lock.lock();
   if (remembered.compiled.size() >= most_remembered) remembered.compiled.clear();
-  remembered.compiled[text] = kernel;
+  remembered.compiled[key] = kernel;
   return kernel;
 }
 

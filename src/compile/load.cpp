@@ -29,15 +29,6 @@ const ptx::Directive* directive_in(const ptx::Module& module, std::string_view n
   return nullptr;
 }
 
-Target target_of(const ptx::Module& module, const Source& source) {
-  const ptx::Directive* directive = directive_in(module, ".target");
-  if (directive == nullptr || directive->arguments.names.empty())
-    refuse_load(source, "it is PTX with no .target; is it cut short?");
-  Target target = parse_target(directive->arguments.names[0], source.where);
-  target.is_ptx = true;
-  return target;
-}
-
 /// The assembler's line numbers are those of a text that the user never sees, so quote the lines.
 std::string with_statements(std::string log, std::string_view assembled) {
   constexpr std::string_view mark = "ptxas application ptx input, line ";
@@ -63,19 +54,6 @@ code::Elf read_cubin(std::string_view bytes, const Source& source) {
   std::optional<code::Elf> cubin = code::read_elf(bytes);
   if (!cubin) refuse_load(source, "it is a cubin that is cut short or damaged");
   return std::move(*cubin);
-}
-
-code::Binary binary_from_cubin(std::string bytes, const Source& source, Architecture gpu) {
-  code::Binary binary{.cubin = std::make_shared<const std::string>(std::move(bytes))};
-  const code::Elf cubin = read_cubin(*binary.cubin, source);
-  const Target target{architecture_of(cubin)};
-  binary.summary = summarise(cubin);
-  if (!target.runs_on(gpu))
-    return for_other_gpus(std::move(binary.summary), source, {&target, 1}, gpu);
-  if (cubin.header.e_type != ET_REL) return binary;
-  binary.object = binary.cubin;
-  link_alone(binary, source.name, target, source.where);
-  return binary;
 }
 
 std::string ptx_text(std::string_view bytes, const Source& source) {
@@ -159,6 +137,28 @@ code::Binary binary_from_bytes(std::string_view bytes, const Source& source, Arc
 }
 
 }  // namespace
+
+Target target_of(const ptx::Module& module, const Source& source) {
+  const ptx::Directive* directive = directive_in(module, ".target");
+  if (directive == nullptr || directive->arguments.names.empty())
+    refuse_load(source, "it is PTX with no .target; is it cut short?");
+  Target target = parse_target(directive->arguments.names[0], source.where);
+  target.is_ptx = true;
+  return target;
+}
+
+code::Binary binary_from_cubin(std::string bytes, const Source& source, Architecture gpu) {
+  code::Binary binary{.cubin = std::make_shared<const std::string>(std::move(bytes))};
+  const code::Elf cubin = read_cubin(*binary.cubin, source);
+  const Target target{architecture_of(cubin)};
+  binary.summary = summarise(cubin);
+  if (!target.runs_on(gpu))
+    return for_other_gpus(std::move(binary.summary), source, {&target, 1}, gpu);
+  if (cubin.header.e_type != ET_REL) return binary;
+  binary.object = binary.cubin;
+  link_alone(binary, source.name, target, source.where);
+  return binary;
+}
 
 std::optional<std::size_t> best_for(std::span<const Target> targets, Architecture gpu) {
   const auto best = std::ranges::max_element(targets, {}, [&](const Target& target) {

@@ -10,6 +10,11 @@ namespace holdfast::detail::compile {
 code::Unit load_unit(std::string_view bytes, const std::string& name, Architecture gpu,
                      Where where);
 
+/// What PTX says that it is for.
+Target target_of(const ptx::Module& module, const Source& source);
+
+code::Binary binary_from_cubin(std::string bytes, const Source& source, Architecture gpu);
+
 /// Assembles PTX for a GPU that can run it, with the assembler's `options`.
 code::Binary binary_from_ptx(std::string text, std::string_view options, const Source& source,
                              Architecture gpu);

@@ -14,6 +14,20 @@ Where where_at(std::string_view file, unsigned line);
 /// "pipeline.cpp:41".
 std::string place(Where where);
 
+// Python raises these as its own kinds of error too.
+class WrongType : public GraphError {
+ public:
+  using GraphError::GraphError;
+};
+class UnknownName : public GraphError {
+ public:
+  using GraphError::GraphError;
+};
+class UnknownSymbol : public CompileError {
+ public:
+  using CompileError::CompileError;
+};
+
 /// Throws an `E` that reads "pipeline.cpp:41: parts...".
 template <class E = GraphError, class... Parts>
 [[noreturn]] void fail(Where where, const Parts&... parts) {

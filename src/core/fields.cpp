@@ -9,20 +9,6 @@ namespace {
 
 using Field = detail::holdfast_field;
 
-std::vector<Field> known_fields(const Type& type) {
-  std::vector<Field> fields;
-  for (unsigned long long word : type.fields) {
-    for (unsigned i = 0; i < detail::holdfast_fields_in_word; ++i) {
-      const auto field = static_cast<Field>(word & detail::holdfast_unknown_field);
-      if (field == detail::holdfast_no_field || field == detail::holdfast_unknown_field)
-        return fields;
-      fields.push_back(field);
-      word >>= detail::holdfast_field_bits;
-    }
-  }
-  return fields;
-}
-
 bool is_small_format(Field field) { return field >= detail::holdfast_half; }
 
 bool is_unsigned(Field field) {
@@ -49,6 +35,20 @@ std::optional<NumberFormat> number_format_of(const Type& type) {
 }
 
 }  // namespace
+
+std::vector<Field> known_fields(const Type& type) {
+  std::vector<Field> fields;
+  for (unsigned long long word : type.fields) {
+    for (unsigned i = 0; i < detail::holdfast_fields_in_word; ++i) {
+      const auto field = static_cast<Field>(word & detail::holdfast_unknown_field);
+      if (field == detail::holdfast_no_field || field == detail::holdfast_unknown_field)
+        return fields;
+      fields.push_back(field);
+      word >>= detail::holdfast_field_bits;
+    }
+  }
+  return fields;
+}
 
 bool has_long_double(const Type& type) {
   return type.kind == Kind::floating

@@ -7,6 +7,9 @@
 
 namespace holdfast::detail::core {
 
+/// The first of its numbers, up to one that cannot be told.
+std::vector<holdfast_field> known_fields(const Type& type);
+
 /// Whether it is, or is known to hold, a `long double`. Device code takes one for a `double`.
 bool has_long_double(const Type& type);
 

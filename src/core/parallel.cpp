@@ -8,11 +8,17 @@
 
 namespace holdfast::detail::core {
 
+void*& inherited() {
+  thread_local void* own = nullptr;
+  return own;
+}
+
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
   if (count == 0) return;
   std::vector<std::exception_ptr> errors(count);
   std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
+  const auto take_turns = [&, callers = inherited()] {
+    inherited() = callers;
     for (std::size_t i = next++; i < count; i = next++) {
       try {
         work(i);

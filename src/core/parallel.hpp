@@ -9,4 +9,7 @@ namespace holdfast::detail::core {
 /// ended, rethrows what the lowest `i` threw.
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
 
+/// A pointer of this thread's, with which the threads of its `in_parallel` start.
+void*& inherited();
+
 }  // namespace holdfast::detail::core

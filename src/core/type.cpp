@@ -1,5 +1,6 @@
 #include "core/type.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -74,6 +75,10 @@ const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::s
     fail(where, "the type ", in_quotes(name), " cannot have ", counted(size, "byte"),
          " and an alignment of ", alignment);
   }
+  return lasting(type);
+}
+
+const Type* lasting(const Type& type) {
   struct Types {
     std::mutex mutex;
     std::map<std::tuple<const char*, Kind, std::size_t, std::size_t, std::uint64_t, std::uint64_t>,
@@ -83,7 +88,9 @@ const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::s
   auto& types = immortal<Types>();
   const std::lock_guard lock(types.mutex);
   return &types.all
-              .try_emplace({type.name, kind, size, alignment, type.fields[0], type.fields[1]}, type)
+              .try_emplace(
+                  {type.name, type.kind, type.size, type.alignment, type.fields[0], type.fields[1]},
+                  type)
               .first->second;
 }
 
@@ -109,8 +116,16 @@ std::string spell(const Type& type) {
 }
 
 bool same_type(const Type& a, const Type& b) {
+  if (&a == &b || !same_layout(a, b)) return &a == &b;
+  // A saved graph may be from another language, which has other names.
+  if ((a.name != nullptr || b.name != nullptr) && is_number(a) && is_number(b)) return true;
+  const auto is_nameless = [](const Type& type) {
+    return type.name != nullptr && std::string_view(type.name).starts_with("struct[");
+  };
+  if (is_nameless(a) != is_nameless(b))
+    return a.fields[0] != 0 && std::ranges::equal(a.fields, b.fields);
   // Each shared library may have its own description of one type.
-  return &a == &b || (same_layout(a, b) && spell(a) == spell(b));
+  return spell(a) == spell(b);
 }
 
 bool convertible(const Type& from, const Type& to) {
@@ -138,7 +153,7 @@ Value converted(Value value, const Type& to, const std::function<std::string()>&
                 Where where) {
   if (same_type(*value.type, to)) return value;
   if (!is_number(to) || !convertible(*value.type, to)) {
-    fail(where, what(), ": expected ", spell(to), ", got ", spell(*value.type));
+    fail<WrongType>(where, what(), ": expected ", spell(to), ", got ", spell(*value.type));
   }
   return with_number_type(to, [&](auto result) {
     if (!convert(value, to, &result)) {

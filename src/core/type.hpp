@@ -17,6 +17,9 @@ namespace holdfast::detail::core {
 const Type* make_type(std::string_view name, Kind kind, std::size_t size, std::size_t alignment,
                       Where where, std::span<const holdfast_field> fields = {});
 
+/// A copy that lasts as long as the process, of a type with an `interned` name.
+const Type* lasting(const Type& type);
+
 /// The type as a user would write it.
 std::string spell(const Type& type);
 

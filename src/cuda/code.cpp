@@ -3,6 +3,7 @@
 #include <gsl/narrow>
 
 #include <algorithm>
+#include <set>
 
 #include "core/immortal.hpp"
 
@@ -14,7 +15,8 @@ constexpr std::size_t most_unused = 64;
 struct Library {
   cudaLibrary_t handle = nullptr;
   std::map<std::pair<unsigned long long, std::string>, Function>
-      functions{};  // by context and symbol
+      functions{};                             // by context and symbol
+  std::set<unsigned long long> initialised{};  // contexts
 };
 
 struct Libraries {
@@ -42,6 +44,26 @@ Library& library_for(Libraries& all, const code::Cubin& cubin) {
   call<cudaLibraryLoadData>(&handle, static_cast<const void*>(cubin->data()), nullptr, nullptr, 0U,
                             nullptr, nullptr, 0U);
   return all.loaded[cubin] = {handle};
+}
+
+std::byte* address_in(const Library& library, const Context& context, const code::Code& code,
+                      const std::string& variable) {
+  void* address = nullptr;
+  const char* const symbol = variable.c_str();
+  code.binary(context.architecture()).summary.variables.at(symbol).is_managed
+      ? call<cudaLibraryGetManaged>(&address, nullptr, library.handle, symbol)
+      : call<cudaLibraryGetGlobal>(&address, nullptr, library.handle, symbol);
+  return static_cast<std::byte*>(address);
+}
+
+void set_first_values(Library& library, const Context& context, const code::Code& code) {
+  if (code.first_values().empty() || library.initialised.contains(context.id())) return;
+  for (const auto& [variable, bytes] : code.first_values())
+    call<cudaMemcpyAsync>(static_cast<void*>(address_in(library, context, code, variable)),
+                          static_cast<const void*>(bytes.data()), bytes.size(), cudaMemcpyDefault,
+                          cudaStreamPerThread);
+  call<cudaStreamSynchronize>(cudaStreamPerThread);
+  library.initialised.insert(context.id());
 }
 
 Function prepare(const Context& context, CUfunction function) {
@@ -104,6 +126,7 @@ Function load_function(const Context& context, const code::Kernel& kernel,
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
   Library& library = library_for(all, cubin);
+  if (prologue == rewrite::Prologue::none) set_first_values(library, context, *kernel.code);
   Function& function = library.functions[{context.id(), kernel.symbol}];
   if (function.handle == nullptr) {
     call<cudaLibraryGetKernel>(&handle, library.handle, kernel.symbol.c_str());
@@ -119,13 +142,9 @@ std::byte* variable_address(const Context& context, const code::Code& code,
   const code::Cubin cubin = code.cubin(context.architecture(), rewrite::Prologue::none);
   auto& all = core::immortal<Libraries>();
   const std::lock_guard lock(all.mutex);
-  void* address = nullptr;
-  cudaLibrary_t library = library_for(all, cubin).handle;
-  const char* const symbol = variable.c_str();
-  code.binary(context.architecture()).summary.variables.at(symbol).is_managed
-      ? call<cudaLibraryGetManaged>(&address, nullptr, library, symbol)
-      : call<cudaLibraryGetGlobal>(&address, nullptr, library, symbol);
-  return static_cast<std::byte*>(address);
+  Library& library = library_for(all, cubin);
+  set_first_values(library, context, code);
+  return address_in(library, context, code, variable);
 }
 
 void unload_unused_code() {

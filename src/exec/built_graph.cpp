@@ -48,8 +48,9 @@ IndexedPlan::IndexedPlan(ir::Plan optimized)
   }
 }
 
-BuiltGraph::BuiltGraph(ir::Recording recording, code::Architecture gpu, Where where)
-    : gpu_(gpu), where_(where) {
+BuiltGraph::BuiltGraph(ir::Recording recording, code::Architecture gpu, Where where,
+                       std::shared_ptr<compile::Carried> carried)
+    : gpu_(gpu), where_(where), carried_(std::move(carried)) {
   if (recording.deferred.empty()) {
     written_ = ordered(std::move(recording));
   } else {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "check/refusals.hpp"
+#include "compile/toolchain/carried.hpp"
 #include "lower/lower.hpp"
 #include "optimize/optimize.hpp"
 
@@ -33,7 +34,11 @@ class BuiltGraph {
  public:
   /// Orders the recording for the code of `gpu`: now or, if it has deferred subgraphs, when that is
   /// first needed.
-  BuiltGraph(ir::Recording recording, code::Architecture gpu, Where where);
+  BuiltGraph(ir::Recording recording, code::Architecture gpu, Where where,
+             std::shared_ptr<compile::Carried> carried = nullptr);
+
+  /// What came with it in a file, or null. Only those who mean to launch it may trust that.
+  [[nodiscard]] compile::Carried* carried() const { return carried_.get(); }
 
   /// Has the graph's own buffers and params, and counts all its nodes.
   [[nodiscard]] const ir::Recording& outline() const {
@@ -48,6 +53,7 @@ class BuiltGraph {
 
   code::Architecture gpu_;
   Where where_;
+  std::shared_ptr<compile::Carried> carried_;
   std::optional<ir::Recording> outline_;  // only if it has deferred subgraphs
   mutable std::mutex ordering_;
   mutable std::optional<ir::Plan> written_;

@@ -44,8 +44,8 @@ std::optional<ir::View> check_write(const ir::Recording& recording, const Region
   if (buffer.read_only)
     core::fail(where, "cannot write to ", name_of(recording, buffer, where), ": it is read-only");
   if (!core::same_type(*contents.element, *buffer.element)) {
-    core::fail(where, "cannot write elements of ", core::spell(*contents.element), " to ",
-               name_of(recording, buffer, where));
+    core::fail<core::WrongType>(where, "cannot write elements of ", core::spell(*contents.element),
+                                " to ", name_of(recording, buffer, where));
   }
   const std::size_t count = contents.count + (contents.needs_nul ? 1 : 0);
   if (count != buffer.count) {
@@ -83,7 +83,8 @@ ir::View check_bind(const IndexedPlan& indexed, const Region& buffer, const Regi
   if (memory.space != buffer.space)
     refuse("a device buffer takes DeviceMemory, and a host buffer HostMemory");
   if (!core::same_type(*memory.element, *buffer.element))
-    refuse("the memory holds ", core::spell(*memory.element));
+    core::fail<core::WrongType>(where, "cannot bind ", describe(recording, view),
+                                ": the memory holds ", core::spell(*memory.element));
   if (recording.buffers[view.buffer].is_tied()) {
     const std::string why =
         why_it_stays(recording, view.buffer, reinterpret_cast<std::uintptr_t>(address_of(memory)));

@@ -43,6 +43,7 @@ void Areas::add_tie(const TiedMemory& tie) {
   area.buffer.origin = tie.memory.handle.origin;
   area.buffer.origin_offset = tie.memory.offset;
   area.buffer.read_only = tie.memory.read_only;
+  area.buffer.shape = tie.shape;
   area.imported.is_tied = true;
   const std::optional<Mapping> mapping = raw_.mapping_at(begin);
   if (!mapping) return;

@@ -13,6 +13,7 @@ namespace holdfast::detail::import {
 struct TiedMemory {
   std::string name;
   Region memory;
+  std::vector<std::size_t> shape{};
 };
 
 /// A tie, the graph's own allocations, or what no tie covers of some other allocation.

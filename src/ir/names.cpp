@@ -50,8 +50,8 @@ View choose(const Recording& recording, const std::vector<Candidate>& candidates
     core::fail(where, core::counted(chosen.size(), noun), " are called ", core::in_quotes(name),
                ": ", list, "; name the subgraphs that they are in, and give the whole path");
   }
-  core::fail(where, "no ", noun, " is called ", core::in_quotes(name),
-             "; the names are: ", chosen.empty() ? "none" : list);
+  core::fail<core::UnknownName>(where, "no ", noun, " is called ", core::in_quotes(name),
+                                "; the names are: ", chosen.empty() ? "none" : list);
 }
 
 /// The named entries of one sort.

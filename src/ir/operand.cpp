@@ -49,6 +49,7 @@ bool same_value(const Operand& a, const Operand& b) {
     const auto& other = std::get<DerivedPointer>(b);
     return *derived == other ||
            (is_simple_arithmetic(a) && (*derived)->operation == other->operation &&
+            (*derived)->result == other->result &&
             std::ranges::equal((*derived)->operands, other->operands, same_value));
   }
   const auto* value = std::get_if<Value>(&a);

@@ -64,6 +64,7 @@ Id Recording::find_node(const detail::Handle& handle, Where where) const {
 
 std::vector<Usage> usage_of_buffers(const Recording& recording) {
   std::vector<Usage> usage(recording.buffers.size());
+  for (Id id = 0; id < usage.size(); ++id) usage[id].alignment = recording.buffers[id].alignment;
   const auto note = [&](const View& view) {
     usage[view.buffer].used = true;
     if (view.element != nullptr)

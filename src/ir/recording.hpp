@@ -89,6 +89,10 @@ struct Buffer : Named {
   /// How many like it the same line made before.
   std::uint32_t namesakes = 0;
   std::shared_ptr<const Imported> imported{};
+  /// Its elements as an array of several dimensions, for languages that have those; or empty.
+  std::vector<std::size_t> shape{};
+  /// That its memory needs, beyond what its elements and its uses show.
+  std::size_t alignment = 1;
 
   /// If so it may be `__constant__`, which no kernel should write.
   [[nodiscard]] bool may_be_variable() const {

@@ -45,6 +45,29 @@ std::int64_t calculate(const Derived& derived, Exact a, Exact b) {
   return static_cast<std::int64_t>(result);
 }
 
+/// In `Real`, as IEEE 754 has it.
+template <class Real>
+Owner calculate_real(char sign, const Value& left, const Value& right) {
+  const auto real = [](const Value& value) {
+    if (value.type->kind != Kind::floating) return static_cast<Real>(exact(value));
+    double number = 0;
+    std::ignore = core::convert(value, *type_of<double>, &number);
+    return static_cast<Real>(number);
+  };
+  const Real a = real(left), b = real(right);
+  return std::make_shared<Real>(sign == '+'   ? a + b
+                                : sign == '-' ? a - b
+                                : sign == '*' ? a * b
+                                              : a / b);
+}
+
+Owner calculate(const Derived& derived, const Value& a, const Value& b) {
+  if (derived.result->kind != Kind::floating)
+    return std::make_shared<std::int64_t>(calculate(derived, exact(a), exact(b)));
+  return derived.result->size == sizeof(float) ? calculate_real<float>(derived.operation, a, b)
+                                               : calculate_real<double>(derived.operation, a, b);
+}
+
 /// Of a constant, a param or simple arithmetic.
 Exact simple_value(const Operand& operand, gsl::span<const Value> params) {
   if (const Value* value = known_value(operand, params)) return exact(*value);
@@ -80,9 +103,9 @@ Results derive_all(const Recording& recording, const State& state,
     const Arguments arguments = arguments_from(recording, state, derived->operands, results);
     if (derived->operation != 0) {
       const auto side = [&](std::size_t i) {
-        return exact({&recording.type_of(derived->operands[i]), arguments.values[i]});
+        return Value{&recording.type_of(derived->operands[i]), arguments.values[i]};
       };
-      results[derived] = std::make_shared<std::int64_t>(calculate(*derived, side(0), side(1)));
+      results[derived] = calculate(*derived, side(0), side(1));
       continue;
     }
     detail::Exchange exchange;
@@ -132,7 +155,8 @@ Value evaluate(const Recording& recording, const State& state, const Operand& op
 
 Value evaluate(const Recording& recording, const State& state, const Operand& operand,
                std::int64_t& room) {
-  if (!is_simple_arithmetic(operand)) return evaluate(recording, state, operand);
+  if (!is_simple_arithmetic(operand) || recording.type_of(operand).kind == Kind::floating)
+    return evaluate(recording, state, operand);
   room = static_cast<std::int64_t>(simple_value(operand, state.params));
   return {type_of<std::int64_t>, Owner(Owner(), &room)};
 }

@@ -58,7 +58,7 @@ void call(detail::Closure& closure, const detail::Slot* slots, detail::Exchange&
 /// The value of an operand that is not a view. Runs the user's function for a derived one.
 Value evaluate(const Recording& recording, const State& state, const Operand& operand);
 
-/// The same, but arithmetic allocates nothing: its result refers to `room`.
+/// The same, but arithmetic on integers allocates nothing: its result refers to `room`.
 Value evaluate(const Recording& recording, const State& state, const Operand& operand,
                std::int64_t& room);
 

@@ -3,14 +3,14 @@
 #include <sstream>
 
 #include "compile/embedded.hpp"
-#include "compile/toolchain/toolkit.hpp"
+#include "compile/toolchain/carried.hpp"
 #include "ir/operation.hpp"
 
 namespace holdfast::detail::optimize {
 
 Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
     : gpu_(gpu),
-      key_(core::cat("findings ", compile::analysis_digest(), compile::toolkit().identity, gpu, ' ',
+      key_(core::cat("findings ", compile::analysis_digest(), ' ', gpu, ' ',
                      recording.nodes.size())) {
   for (const ir::Node& node : recording.nodes) {
     const auto launch = node.operation->means<ir::Launch>();
@@ -20,7 +20,7 @@ Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
   }
   // Graphs that differ only in their sizes share an entry, which must not grow for ever.
   constexpr std::size_t most_fields = 30'000;
-  const compile::Fields fields = compile::load_cached(key_).value_or(compile::Fields{});
+  const compile::Fields fields = compile::recall(key_).value_or(compile::Fields{});
   for (std::size_t i = 0; i + 2 < fields.size() && fields.size() < most_fields; i += 3) {
     Answer& answer =
         answers_.emplace_hint(answers_.end(), fields[i], Answer{fields[i + 1], {}})->second;
@@ -78,7 +78,7 @@ void Findings::save() const {
     });
     fields.insert(fields.end(), {question, answer.text, charges});
   }
-  compile::store_cached(key_, fields);
+  compile::remember(key_, fields);
 }
 
 }  // namespace holdfast::detail::optimize

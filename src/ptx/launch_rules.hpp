@@ -16,6 +16,8 @@ struct LaunchRules {
   std::optional<unsigned> most_in_cluster{};  // .maxclusterrank
   bool needs_cluster = false;                 // .explicitcluster
   bool grid_counts_clusters = false;          // .blocksareclusters
+
+  bool operator==(const LaunchRules&) const = default;
 };
 
 LaunchRules launch_rules_of(const Function& kernel);

@@ -61,9 +61,9 @@ Operand match_argument(Recorder& recorder, const code::Kernel& kernel, std::size
   const Recording& recording = recorder.recording();
   const detail::Parameter& parameter = kernel.parameters[index];
   const auto refuse = [&](const Operand& operand, std::string_view remark = "") {
-    core::fail(where, "kernel ", code::signature(kernel), ", argument ", index + 1,
-               ":\n  expected ", expectation(kernel, index), ", got ", describe(recording, operand),
-               remark);
+    core::fail<core::WrongType>(where, "kernel ", code::signature(kernel), ", argument ", index + 1,
+                                ":\n  expected ", expectation(kernel, index), ", got ",
+                                describe(recording, operand), remark);
   };
 
   const auto* region = std::get_if<detail::Region>(&argument);
@@ -115,12 +115,13 @@ void refuse_misread(const Recording& recording, std::size_t index, const Operati
   const Type& taken = is_buffer ? kernel.parameters[index].pointee : kernel.parameters[index].type;
   if ((!is_buffer && given.kind != Kind::record) || !core::is_misread(given, taken)) return;
   const std::string name = innermost_name(kernel, index);
-  core::fail(operation.where, ir::argument_text(kernel, index), ": the kernel reads ",
-             core::with_fields(name, taken), ", but is given ",
-             core::with_fields(core::spell(given), given),
-             ", so it would see other numbers; convert them, or if the bits are meant, write ",
-             is_buffer ? core::cat("buffer.as<", name, ">()")
-                       : core::cat("std::bit_cast<", name, ">(value)"));
+  core::fail<core::WrongType>(
+      operation.where, ir::argument_text(kernel, index), ": the kernel reads ",
+      core::with_fields(name, taken), ", but is given ",
+      core::with_fields(core::spell(given), given),
+      ", so it would see other numbers; convert them, or if the bits are meant, write ",
+      is_buffer ? core::cat("buffer.as<", name, ">()")
+                : core::cat("std::bit_cast<", name, ">(value)"));
 }
 
 void take_shape(Recorder& recorder, const Shape& shape, Operation& operation) {
@@ -159,8 +160,9 @@ Operation make_kernel(Recorder& recorder, code::KernelPointer kernel, const Shap
   Operation operation{ir::KernelLaunch{std::move(kernel)}, {}, where};
   const code::Kernel& function = *std::get<ir::KernelLaunch>(operation.kind).kernel;
   if (arguments.size() != function.parameters.size()) {
-    core::fail(where, "kernel ", code::signature(function), ":\n  expected ",
-               core::counted(function.parameters.size(), "argument"), ", got ", arguments.size());
+    core::fail<core::WrongType>(where, "kernel ", code::signature(function), ":\n  expected ",
+                                core::counted(function.parameters.size(), "argument"), ", got ",
+                                arguments.size());
   }
   refuse_in_body(recorder.scope(), operation, [&] { return operation.title(); }, where);
   std::size_t bytes = 0;

@@ -11,13 +11,6 @@
 namespace holdfast::detail::record {
 namespace {
 
-void require_same_type(const Recording& recording, std::string_view title, const View& to,
-                       const View& from, Where where) {
-  if (core::same_type(recording.element(to), recording.element(from))) return;
-  core::fail(where, title, ": the element types differ:\n  to ", describe(recording, to),
-             ",\n  from ", describe(recording, from));
-}
-
 [[noreturn]] void fail_in_body(std::string_view what, Where where) {
   core::fail(where, what,
              " cannot be in the body of a branch or loop: CUDA allows no host node or event in a "
@@ -44,10 +37,11 @@ const Type* limit_of_argument(const Recording& recording, const Operation& trans
   const std::size_t last = std::max<std::size_t>(recording.count(transform.view(0)), 1) - 1;
   if (is_index && core::convert(value_of(last), *taken, &room)) return nullptr;
   if (is_scalar && !is_index && core::convertible(given, *taken)) return taken;
-  core::fail(transform.where, "transform, argument ", argument + 1, ":\n  the lambda takes ",
-             core::spell(*taken), ", which cannot hold every value of ",
-             is_index ? "element_index" : describe(recording, operand), "; take ",
-             core::spell(given), " or auto, and cast it in the lambda");
+  core::fail<core::WrongType>(transform.where, "transform, argument ", argument + 1,
+                              ":\n  the lambda takes ", core::spell(*taken),
+                              ", which cannot hold every value of ",
+                              is_index ? "element_index" : describe(recording, operand), "; take ",
+                              core::spell(given), " or auto, and cast it in the lambda");
 }
 
 template <class Call>
@@ -86,8 +80,8 @@ Operand count_operand(Recorder& recorder, const Argument& argument, Where where)
   Operand operand = recorder.operand(argument, where);
   if (std::holds_alternative<View>(operand) ||
       !core::is_integer(recorder.recording().type_of(operand))) {
-    core::fail(where, "a shape or a count is made of integers, and not of ",
-               describe(recorder.recording(), operand));
+    core::fail<core::WrongType>(where, "a shape or a count is made of integers, and not of ",
+                                describe(recorder.recording(), operand));
   }
   return operand;
 }
@@ -106,6 +100,13 @@ void refuse_in_body(Id scope, const Operation& operation, const std::function<st
                " launches kernels, which CUDA does not allow in the body of a branch or loop; ",
                "make what it launches nodes of the body, or write the rounds out");
   }
+}
+
+void require_same_type(const Recording& recording, std::string_view title, const View& to,
+                       const View& from, Where where) {
+  if (core::same_type(recording.element(to), recording.element(from))) return;
+  core::fail<core::WrongType>(where, title, ": the element types differ:\n  to ",
+                              describe(recording, to), ",\n  from ", describe(recording, from));
 }
 
 Operation make_copy(Recorder& recorder, View to, View from, Where where) {
@@ -151,21 +152,39 @@ Operation make_copy_2d(Recorder& recorder, View to, View from, holdfast::Copy2D 
                   where});
 }
 
-Operation make_fill(Recorder& recorder, View to, const detail::Argument& value, Where where) {
-  const Recording& recording = recorder.recording();
-  const Operand operand = device_operand(recorder, value, where);
+Operation make_fill(const Recording& recording, View to, const Operand& operand, Where where) {
   const Type& given = recording.type_of(operand);
   if (std::holds_alternative<View>(operand) || !core::convertible(given, recording.element(to)) ||
       (given.kind == Kind::record && !core::same_type(given, recording.element(to)))) {
-    core::fail(where, "cannot fill ", describe(recording, to), " with ",
-               describe(recording, operand));
+    core::fail<core::WrongType>(where, "cannot fill ", describe(recording, to), " with ",
+                                describe(recording, operand));
   }
-  return checked(recorder, {ir::Fill{}, {to, operand}, where});
+  Operation fill{ir::Fill{}, {to, operand}, where};
+  fill.check(recording);
+  return fill;
 }
 
 Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
                          ArgumentList arguments, code::Architecture gpu, Where where) {
-  const Recording& recording = recorder.recording();
+  Operation operation{ir::Transform{std::string(lambda)}, {std::move(out)}, where};
+  for (const Argument& argument : arguments) {
+    const Operand& operand =
+        operation.operands.emplace_back(device_operand(recorder, argument, where));
+    const auto* region = std::get_if<detail::Region>(&argument);
+    if (region != nullptr && region->space != Space::device && !region->is_mapped)
+      core::fail<core::WrongType>(where, "transform, argument ", operation.operands.size() - 1,
+                                  ":\n  expected a device buffer, got ",
+                                  describe(recorder.recording(), operand));
+  }
+  return examined_transform(recorder.recording(), std::move(operation), gpu);
+}
+
+Operation examined_transform(const Recording& recording, Operation operation,
+                             code::Architecture gpu) {
+  auto& transform = std::get<ir::Transform>(operation.kind);
+  const std::string_view lambda = transform.lambda;
+  const View& out = operation.view(0);
+  const Where where = operation.where;
   if (lambda.find('[') == std::string_view::npos) {
     core::fail<CompileError>(
         where, "transform: expected a lambda such as \"[](float x) { return 2 * x; }\", got ",
@@ -174,21 +193,14 @@ Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
   if (recording.buffers[out.buffer].space != Space::device)
     core::fail(where, "a transform writes to a device buffer, and not to ",
                describe(recording, out));
-  Operation operation{ir::Transform{std::string(lambda)}, {out}, where};
   std::size_t bytes = 64;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const auto* region = std::get_if<detail::Region>(&arguments[i]);
-    const Operand& operand =
-        operation.operands.emplace_back(device_operand(recorder, arguments[i], where));
-    const auto refuse = [&](const auto&... expected) {
-      core::fail(where, "transform, argument ", i + 1, ":\n  expected ", expected...,
-                 describe(recording, operand));
-    };
-    if (recording.type_of(operand).kind == Kind::pointer) refuse("numbers, got ");
-    bytes +=
-        core::round_up(region != nullptr ? sizeof(void*) : recording.type_of(operand).size, 16);
-    if (region == nullptr) continue;
-    if (region->space != Space::device && !region->is_mapped) refuse("a device buffer, got ");
+  for (std::size_t i = 1; i < operation.operands.size(); ++i) {
+    const Operand& operand = operation.operands[i];
+    const Type& type = recording.type_of(operand);
+    if (type.kind == Kind::pointer)
+      core::fail<core::WrongType>(where, "transform, argument ", i, ":\n  expected numbers, got ",
+                                  describe(recording, operand));
+    bytes += core::round_up(std::holds_alternative<View>(operand) ? sizeof(void*) : type.size, 16);
   }
   if (bytes > core::limits::argument_bytes) {
     core::fail(where, "transform: the arguments are larger than the limit of ",
@@ -205,9 +217,8 @@ Operation make_transform(Recorder& recorder, View out, std::string_view lambda,
   const std::array<const Operation*, 1> alone{&operation};
   const compile::Examined examined = compile::examine_elementwise(
       fuse(recording, alone, [](const View&) { return false; }).program, gpu, where);
-  auto& transform = std::get<ir::Transform>(operation.kind);
   transform.weight = examined.weight;
-  for (std::size_t i = 0; i < arguments.size(); ++i)
+  for (std::size_t i = 0; i + 1 < operation.operands.size(); ++i)
     transform.limits.push_back(limit_of_argument(recording, operation, i, examined.taken[i]));
   operation.check(recording);
   return operation;
@@ -217,9 +228,10 @@ Operation make_host(Recorder& recorder, const detail::Function& function, Argume
   for (const Argument& argument : arguments) {
     const auto* region = std::get_if<Region>(&argument);
     if (region == nullptr || region->space == Space::host) continue;
-    core::fail(function.where, "a host node cannot touch ",
-               describe(recorder.recording(), recorder.view(*region, Use::reads, function.where)),
-               "; download it first");
+    core::fail<core::WrongType>(
+        function.where, "a host node cannot touch ",
+        describe(recorder.recording(), recorder.view(*region, Use::reads, function.where)),
+        "; download it first");
   }
   return make_call<ir::HostCall>(recorder, function, arguments);
 }
@@ -229,10 +241,9 @@ Operation make_capture(Recorder& recorder, const detail::Function& function,
   return make_call<ir::Capture>(recorder, function, arguments);
 }
 
-Operation make_test(Recorder& recorder, ir::Control::Form form, View flag, std::size_t bodies,
-                    Where where) {
+Operation make_test(const Recording& recording, ir::Control::Form form, View flag,
+                    std::size_t bodies, Where where) {
   using Form = ir::Control::Form;
-  const Recording& recording = recorder.recording();
   Operation operation{ir::Control{form}, {flag}, where};
   const Type& type = recording.element(flag);
   if (recording.count(flag) != 1 || !core::is_integer(type) || type.size > sizeof(std::uint64_t) ||

@@ -68,6 +68,9 @@ class Recorder {
   Id add_buffer(Buffer buffer);
   /// Makes the first `count` elements all that handles of a new buffer give.
   void give_window(Id buffer, const Narrowing& step, Operand count);
+  void give_shape(Id buffer, std::vector<std::size_t> shape) {
+    recording_.buffers[buffer].shape = std::move(shape);
+  }
   void add_alias(Alias alias);
   Id add_param(Param param, Value initial);
   Id add_scope(Scope scope, Where where);

@@ -56,10 +56,14 @@ class TieResolver {
     if (!inner_.is_as_given(view) || (buffer.origin && !buffer.is_tied()))
       refuse("only a whole buffer can be tied");
     if (region->space != buffer.space) refuse("one is on the host and one on the device");
-    if (!core::same_type(*region->element, *buffer.element)) refuse("the element types differ");
+    if (!core::same_type(*region->element, *buffer.element))
+      core::fail<core::WrongType>(where_, "subgraph: cannot tie ", describe(inner_, view),
+                                  "\n  to ", describe(outer_, other), ": the element types differ");
     if (region->count != inner_.count(view) && !view.window) {
       refuse("the sizes differ (", inner_.count(view), " and ", region->count, " elements)");
     }
+    if (access_of(outer_, std::get<View>(other)).begin % buffer.alignment != 0)
+      refuse("its kernels may rely on an alignment of ", buffer.alignment);
     if (buffer.is_tied()) {
       const std::string why =
           ir::why_it_stays(inner_, view.buffer, access_of(outer_, std::get<View>(other)).begin);
@@ -79,7 +83,8 @@ class TieResolver {
     if (const auto* value = std::get_if<Value>(&other))
       other = core::converted(*value, type, what, where_);
     if (std::holds_alternative<View>(other) || !core::same_type(outer_.type_of(other), type)) {
-      core::fail(where_, what(), "\n  to ", describe(outer_, other), ": the types differ");
+      core::fail<core::WrongType>(where_, what(), "\n  to ", describe(outer_, other),
+                                  ": the types differ");
     }
     tied.params[param] = std::move(other);
   }

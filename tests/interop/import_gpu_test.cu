@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "cuda/versions.hpp"
+#include "store/files.hpp"
 #include "support/gpu.hpp"
 
 using test::contains;
@@ -128,6 +129,30 @@ GPU_TEST("copies to and from a module's variables keep their order with its kern
                                 s);
     }
   });
+}
+
+GPU_TEST("a capture is saved with its code and with what its variables hold") {
+  const Array x, y;
+  const int five = 5, zero = 0;
+  CUDA_OK(cudaMemcpyToSymbol(step, &five, sizeof five));
+  const test::Saved saved(hf::from_capture(
+      [&](cudaStream_t s) {
+        add_pair<<<1, n, 0, s>>>({1, y.data, x.data});
+        add_step<<<1, n, 0, s>>>(y.data);
+        cudaMemcpyToSymbolAsync(step, x.data + 2, sizeof(int), 0, cudaMemcpyDeviceToDevice, s);
+        add_step<<<1, n, 0, s>>>(y.data);
+      },
+      {{"x", hf::DeviceMemory<int>::borrow(x.data, n)},
+       {"y", hf::DeviceMemory<int>::borrow(y.data, n)}}));
+  CUDA_OK(cudaMemcpyToSymbol(step, &zero, sizeof zero));
+  for (const auto& options : test::both_ways) {
+    hf::GraphExec exec = saved.opened().instantiate(options);
+    exec.bind(exec.find<hf::DeviceBuffer<int>>("x"), hf::DeviceMemory<int>::copy_of(Ints(n, 100)));
+    exec.bind(exec.find<hf::DeviceBuffer<int>>("y"), hf::DeviceMemory<int>::allocate(n));
+    exec.run();
+    CHECK(exec.read(exec.find<hf::DeviceBuffer<int>>("y")) == Ints(n, 100 + 1 + 5 + 100));
+  }
+  CHECK(y.read()[7] == 7);
 }
 
 GPU_TEST("each kind of copy and memset is carried over") {

@@ -4,7 +4,7 @@ import pathlib
 import re
 import sys
 
-LAYERS = """api import exec lower lifetime cuda inspect check optimize
+LAYERS = """api import exec store lower lifetime cuda inspect check optimize
             record order ir compile code rewrite analysis kernel ptx core""".split()
 
 

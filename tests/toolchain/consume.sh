@@ -70,6 +70,7 @@ cmake --install "$library" --prefix staged
 mv staged static
 rm -rf "$sources" "$library"
 consume "-DCMAKE_PREFIX_PATH=$work/static"
+static/bin/holdfast check "$source/tests/store/version_1/every_kind.hfg"
 
 echo "A shared library, from an archive"
 build_alone -DBUILD_SHARED_LIBS=ON

@@ -30,6 +30,8 @@ class Builder {
   Region upload(const Contents& contents, Where where) const;
   /// An upload or a download.
   Region mirror(const Region& source, Where where) const;
+  /// Notes the dimensions of a new buffer, for `find` and for its file.
+  void shape(const Region& buffer, std::span<const std::size_t> lengths, Where where) const;
   Handle param(Value initial, Where where) const;
 
   Node copy(const Region& to, const Region& from, Where where) const;

@@ -13,7 +13,9 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 
+#include "core/immortal.hpp"
 #include "core/text.hpp"
 
 namespace holdfast::detail::compile {
@@ -65,7 +67,8 @@ std::optional<fs::path> private_folder() {
 std::string file_name(std::string_view key) { return digest(key).append(entry_suffix); }
 
 /// Removes the entries used longest ago, and with them what a killed process left half written.
-void trim(const fs::path& folder) {
+/// Returns the bytes that are left.
+std::uintmax_t trim(const fs::path& folder) {
   struct Entry {
     fs::file_time_type used;
     std::uintmax_t size;
@@ -89,6 +92,26 @@ void trim(const fs::path& folder) {
     fs::remove(entry->path, error);
     total -= entry->size;
   }
+  return total;
+}
+
+/// Listing the folder takes longer than many a compile. So it is done when this process may have
+/// filled it, and now and then for the others' sake.
+void note_stored(const fs::path& folder, std::size_t bytes) {
+  struct Estimate {
+    std::mutex mutex;
+    fs::path folder;
+    std::uintmax_t total = 0;
+    unsigned stores = 0;
+  };
+  constexpr unsigned most_unseen = 64;
+  auto& known = core::immortal<Estimate>();
+  const std::lock_guard lock(known.mutex);
+  known.total += bytes;
+  if (known.folder == folder && known.total <= size_limit() && ++known.stores % most_unseen != 0)
+    return;
+  known.folder = folder;
+  known.total = trim(folder);
 }
 
 }  // namespace
@@ -96,6 +119,11 @@ void trim(const fs::path& folder) {
 std::string digest(std::string_view bytes) {
   std::array<char, 16> digits{};
   return {digits.begin(), std::to_chars(digits.begin(), digits.end(), hash_of(bytes), 16).ptr};
+}
+
+std::string long_digest(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {reinterpret_cast<const char*>(&hash), sizeof hash};
 }
 
 void extend_key(std::string& key, std::string_view part) {
@@ -154,7 +182,7 @@ void store_cached(std::string_view key, const Fields& fields) {
   if (close(file) != 0 || !written || rename(draft.c_str(), path.c_str()) != 0) {
     unlink(draft.c_str());
   }
-  trim(*folder);
+  note_stored(*folder, entry.size());
 }
 
 }  // namespace holdfast::detail::compile

@@ -21,6 +21,8 @@ void extend_key(std::string& key, std::string_view part);
 
 /// Sixteen hexadecimal digits at most.
 std::string digest(std::string_view bytes);
+/// Sixteen bytes, which may stand for a whole key.
+std::string long_digest(std::string_view bytes);
 
 std::optional<Fields> load_cached(std::string_view key);
 void store_cached(std::string_view key, const Fields& fields);

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "compile/toolchain/cache.hpp"
+#include "compile/toolchain/carried.hpp"
 #include "compile/toolchain/nvcc.hpp"
 #include "compile/toolchain/nvrtc.hpp"
 #include "compile/toolchain/toolkit.hpp"
@@ -20,8 +21,7 @@ std::atomic<std::size_t> runs{0};
 std::string key_for(const Source& source, const Request& request) {
   std::string key = request.is_probe ? "probe" : "code";
   if (source.compiler == Compiler::nvcc) extend_key(key, nvcc_identity(source));
-  for (const std::string* part :
-       {&toolkit().identity, &source.name, &source.text, &request.architecture})
+  for (const std::string* part : {&source.name, &source.text, &request.architecture})
     extend_key(key, *part);
   for (const auto* list : {&source.flags, &request.expressions}) {
     extend_key(key, std::to_string(list->size()));
@@ -95,9 +95,9 @@ std::string with_callers_lines(const Source& source, std::string log) {
 
 }  // namespace
 
-Output run_compiler(const Source& source, const Request& request) {
+static Output run_cached(const Source& source, const Request& request) {
   const bool is_cached = source.complete && !source.tells_time;
-  const std::string key = is_cached ? key_for(source, request) : "";
+  const std::string key = is_cached ? toolkit().identity + key_for(source, request) : "";
   if (auto fields = is_cached ? load_cached(key) : std::nullopt) {
     if (auto output = from_fields(std::move(*fields), request)) return std::move(*output);
   }
@@ -114,6 +114,18 @@ Output run_compiler(const Source& source, const Request& request) {
   if (is_cached && (output.succeeded || request.is_probe) && output.files &&
       !has_changed_since(*output.files, start))
     store_cached(key, to_fields(output, request));
+  return output;
+}
+
+Output run_compiler(const Source& source, const Request& request) {
+  Carried* const carried = Carried::current();
+  if (carried == nullptr || request.is_probe || !request.expressions.empty())
+    return run_cached(source, request);
+  const std::string key = key_for(source, request);
+  if (auto fields = carried->find(key); fields && fields->size() == 2)
+    return {.succeeded = true, .ptx = std::move((*fields)[0]), .cubin = std::move((*fields)[1])};
+  Output output = run_cached(source, request);
+  if (output.succeeded) carried->add(key, {output.ptx, output.cubin});
   return output;
 }
 

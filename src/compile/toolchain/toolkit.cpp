@@ -27,6 +27,9 @@ fs::path nvrtc_library() {
 std::vector<fs::path> possible_header_folders(const fs::path& library) {
   const fs::path root = library.parent_path().parent_path();
   std::vector<fs::path> candidates{root / "include", root.parent_path() / "include"};
+  // Before CUDA 13, each of NVIDIA's pip packages has a folder of its own.
+  for (const char* package : {"cuda_runtime", "cuda_cccl"})
+    candidates.push_back(root.parent_path() / package / "include");
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const char* home = std::getenv(variable)) candidates.push_back(fs::path(home) / "include");
   }
@@ -103,10 +106,12 @@ std::vector<fs::path> choose_header_folders(const std::vector<fs::path>& candida
   std::vector<fs::path> chosen;
   std::error_code ignored;
   for (const fs::path& folder : candidates) {
-    if (!folder.is_absolute() || !fs::exists(folder / "cuda_fp16.h", ignored)) continue;
-    const bool has_cccl = fs::exists(folder / "cuda/std/version", ignored) ||
-                          fs::exists(folder / "cccl/cuda/std/version", ignored);
-    if (has_cccl || chosen.empty()) chosen.push_back(folder);
+    const auto has = [&](const char* header) {
+      return folder.is_absolute() && fs::exists(folder / header, ignored);
+    };
+    const bool has_cccl = has("cuda/std/version") || has("cccl/cuda/std/version");
+    if (chosen.empty() ? !has("cuda_fp16.h") : !has_cccl) continue;
+    chosen.push_back(folder);
     if (has_cccl) break;
   }
   return chosen;

@@ -1,0 +1,3 @@
+#include "command.hpp"
+
+int main(int count, char** arguments) { return holdfast::command::run(count, arguments); }
