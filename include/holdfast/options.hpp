@@ -41,14 +41,15 @@ struct InstantiateOptions {
   bool poll_host_nodes = false;
   /// An `Arena` to keep scratch in. The options hold a share of it.
   detail::ArenaShare scratch{};
-  /// Check kernels' accesses to global memory as they run; `wait` throws `AccessError` for the
+  /// Check kernels' accesses as they run; `wait` throws `AccessError` for the
   /// first bad one. `HOLDFAST_CHECK_BOUNDS=1` turns this on for every exec.
   bool check_bounds = false;
   /// Throw `GraphError` for a kernel that is proved to go outside its buffer, and for a use of
   /// scratch that nothing has written. Has no effect with `check_bounds`.
   bool refuse_mistakes = true;
   /// Time other ways to run the graph during its first 32 launches, and keep the quickest. All give
-  /// the same bits. It makes no launch of its own, and never waits for a timing.
+  /// the same bits. It makes no launch of its own, and never waits for a timing. After a switch or
+  /// a new size, it also compiles in the background.
   bool tune = true;
 };
 

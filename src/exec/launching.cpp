@@ -24,6 +24,7 @@ std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptio
       optimize::goal_for(options, cuda::current_architecture(), cuda::current_capacity());
   return std::async(std::launch::async | std::launch::deferred,
                     [&graph, goal, proves = options.refuse_mistakes && !options.check_bounds] {
+                      const compile::Carried::Scope carried(graph.carried());
                       std::ignore = graph.optimized(goal);
                       if (proves) std::ignore = graph.refusals(goal.gpu);
                     });
@@ -34,6 +35,7 @@ std::future<void> optimize_ahead(const BuiltGraph& graph, const InstantiateOptio
 std::shared_ptr<Exec> Exec::create(const BuiltGraph& graph, const InstantiateOptions& options,
                                    Where where) {
   const core::TraceRange range("instantiate");
+  const compile::Carried::Scope carried(graph.carried());
   [[maybe_unused]] const std::future<void> ahead = optimize_ahead(graph, options);
   const cuda::ContextPointer context = cuda::Context::current();
   const Arena* const arena = options.scratch.get();
@@ -252,6 +254,7 @@ void Exec::wait() {
   flush_writes(garbage);
   const cuda::EventPointer end = timeline_.end();
   const std::uint64_t launches = launches_;
+  std::shared_ptr<Variants::Job> job = variants_.job();
   lock.unlock();
   if (end) {
     cuda::wait_for(end->get());
@@ -259,6 +262,7 @@ void Exec::wait() {
     timeline_.note_ended(end);
     lock.unlock();
   }
+  if (job) job->load(context_), garbage.add(std::move(job));
   failures_->rethrow(0, launches);
 }
 

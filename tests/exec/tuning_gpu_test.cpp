@@ -4,6 +4,7 @@
 
 #include "core/parallel.hpp"
 #include "exec/exec.hpp"
+#include "lifetime/background.hpp"
 #include "support/gpu.hpp"
 #include "support/loop_styles.hpp"
 #include "support/random_chain.hpp"
@@ -103,7 +104,7 @@ GPU_TEST(
             exec.set(chain.size, 1 + static_cast<int>(seed * 7919 % 100'000) % chain.n);
             exec.set_enabled(chain.nodes[seed % chain.nodes.size()], false);
           }
-          for (int round = 0; round < 2; ++round, hf::drain())
+          for (int round = 0; round < 2; ++round, hf::drain(), execs[0].wait())
             CHECK_MESSAGE(first_difference(execs[0], execs[1], chain.buffers).value_or(-1) == -1,
                           "seed ", seed);
         }
@@ -166,6 +167,7 @@ GPU_TEST(
   CHECK(contains(exec.explain(), "voided a proof"));
   for (int i = 0; i < 2; ++i) CHECK(additions.added_by_a_launch() == 63 - 4);
   hf::drain();
+  exec.wait();
   CHECK(contains(exec.explain(), "5 nodes became 1 kernel"));
   std::size_t lowerings = 0;
   for (int i = 0; i < 100; ++i) {
@@ -197,20 +199,21 @@ GPU_TEST("threads switch and launch while plans come and go") {
   }
 }
 
-GPU_TEST(
-    "no launch waits while a plan is compiled and loaded behind a busy GPU, and its exec may die") {
+GPU_TEST("no launch waits while a plan is compiled behind a busy GPU, and its exec may die") {
   auto kept = std::make_shared<int>();
   const std::weak_ptr watched = kept;
   std::optional<Additions> additions(std::in_place, std::move(kept));
-  const hf::Stream busy;
+  const hf::Stream busy, stream;
   test::Gate gate;
   gate.hold(busy);
   additions->exec.set_enabled(additions->nodes[1], false);
-  for (int i = 0; i < 50; ++i) {
-    additions->exec.run();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  for (int i = 0; i < 10; ++i) {
+    additions->exec.launch(stream).wait();
+    if (i == 5) hf::detail::lifetime::wait_for_background();
   }
+  CHECK(contains(additions->exec.explain(), "is ready") != test::checks_bounds());
   gate.open();
+  additions->exec.wait();
   additions->exec.set_enabled(additions->nodes[4], false);
   for (int i = 0; i < 2; ++i) additions->exec.run();
   additions.reset();

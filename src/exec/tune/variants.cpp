@@ -44,8 +44,8 @@ void Variants::note_switch(Id node) {
 
 void Variants::take_job() {
   const std::shared_ptr<Job> job = std::exchange(job_, nullptr);
-  if (!job->functions) return;
-  variants_.emplace_back(job->indexed, job->functions, common_);
+  if (!job->functions_) return;
+  variants_.emplace_back(job->indexed_, job->functions_, common_);
   is_stale_ = true;
   if (variants_.size() <= 1 + most_kept) return;
   current_ = nullptr;
@@ -60,7 +60,7 @@ void Variants::take_job() {
 void Variants::select() {
   // The polling thread knows the steps of one plan.
   if (goal_.poll_host_nodes) is_stale_ = false;
-  if (job_ && job_->has_ended) take_job();
+  if (job_ && job_->stage_ == Job::Stage::ended) take_job();
   if (!is_stale_) return;
   auto best = variants_.end();
   Fit best_fit = Fit::none;
@@ -109,27 +109,35 @@ void Variants::consider_compiling() {
   job_ = std::make_shared<Job>();
   const ir::State state{.params = common_.state.params, .disabled = common_.state.disabled};
   lifetime::run_in_background([wanted = std::weak_ptr(job_), from = own_, goal = goal_, state,
-                               context = common_.context, job = std::shared_ptr<Job>()]() mutable {
+                               job = std::shared_ptr<Job>()]() mutable {
     job = wanted.lock();
-    if (!job) return;
-    compile_and_load(*job, from->plan, goal, state, context);
-    job->has_ended = true;
+    if (job) job->compile(from->plan, goal, state);
   });
 }
 
-void Variants::compile_and_load(Job& job, const ir::Plan& from, const optimize::Goal& goal,
-                                const ir::State& state, const cuda::ContextPointer& context) try {
-  const cuda::Scope scope(*context);
-  job.indexed = std::make_shared<const IndexedPlan>(optimize::optimize_again(from, goal, state));
-  const auto functions = std::make_shared<lower::Functions>(context);
-  functions->load_all(job.indexed->plan);
-  job.functions = functions;
-} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the exec goes on as it is
+void Variants::Job::compile(const ir::Plan& from, const optimize::Goal& goal,
+                            const ir::State& state) try {
+  indexed_ = std::make_shared<const IndexedPlan>(optimize::optimize_again(from, goal, state));
+  stage_ = Stage::compiled;
+} catch (const std::exception&) {  // the exec goes on as it is
+  stage_ = Stage::ended;
+}
+
+void Variants::Job::load(const cuda::ContextPointer& context) {
+  if (Stage compiled = Stage::compiled; !stage_.compare_exchange_strong(compiled, Stage::loading))
+    return;
+  try {
+    const auto functions = std::make_shared<lower::Functions>(context);
+    functions->load_all(indexed_->plan);
+    functions_ = functions;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): as above
+  }
+  stage_ = Stage::ended;
 }
 
 Tuning::Turn Variants::next(const lower::Request& request) {
   select();
-  if (fit_ != Fit::exact) consider_compiling();
+  if (fit_ != Fit::exact && goal_.tunes) consider_compiling();
   if (current_ != nullptr) return current_->tuning.next(request);
   Replay& general = present();
   general.bring_up_to_date(request);
@@ -146,7 +154,11 @@ std::string Variants::report() {
   return core::cat(
       current_ == nullptr ? "A change has voided a proof, so some of those nodes run as written\n"
                           : current_->tuning.report(),
-      job_ ? "Code for the present switches and sizes is being compiled in the background\n" : "");
+      !job_ ? ""
+      : job_->stage_ == Job::Stage::compiling
+          ? "Code for the present switches and sizes is being compiled in the background\n"
+          : "Code for the present switches and sizes is ready; the next wait, run or read loads "
+            "it\n");
 }
 
 bool Variants::would_wait() const {

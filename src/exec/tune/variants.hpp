@@ -14,6 +14,22 @@ class Variants {
   /// Beside the graph's own.
   static constexpr std::size_t most_kept = 4;
 
+  /// A plan that is compiled in the background. Loading kernels waits for all that the GPU is
+  /// running, and stalls other threads' launches meanwhile. So that is left to a call that waits.
+  class Job {
+   public:
+    void compile(const ir::Plan& from, const optimize::Goal& goal, const ir::State& state);
+    /// Does nothing unless it is compiled, and nobody else has begun.
+    void load(const cuda::ContextPointer& context);
+
+   private:
+    friend Variants;
+    enum class Stage : std::uint8_t { compiling, compiled, loading, ended };
+    std::shared_ptr<const IndexedPlan> indexed_;
+    std::shared_ptr<lower::Functions> functions_;  // null if it has failed
+    std::atomic<Stage> stage_ = Stage::compiling;
+  };
+
   /// Loads the plan's kernels.
   Variants(std::shared_ptr<const IndexedPlan> indexed, const optimize::Goal& goal, Common& common);
 
@@ -31,6 +47,8 @@ class Variants {
   [[nodiscard]] std::string report();
   /// Whether destroying this would wait for the GPU.
   [[nodiscard]] bool would_wait() const;
+  /// Null if there is none.
+  [[nodiscard]] const std::shared_ptr<Job>& job() const { return job_; }
   [[nodiscard]] const optimize::Goal& goal() const { return goal_; }
   [[nodiscard]] lower::Functions& own_functions() const { return *own_functions_; }
 
@@ -41,13 +59,6 @@ class Variants {
         : tuning(std::move(indexed), std::move(functions), common), premises(tuning.plan()) {}
     Tuning tuning;
     Premises premises;
-  };
-
-  /// The background thread leaves `functions` null if it fails.
-  struct Job {
-    std::shared_ptr<const IndexedPlan> indexed;
-    std::shared_ptr<lower::Functions> functions;
-    std::atomic<bool> has_ended = false;
   };
 
   /// Switches and sizes that no plan fits.
@@ -63,8 +74,6 @@ class Variants {
   void select();
   [[nodiscard]] std::size_t hash_of_moment() const;
   void consider_compiling();
-  static void compile_and_load(Job& job, const ir::Plan& from, const optimize::Goal& goal,
-                               const ir::State& state, const cuda::ContextPointer& context);
 
   std::shared_ptr<const IndexedPlan> own_;
   optimize::Goal goal_;
