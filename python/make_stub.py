@@ -12,6 +12,7 @@ VARIADIC = {
     "*bodies": "holdfast._types.Body | None",
     "*buffers": "holdfast._types.BufferLike",
     "*nodes": "Node",
+    "*shape": "typing.SupportsIndex | tuple[typing.SupportsIndex, ...]",
     "**kwargs": "object",
 }
 

@@ -1,5 +1,6 @@
 """CUDA graphs that own what they use, for kernels of your own."""
 
+from holdfast import _loading as _loading
 from holdfast._core import (
     Arena,
     Buffer,

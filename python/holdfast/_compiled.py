@@ -311,7 +311,8 @@ class NumbaKernel(Generic):
 
 
 def _shape_of(array: Any) -> tuple[Any, ...]:
-    return (array.count(),) if isinstance(array, Buffer) else tuple(map(int, array.shape))
+    is_flat = isinstance(array, Buffer) and array.ndim == 1  # and so perhaps a window
+    return (array.count(),) if is_flat else tuple(map(int, array.shape))
 
 
 def _like(argument: Any) -> Any:

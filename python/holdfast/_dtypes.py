@@ -1,5 +1,7 @@
 """What NumPy knows of dtypes and values. A refusal is a `ValueError` or a `TypeError`."""
 
+import ast
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -58,6 +60,19 @@ def _layout(dtype: np.dtype[Any]) -> tuple[int, list[str]]:
 def named(name: str) -> np.dtype[Any] | str:
     """NumPy knows some names only once ml_dtypes is imported."""
     return np.dtype(name) if name in np.sctypeDict else name
+
+
+def of_saved(name: str, size: int, fields: list[str]) -> np.dtype[Any]:
+    """For a struct from a file: the dtype that it had, or else one like it, or else bytes."""
+    with contextlib.suppress(SyntaxError, TypeError, ValueError, RecursionError):
+        dtype: np.dtype[Any] = (
+            np.lib.format.descr_to_dtype(ast.literal_eval(name.removeprefix("struct")))
+            if name.startswith("struct[")
+            else np.dtype([("", field) for field in fields], align=True)
+        )
+        if dtype.itemsize == size and not dtype.hasobject:
+            return dtype
+    return np.dtype([("bytes", np.uint8, (size,))])
 
 
 def of_interface(interface: Mapping[str, Any]) -> np.dtype[Any]:

@@ -13,6 +13,21 @@ class GraphError(Error):
     """The library was misused. The object that raised is as it was before the call."""
 
 
+class WrongTypeError(GraphError, TypeError):
+    """An argument, a value or an array has the wrong type."""
+
+
+class UnknownNameError(GraphError, KeyError):
+    """The graph has no buffer, param or node of that name."""
+
+    def __str__(self) -> str:
+        return BaseException.__str__(self)  # a KeyError would put it in quotes
+
+
+class UnknownSymbolError(UnknownNameError, CompileError):
+    """The module has no kernel or variable of that name."""
+
+
 class AccessError(Error):
     """Under `check_bounds`, a kernel tried an access that it may not make."""
 

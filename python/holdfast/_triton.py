@@ -29,6 +29,7 @@ class Described(NamedTuple):
     name: str
     ptx: str
     formals: list[Formal]
+    defaults: tuple[Any, ...]  # of the last of those
     unused_pointers: int
     threads: int
     shared_bytes: int
@@ -49,10 +50,12 @@ def describe(compiled: Any) -> Described:
         raise ValueError("a Triton kernel with num_ctas above 1 is not supported")
     if any(getattr(metadata, size, 0) for size in SCRATCH):
         raise ValueError("a Triton kernel that needs scratch from an allocator is not supported")
+    parameters = [p for p in compiled.src.fn.params if not p.is_constexpr]
     return Described(
         metadata.name,
         compiled.asm["ptx"],
-        [_formal(compiled.src, p) for p in compiled.src.fn.params if not p.is_constexpr],
+        [_formal(compiled.src, p) for p in parameters],
+        tuple(p.default for p in parameters if p.has_default),
         sum(hasattr(metadata, size) for size in SCRATCH),
         32 * metadata.num_warps,
         metadata.shared,

@@ -1,11 +1,11 @@
 """The names in signatures. Only type checkers import this."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy.typing
 
-from holdfast._core import Buffer, Derived, GraphBuilder, Param
+from holdfast._core import Buffer, Compiler, Derived, GraphBuilder, Order, Param
 from holdfast._values import Shape
 
 
@@ -37,7 +37,12 @@ NDArray: TypeAlias = numpy.typing.NDArray[Any]
 DTypeLike: TypeAlias = Any  # PyTorch's and JAX's have no type in common with NumPy's
 Integer: TypeAlias = SupportsIndex | Param | Derived
 Dim: TypeAlias = Integer | Sequence[Integer]
-ShapeLike: TypeAlias = Shape | Dim  # a Triton kernel needs only its grid
+Number: TypeAlias = Integer | SupportsFloat
+Size: TypeAlias = Integer | tuple[SupportsIndex, ...]
+Key: TypeAlias = SupportsIndex | slice | tuple[SupportsIndex | slice, ...]
+ShapeLike: TypeAlias = Shape | tuple[Dim, Dim] | Dim  # a Triton kernel needs only its grid
+CompilerLike: TypeAlias = Compiler | Literal["nvrtc", "nvcc"]
+OrderLike: TypeAlias = Order | Literal["inferred", "manual"]
 BufferLike: TypeAlias = Buffer | HasDLPack | HasCudaArrayInterface
 Contents: TypeAlias = Buffer | HasDLPack | Sequence[Any]
 CountOrContents: TypeAlias = SupportsIndex | Contents

@@ -50,7 +50,9 @@ Array from_numpy(nb::handle object, Where where) {
           element,
           Space::host,
           view.readonly != 0,
-          nb::borrow(object)};
+          nb::borrow(object),
+          {},
+          dimensions_of(shape)};
 }
 
 /// DLPack's `DLManagedTensorVersioned`.
@@ -119,8 +121,9 @@ Array from_dlpack(nb::handle object, bool is_followed, Where where) {
   }
   array.data = static_cast<std::byte*>(tensor->data) + tensor->byte_offset;
   array.element = type_from(tensor->dtype, where);
-  array.count = count_if_contiguous(object, {tensor->shape, static_cast<std::size_t>(tensor->ndim)},
-                                    tensor->strides, 1, where);
+  const Extents shape(tensor->shape, static_cast<std::size_t>(tensor->ndim));
+  array.count = count_if_contiguous(object, shape, tensor->strides, 1, where);
+  array.dimensions = dimensions_of(shape);
   return array;
 }
 
@@ -150,7 +153,9 @@ Array from_cuda_interface(nb::handle object, nb::handle interface, Where where) 
           element,
           Space::device,
           nb::cast<bool>(interface["data"][1]),
-          nb::borrow(object)};
+          nb::borrow(object),
+          {},
+          dimensions_of(shape)};
 }
 
 std::optional<Array> by_any_protocol(nb::handle object, Where where) {
@@ -195,12 +200,28 @@ std::optional<Array> array_from(nb::handle object, Where where) {
   return blaming(where, [&] { return by_any_protocol(object, where); });
 }
 
-bool is_count(nb::handle object, Where where) {
-  if (nb::isinstance<nb::tuple>(object))
-    core::fail(
-        where,
-        "a tuple could be a shape or contents; buffers are flat, so give a count, or a list");
-  return is_index(object);
+Dimensions dimensions_in(nb::handle object, Where where) {
+  if (const auto* buffer = inside_of<BufferObject>(object)) return buffer->dimensions;
+  const nb::object shape = nb::getattr(object, "shape", nb::none());
+  return nb::isinstance<nb::tuple>(shape) ? size_from(shape, where).dimensions : Dimensions();
+}
+
+bool is_size(nb::handle object) { return nb::isinstance<nb::tuple>(object) || is_index(object); }
+
+Size size_from(nb::handle object, Where where) {
+  Shares none;
+  const Reader reader(none, where);
+  if (!nb::isinstance<nb::tuple>(object)) return {reader.size(object)};
+  Size size{1};
+  for (const nb::handle length : object) {
+    if (!is_index(length))
+      core::fail<core::WrongType>(where, "a tuple is a shape, so it holds integers and not ",
+                                  class_name(length), "; give contents as a list");
+    if (__builtin_mul_overflow(size.count, size.dimensions.emplace_back(reader.size(length)),
+                               &size.count))
+      core::fail(where, text_of(object), " is not a possible shape");
+  }
+  return {size.count, dimensions_of(size.dimensions)};
 }
 
 Elements elements_from(nb::handle object, const Type* element, Where where) {
@@ -220,10 +241,10 @@ Elements elements_from(nb::handle object, const Type* element, Where where) {
       array->element == type_of<std::uint64_t>)
     array->element = element;
   if (element != nullptr && !core::same_type(*element, *array->element)) {
-    core::fail(where, "expected elements of ", text_of(dtype_of(element)), ", got ",
-               text_of(dtype_of(array->element)));
+    core::fail<core::WrongType>(where, "expected elements of ", text_of(dtype_of(element)),
+                                ", got ", text_of(dtype_of(array->element)));
   }
-  return {{array->data, array->count, array->element}, array->keeper};
+  return {{array->data, array->count, array->element}, array->keeper, array->dimensions};
 }
 
 }  // namespace holdfast::detail::python

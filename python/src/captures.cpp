@@ -84,7 +84,7 @@ class CaptureClosure final : public Closure {
     Region memory =
         wrap(*operand.space, operand.type, slot.data, slot.count, slot.owner.lock(), call_.where);
     memory.read_only = operand.read_only;
-    return nb::cast(MemoryObject(std::move(memory)));
+    return nb::cast(MemoryObject(std::move(memory), {}, operand.dimensions));
   }
 
   BoundCall call_;

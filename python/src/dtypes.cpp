@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "core/fields.hpp"
 #include "core/immortal.hpp"
 #include "errors.hpp"
 
@@ -64,13 +65,14 @@ const Scalar* scalar_that(const Matches& matches) {
 }
 
 const Scalar* scalar_of(const Type* type) {
-  return scalar_that([&](const Scalar& scalar) { return scalar.type == type; });
+  return scalar_that([&](const Scalar& scalar) { return core::same_type(*scalar.type, *type); });
 }
 
 const Scalar& scalar_named(nb::handle name, Where where) {
   const std::string text = text_of(name);
   const Scalar* found = scalar_that([&](const Scalar& scalar) { return scalar.name == text; });
-  if (found == nullptr) core::fail(where, "the dtype ", text, " has no counterpart on the GPU");
+  if (found == nullptr)
+    core::fail<core::WrongType>(where, "the dtype ", text, " has no counterpart on the GPU");
   return *found;
 }
 
@@ -84,6 +86,19 @@ const Type* struct_type(nb::handle layout, Where where) {
       nb::cast<std::size_t>(layout.attr("alignment")), where, fields);
   core::immortal<Known>().dtypes.try_emplace(type, dtype);
   return type;
+}
+
+/// For a type that came in a file.
+nb::object dtype_of_saved(const Type& type) {
+  nb::list fields;
+  for (const holdfast_field field : core::known_fields(type)) {
+    const Scalar* const same = scalar_that([&](const Scalar& scalar) {
+      return scalar.fields == std::vector{field} && scalar.type->kind != Kind::boolean;
+    });
+    fields.append(same != nullptr ? same->name : "");
+  }
+  if (type.kind == Kind::pointer) return dtype_of(type_of<std::uint64_t>);
+  return call_python(helper("_dtypes", "of_saved"), core::spell(type), type.size, fields);
 }
 
 /// A type with a dtype that a kernel would take for `wanted`, or null.
@@ -150,7 +165,9 @@ bool is_struct(const Type* type) {
 nb::object dtype_of(const Type* type) {
   auto& dtypes = core::immortal<Known>().dtypes;
   if (const auto found = dtypes.find(type); found != dtypes.end()) return found->second;
-  nb::object dtype = call_python(helper("_dtypes", "named"), scalar_of(type)->name);
+  const Scalar* const scalar = scalar_of(type);
+  nb::object dtype = scalar != nullptr ? call_python(helper("_dtypes", "named"), scalar->name)
+                                       : dtype_of_saved(*type);
   if (!nb::isinstance<nb::str>(dtype)) dtypes.try_emplace(type, dtype);
   return dtype;
 }

@@ -24,6 +24,12 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
     error.restore();
   } catch (const CudaError& error) {
     raise_as("CudaError", error, static_cast<int>(error.code()));
+  } catch (const core::WrongType& error) {
+    raise_as("WrongTypeError", error);
+  } catch (const core::UnknownName& error) {
+    raise_as("UnknownNameError", error);
+  } catch (const core::UnknownSymbol& error) {
+    raise_as("UnknownSymbolError", error);
   } catch (const CompileError& error) {
     raise_as("CompileError", error);
   } catch (const GraphError& error) {

@@ -33,8 +33,8 @@ auto blaming(Where where, const Work& work) {
   try {
     return work();
   } catch (const nb::python_error& error) {
-    for (PyObject* kind :
-         {PyExc_ValueError, PyExc_TypeError, PyExc_OverflowError, PyExc_BufferError}) {
+    if (error.matches(PyExc_TypeError)) core::fail<core::WrongType>(where, text_of(error.value()));
+    for (PyObject* kind : {PyExc_ValueError, PyExc_OverflowError, PyExc_BufferError}) {
       if (error.matches(kind)) core::fail(where, text_of(error.value()));
     }
     throw;

@@ -49,12 +49,12 @@ Pair dlpack_device(const MemoryObject& memory) {
 }
 
 template <class... Traits>
-nb::object array_over(const void* data, std::size_t count, nb::dlpack::dtype dtype, Pair device,
-                      bool read_only, Owner owner) {
+nb::object array_over(const void* data, const std::vector<std::size_t>& shape,
+                      nb::dlpack::dtype dtype, Pair device, bool read_only, Owner owner) {
   const nb::capsule keeper = capsule_of(std::move(owner));
   const auto make = [&]<class... More>() -> nb::object {
-    return nb::ndarray<Traits..., More...>(const_cast<void*>(data), {count}, keeper, {}, dtype,
-                                           device.first, device.second)
+    return nb::ndarray<Traits..., More...>(const_cast<void*>(data), shape.size(), shape.data(),
+                                           keeper, nullptr, dtype, device.first, device.second)
         .cast(nb::rv_policy::reference);
   };
   return read_only ? make.template operator()<nb::ro>() : make.template operator()<>();
@@ -70,9 +70,9 @@ hint::Any dlpack(const MemoryObject& memory, std::optional<std::intptr_t> stream
         "Holdfast's memory is only shared, never copied; copy the array afterwards");
   if (memory->read_only && max_version.value_or(Pair{}).first < 1)
     throw nb::buffer_error("this memory is read-only, which DLPack cannot say before version 1.0");
-  const nb::object array = array_over<nb::array_api>(exported(memory), memory->count,
-                                                     dlpack_dtype_of(memory->element, where),
-                                                     device, memory->read_only, owner_of(memory));
+  const nb::object array = array_over<nb::array_api>(
+      exported(memory), memory.dimensions.empty() ? Dimensions{memory->count} : memory.dimensions,
+      dlpack_dtype_of(memory->element, where), device, memory->read_only, owner_of(memory));
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocol's 1 is CUDA's legacy stream
   if (stream != -1) settle(memory, reinterpret_cast<cudaStream_t>(stream.value_or(1)), where);
   return nb::borrow<hint::Any>(array.attr("__dlpack__")("max_version"_a = max_version));
@@ -84,7 +84,7 @@ nb::dict cuda_array_interface(const MemoryObject& memory) {
   const nb::object dtype = numpy_dtype_of(memory->element, where);
   nb::dict interface;
   interface["version"] = 3;
-  interface["shape"] = nb::make_tuple(memory->count);
+  interface["shape"] = shape_tuple(memory.dimensions, memory->count);
   interface["typestr"] = dtype.attr("str");
   interface["descr"] = dtype.attr("descr");
   interface["strides"] = nb::none();
@@ -103,8 +103,8 @@ hint::Array to_numpy(const MemoryObject& memory, const hint::DType& dtype,
   settle(memory, nullptr, where);
   const nb::object view = numpy_view(exported(memory), memory->count, memory->element,
                                      memory->read_only, owner_of(memory), where);
-  return nb::borrow<hint::Array>(
-      nb::module_::import_("numpy").attr(copy.value_or(false) ? "array" : "asarray")(view, dtype));
+  return nb::borrow<hint::Array>(nb::module_::import_("numpy").attr(
+      copy.value_or(false) ? "array" : "asarray")(reshaped(view, memory.dimensions), dtype));
 }
 
 }  // namespace
@@ -119,7 +119,7 @@ nb::object numpy_view(const void* data, std::size_t count, const Type* element, 
                       Owner owner, Where where) {
   const nb::object dtype = numpy_dtype_of(element, where);
   if (count == 0) return nb::module_::import_("numpy").attr("empty")(0, dtype);
-  return array_over<nb::numpy>(data, count * element->size, nb::dtype<std::uint8_t>(),
+  return array_over<nb::numpy>(data, {count * element->size}, nb::dtype<std::uint8_t>(),
                                {nb::device::cpu::value, 0}, read_only, std::move(owner))
       .attr("view")(dtype);
 }

@@ -55,7 +55,7 @@ class Import {
         survey_(call_python(helper("_importing", "Survey"), arguments, keywords)) {
     for (const auto& [name, value] : keywords) {
       if (const std::optional<Region> memory = reader_.try_region(value))
-        tie(text_of(name), *memory);
+        tie(text_of(name), *memory, dimensions_in(value, where()));
     }
     for (const nb::handle array : survey_.attr("other_arrays")) {
       try {
@@ -103,11 +103,11 @@ class Import {
     std::weak_ptr<Keepers> keepers{};  // that the graph has, if it uses this memory
   };
 
-  void tie(std::string name, const Region& memory) {
+  void tie(std::string name, const Region& memory, Dimensions dimensions = {}) {
     if (!ir::is_external(memory))
       core::fail(where(),
                  "a buffer has memory only in an exec; pass arrays, or run.memory(buffer)");
-    ties_.push_back({std::move(name), memory});
+    ties_.push_back({std::move(name), memory, std::move(dimensions)});
   }
 
   void read_extents() {

@@ -4,12 +4,16 @@
 #include <map>
 
 #include "api/erased.hpp"
+#include "dimensions.hpp"
 #include "shares.hpp"
 
 namespace holdfast::detail::python {
 
 struct BufferObject : Owning<Region> {
-  using Owning::Owning;
+  explicit BufferObject(Region region, Shares its_shares = {}, Dimensions its_dimensions = {})
+      : Owning(std::move(region), std::move(its_shares)), dimensions(std::move(its_dimensions)) {}
+
+  Dimensions dimensions;
 };
 
 /// Its companion is the exec that it came from, if any.
@@ -24,6 +28,7 @@ struct MappedObject : Owning<Region> {
 struct ParamObject {
   Handle handle;
   const Type* type;
+  std::string name{};  // for its `repr`
 };
 
 struct DerivedObject : Owning<std::shared_ptr<const Derivation>> {
@@ -58,6 +63,7 @@ struct Ledger {
 struct NodeObject {
   Node node;
   std::weak_ptr<Ledger> ledger{};
+  std::string label{};  // for its `repr`
 };
 
 struct GraphObject : Owning<Graph> {

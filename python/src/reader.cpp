@@ -11,7 +11,9 @@ const Type* type_of_varying(nb::handle object) {
 }
 
 bool is_index(nb::handle object) {
-  return PyIndex_Check(object.ptr()) != 0 && !nb::hasattr(object, "__dlpack__");
+  const bool is_scalar =
+      !nb::hasattr(object, "__dlpack__") || !nb::hasattr(object.type(), "__len__");
+  return PyIndex_Check(object.ptr()) != 0 && is_scalar;
 }
 
 std::optional<Region> Reader::try_region(nb::handle object) const {
@@ -55,7 +57,8 @@ ReferencePointer Reader::own(nb::handle keeper, nb::handle lent) const {
 
 Region Reader::region(nb::handle object) const {
   std::optional<Region> found = try_region(object);
-  if (!found) core::fail(where, "expected a buffer or an array, got ", class_name(object));
+  if (!found)
+    core::fail<core::WrongType>(where, "expected a buffer or an array, got ", class_name(object));
   return std::move(*found);
 }
 
@@ -80,7 +83,8 @@ Argument Reader::argument(nb::handle object, const Type* wanted) const {
 
 std::size_t Reader::size(nb::handle object) const {
   const Integer number = integer(object);
-  if (number.varies) core::fail(where, "expected a plain integer, got ", class_name(object));
+  if (number.varies)
+    core::fail<core::WrongType>(where, "expected a plain integer, got ", class_name(object));
   if (number.is_signed && static_cast<std::int64_t>(number.bits) < 0)
     core::fail(where, text_of(object), " is not a possible size");
   return number.bits;
@@ -90,8 +94,8 @@ Integer Reader::integer(nb::handle object) const {
   if (const auto varying = try_varying(object)) {
     const Type& type = *type_of_varying(object);
     if (!core::is_integer(type) || type.kind == Kind::boolean)
-      core::fail(where, "expected an integer, got a ", class_name(object), " of ",
-                 core::spell(type));
+      core::fail<core::WrongType>(where, "expected an integer, got a ", class_name(object), " of ",
+                                  core::spell(type));
     Integer number(0, where);
     number.varies = true;
     if (const auto* param = std::get_if<ParamHandle>(&*varying)) {
@@ -101,11 +105,12 @@ Integer Reader::integer(nb::handle object) const {
     }
     return number;
   }
-  if (!is_index(object)) core::fail(where, "expected an integer, got ", class_name(object));
+  if (!is_index(object))
+    core::fail<core::WrongType>(where, "expected an integer, got ", class_name(object));
   const Value value = value_from(nb::int_(object), nullptr, where);
   if (std::int64_t small = 0; core::convert(value, *type_of<std::int64_t>, &small))
     return {small, where};
-  return {nb::cast<std::uint64_t>(object), where};
+  return {nb::cast<std::uint64_t>(nb::int_(object)), where};
 }
 
 Count Reader::count(nb::handle object) const {
@@ -130,8 +135,12 @@ Dim Reader::dim(nb::handle object) const {
 }
 
 Shape Reader::shape(nb::handle object) const {
+  if (nb::isinstance<nb::tuple>(object) && nb::len(object) == 2)
+    return {dim(object[0]), dim(object[1])};
   if (!nb::isinstance(object, helper("_values", "Shape")))
-    core::fail(where, "expected a holdfast.Shape, got ", class_name(object));
+    core::fail<core::WrongType>(
+        where, "expected a holdfast.Shape or (grid, block), got ",
+        nb::isinstance<nb::tuple>(object) ? text_of(object) : class_name(object));
   const auto is_set = [&](const char* flag) {
     return static_cast<bool>(nb::bool_(object.attr(flag)));
   };

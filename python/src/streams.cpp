@@ -18,7 +18,8 @@ Way way_of(nb::handle stream) {
   } else if (nb::hasattr(stream, "ptr") && nb::hasattr(stream, "wait_event")) {  // CuPy
     way.attribute = nb::steal(PyUnicode_InternFromString("ptr"));
   } else if (!nb::hasattr(stream, "__cuda_stream__")) {
-    core::fail(here(), "expected a stream or its handle as an integer, got ", class_name(stream));
+    core::fail<core::WrongType>(here(), "expected a stream or its handle as an integer, got ",
+                                class_name(stream));
   }
   return way;
 }
@@ -27,7 +28,7 @@ Way way_of(nb::handle stream) {
 
 cudaStream_t stream_from(nb::handle object) {
   if (object.is_none()) return nullptr;
-  if (PyLong_CheckExact(object.ptr()) != 0) return static_cast<cudaStream_t>(address_from(object));
+  if (PyIndex_Check(object.ptr()) != 0) return static_cast<cudaStream_t>(address_from(object));
   auto& last = core::immortal<Way>();
   if (!last.type.is(object.type())) last = way_of(object);
   const nb::object attribute = last.attribute;

@@ -1,5 +1,6 @@
 #include "triton.hpp"
 
+#include <gsl/narrow>
 #include <nanobind/stl/string.h>
 
 #include "analysis/kernel_info.hpp"
@@ -54,10 +55,15 @@ Shape TritonLaunch::shape(nb::handle given, const Reader& reader) const {
 }
 
 nb::tuple TritonLaunch::arguments(nb::tuple given, nb::handle premises, Where where) const {
+  if (const std::size_t absent = formals.size() - given.size(); absent <= defaults.size())
+    given = nb::tuple(given + nb::steal(PyTuple_GetSlice(
+                                  defaults.ptr(), gsl::narrow<Py_ssize_t>(defaults.size() - absent),
+                                  PY_SSIZE_T_MAX)));
   if (given.size() != formals.size()) {
-    core::fail(where, "this Triton kernel takes ", core::counted(formals.size(), "argument"), " (",
-               core::join(formals, ", ", [](const Formal& formal) { return formal.name; }),
-               ") beside its constexprs, got ", given.size());
+    core::fail<core::WrongType>(
+        where, "this Triton kernel takes ", core::counted(formals.size(), "argument"), " (",
+        core::join(formals, ", ", [](const Formal& formal) { return formal.name; }),
+        ") beside its constexprs, got ", given.size());
   }
   if (premises)
     given =
@@ -86,6 +92,7 @@ KernelObject from_triton(nb::handle compiled, Where where) {
   };
   const auto launch = std::make_shared<TritonLaunch>(
       TritonLaunch{.formals = {},
+                   .defaults = nb::tuple(described.attr("defaults")),
                    .unused_pointers = number(described, "unused_pointers"),
                    .threads = number(described, "threads"),
                    .shared_bytes = number(described, "shared_bytes"),

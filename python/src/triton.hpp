@@ -13,6 +13,7 @@ struct TritonLaunch {
     std::string fixed;
   };
   std::vector<Formal> formals;
+  nb::tuple defaults{};             // of the last of those
   std::size_t unused_pointers = 0;  // that Triton adds after them
   std::size_t threads = 0;
   std::size_t shared_bytes = 0;

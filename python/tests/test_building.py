@@ -55,7 +55,7 @@ def test_kernel_arguments_are_checked(module):
     with refused("got str"):
         g.kernel(saxpy, FOUR, "1", x, y, 4)
     with refused("expected a holdfast.Shape"):
-        g.kernel(saxpy, (1, 4), 1.0, x, y, 4)
+        g.kernel(saxpy, 4, 1.0, x, y, 4)
     with refused("expected an integer, got float"):
         g.kernel(saxpy, hf.Shape(grid=8 / 4), 1.0, x, y, 4)
     with refused("negative"):
@@ -198,8 +198,6 @@ def test_all_that_is_public_has_a_docstring():
 def test_habits_from_numpy_are_refused_by_name():
     g = hf.GraphBuilder()
     x, n = g.device_buffer(4, "i4"), g.param(1)
-    with refused("a shape or contents"):
-        g.device_buffer((128, 64), "f4")
     with refused("only in an exec"):
         g.device_buffer(x)
     with refused("only in an exec"):

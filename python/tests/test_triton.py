@@ -45,6 +45,23 @@ def test_a_table_of_addresses_is_a_barrier():
     assert "2 nodes and 1 edge" in g.build().explain()
 
 
+@triton.jit
+def assign(y, value=7, step=2):
+    tl.store(y, value + step)
+
+
+def test_default_arguments_count():
+    from triton.backends.compiler import GPUTarget
+
+    source = triton.compiler.ASTSource(assign, {"y": "*i32", "value": "i32", "step": "i32"})
+    kernel, g = hf.from_triton(triton.compile(source, GPUTarget("cuda", 90, 32))), hf.GraphBuilder()
+    y = g.device_buffer(1, np.int32)
+    g.kernel(kernel, (2, 3), y), g.kernel(kernel, 1, y, np.int64(1))
+    assert "grid (2, 3)" in g.build().explain()
+    with refused("takes 3 arguments", TypeError):
+        g.kernel(kernel, 1)
+
+
 def compile_axpy(block=512, aligned=(1, 2, 3), **options):
     """As a call with aligned tensors, a multiple of 16 and a stride of 1 would."""
     from triton.backends.compiler import GPUTarget

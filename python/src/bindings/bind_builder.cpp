@@ -6,8 +6,10 @@
 #include "code/kernel.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
+#include "host/c_functions.hpp"
 #include "host/closures.hpp"
 #include "importing.hpp"
+#include "record/recorder.hpp"
 #include "triton.hpp"
 
 namespace holdfast::detail::python {
@@ -29,10 +31,11 @@ struct BuilderObject : Owning<Builder> {
     return {*ledger.lock(), where};  // a body is open only while its builder lives
   }
   [[nodiscard]] NodeObject node(Node added) const { return {std::move(added), ledger}; }
-  [[nodiscard]] BufferObject buffer(Region added) const {
+  [[nodiscard]] BufferObject buffer(Region added, Dimensions dimensions = {}) const {
+    (*this)->shape(added, dimensions, here_later);
     // Only a window can have a derived argument in it.
     Shares its = added.window ? ledger.lock()->shares : Shares();
-    return BufferObject(std::move(added), std::move(its));
+    return BufferObject(std::move(added), std::move(its), std::move(dimensions));
   }
 
   std::shared_ptr<Ledger> own_ledger;
@@ -49,23 +52,30 @@ BufferObject add_buffer(This self, const hint::CountOrContents& contents,
                         const hint::DType& dtype) {
   const Reader reader = self.reader();
   const Type* element = optional_type(dtype, reader.where);
-  if (!is_count(contents, reader.where))
-    return self.buffer(
-        self->buffer(S, elements_from(contents, element, reader.where).contents, reader.where));
-  if (element == nullptr) core::fail(reader.where, "a count needs a dtype");
-  return self.buffer(self->buffer(S, {nullptr, reader.size(contents), element}, reader.where));
+  if (!is_size(contents)) {
+    const Elements elements = elements_from(contents, element, reader.where);
+    return self.buffer(self->buffer(S, elements.contents, reader.where), elements.dimensions);
+  }
+  if (element == nullptr)
+    core::fail<core::WrongType>(reader.where, "a count needs a dtype, as does a shape");
+  const auto [count, dimensions] = size_from(contents, reader.where);
+  return self.buffer(self->buffer(S, {nullptr, count, element}, reader.where), dimensions);
 }
 
-BufferObject add_scratch(This self, const hint::Integer& count, const hint::DType& dtype) {
-  const Reader reader = self.reader();
-  return self.buffer(
-      self->scratch(type_from(dtype, reader.where), reader.size(count), reader.where));
+BufferObject add_scratch(This self, const hint::Size& size, const hint::DType& dtype) {
+  const Where where = self.reader().where;
+  const auto [count, dimensions] = size_from(size, where);
+  return self.buffer(self->scratch(type_from(dtype, where), count, where), dimensions);
 }
 
-BufferObject add_port(This self, const std::string& name, const hint::Integer& count,
+BufferObject add_port(This self, const std::string& name, const hint::Size& count,
                       const hint::DType& dtype, std::optional<std::size_t> most) {
   const Reader reader = self.reader();
   const Type* element = type_from(dtype, reader.where);
+  if (nb::isinstance<nb::tuple>(count) && !most) {
+    const Size size = size_from(count, reader.where);
+    return self.buffer(self->port(name, element, size.count, reader.where), size.dimensions);
+  }
   const Integer number = reader.integer(count);
   if (most) return self.buffer(self->port(name, element, number, *most, reader.where));
   if (number.varies) core::fail(reader.where, "a port whose count varies needs most=");
@@ -84,21 +94,23 @@ ParamObject add_param(This self, const hint::Any& initial, const hint::DType& dt
 BufferObject add_upload(This self, const hint::Contents& contents, const hint::DType& dtype) {
   const Reader reader = self.reader();
   const Type* element = optional_type(dtype, reader.where);
-  if (inside_of<BufferObject>(contents) == nullptr)
-    return self.buffer(
-        self->upload(elements_from(contents, element, reader.where).contents, reader.where));
+  if (inside_of<BufferObject>(contents) == nullptr) {
+    const Elements elements = elements_from(contents, element, reader.where);
+    return self.buffer(self->upload(elements.contents, reader.where), elements.dimensions);
+  }
   const Region source = reader.region(contents);
   if (source.space != Space::host) core::fail(reader.where, "this buffer is on the device already");
-  if (element != nullptr && element != source.element)
-    core::fail(reader.where, "this buffer holds ", text_of(dtype_of(source.element)));
-  return self.buffer(self->mirror(source, reader.where));
+  if (element != nullptr && !core::same_type(*element, *source.element))
+    core::fail<core::WrongType>(reader.where, "this buffer holds ",
+                                text_of(dtype_of(source.element)));
+  return self.buffer(self->mirror(source, reader.where), dimensions_in(contents, reader.where));
 }
 
 BufferObject add_download(This self, const hint::Buffer& buffer) {
   const Reader reader = self.reader();
   const Region source = reader.region(buffer);
   if (source.space != Space::device) core::fail(reader.where, "this buffer is on the host already");
-  return self.buffer(self->mirror(source, reader.where));
+  return self.buffer(self->mirror(source, reader.where), dimensions_in(buffer, reader.where));
 }
 
 NodeObject add_copy(This self, const hint::Buffer& to, const hint::Buffer& source) {
@@ -166,7 +178,12 @@ NodeObject add_transform(This self, const hint::Buffer& out, const std::string& 
 
 template <Role R>
 NodeObject add_call(This self, const hint::Function& function, const nb::args& arguments) {
-  const Call call(R, function, arguments, self.reader());
+  if (R == Role::host) {
+    if (const auto in_c = CFunction::from(function, arguments, self.reader()))
+      return self.node(self->host(in_c->function(), in_c->operands));
+  }
+  const Call call(R, R == Role::host ? callable_with_arrays(function) : nb::object(function),
+                  arguments, self.reader());
   return self.node(R == Role::host ? self->host(call.function(), call.operands)
                                    : self->capture(call.function(), call.operands));
 }
@@ -196,7 +213,8 @@ class Bodies {
   Bodies(This outer, const nb::tuple& functions, Where where) {
     for (const nb::handle function : functions) {
       if (!function.is_none() && PyCallable_Check(function.ptr()) == 0)
-        core::fail(where, "a body is a function that takes a builder, not ", class_name(function));
+        core::fail<core::WrongType>(where, "a body is a function that takes a builder, not ",
+                                    class_name(function));
       if (!function.is_none()) require_function(function, where);
       all.emplace_back(
           calls_.emplace_back([&outer, function = nb::borrow(function)](GraphBuilder& inner) {
@@ -237,6 +255,15 @@ NodeObject add_repeat(This self, const hint::Integer& count, const hint::Body& b
       reader.count(count), Bodies(self, nb::make_tuple(body), reader.where).all[0], reader.where));
 }
 
+std::string describe_builder(This self) {
+  try {
+    return core::cat("<holdfast.GraphBuilder with ", census_of(self->check(here_later).recording()),
+                     '>');
+  } catch (const GraphError&) {
+    return "<holdfast.GraphBuilder that cannot be added to now>";
+  }
+}
+
 GraphObject build(This self) { return GraphObject(self->build(here()), self.shares); }
 
 ExecObject build_and_instantiate(This self, const InstantiateOptions& options) {
@@ -256,9 +283,17 @@ void bind_builder(nb::module_& module) {
                                     "Records buffers, params and nodes, and owns all that they "
                                     "use. It needs no GPU. A mistake raises\n"
                                     "`GraphError`, and leaves the builder as it was.");
-  builder.def(nb::init<Order>(), "order"_a = Order::inferred)
+  builder
+      .def(
+          "__init__",
+          [](BuilderObject* self, const hint::Order& order) {
+            new (self) BuilderObject(choice_from<Order>(order));
+          },
+          "order"_a = "inferred")
+      .def("__repr__", &describe_builder)
       .def("device_buffer", &add_buffer<Space::device>, "contents"_a, "dtype"_a = nb::none(),
-           "So many zeroed elements, or a copy of these. Contents persist between launches.")
+           "Zeros of this count or shape, or a copy of these elements. Contents persist between "
+           "launches.")
       .def("host_buffer", &add_buffer<Space::host>, "contents"_a, "dtype"_a = nb::none(),
            "As `device_buffer`, in pinned host memory.")
       .def("scratch", &add_scratch, "count"_a, "dtype"_a,
@@ -281,14 +316,17 @@ void bind_builder(nb::module_& module) {
       .def("fill", &add_fill, "buffer"_a, "value"_a,
            "Sets every element to `value`, which may be a param.")
       .def("kernel", &add_kernel, "kernel"_a, "shape"_a, "args"_a,
-           "Launches a kernel. A pointer parameter takes a device buffer or array, or `None`.")
+           "Launches a kernel, with a `Shape` or `(grid, block)`. A pointer parameter takes a "
+           "device buffer or array, or `None`.")
       .def("transform", &add_transform, "out"_a, "function"_a, "args"_a,
            "Sets `out[i]` to `function(*args)`, the text of a C++ lambda. A buffer gives its "
            "element `i`.")
       .def("host", &add_call<Role::host>, "function"_a, "args"_a,
            "Calls `function(*args)` at every launch, with a NumPy array for each host buffer and "
            "the value\n"
-           "of each param. It must not use CUDA.")
+           "of each param. A C function, from ctypes, cffi or Numba, gets pointers and runs "
+           "without the GIL.\n"
+           "Neither may use CUDA.")
       .def("capture", &add_call<Role::capture>, "function"_a, "args"_a,
            "Captures what `function(stream, *args)` puts on `stream`, an integer, at instantiation "
            "and\n"

@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.hpp"
 #include "code/kernel.hpp"
+#include "code/module.hpp"
 #include "dtypes.hpp"
 #include "errors.hpp"
 #include "triton.hpp"
@@ -25,17 +26,20 @@ void def_compile(nb::module_& module, const char* name, const char* source_name,
                               const std::vector<Path>& include_dirs,
                               const std::map<std::string, std::string>& headers,
                               const std::string& architecture, const Strings& instantiate,
-                              Compiler compiler) {
-    const CompileOptions options{title,   flags,        {include_dirs.begin(), include_dirs.end()},
-                                 headers, architecture, instantiate,
-                                 compiler};
+                              const hint::Compiler& compiler) {
+    const CompileOptions options{title,
+                                 flags,
+                                 {include_dirs.begin(), include_dirs.end()},
+                                 headers,
+                                 architecture,
+                                 instantiate,
+                                 choice_from<Compiler>(compiler)};
     const Where where = here();
     return ModuleObject(unlocked([&] { return compile(source, options, where); }));
   };
   module.def(name, call, nb::arg(source_name), nb::kw_only(), "name"_a = "",
              "flags"_a = nb::tuple(), "include_dirs"_a = nb::tuple(), "headers"_a = nb::dict(),
-             "architecture"_a = "", "instantiate"_a = nb::tuple(), "compiler"_a = Compiler::nvrtc,
-             doc);
+             "architecture"_a = "", "instantiate"_a = nb::tuple(), "compiler"_a = "nvrtc", doc);
 }
 
 template <class Make>
@@ -109,12 +113,18 @@ void bind_code(nb::module_& module) {
            "The `__device__` or `__constant__` variable called `name`.")
       .def_prop_ro(
           "log", [](const ModuleObject& self) { return self->log(here()); },
-          "The compiler's warnings.");
+          "The compiler's warnings.")
+      .def("__repr__", [](const ModuleObject& self) {
+        return core::cat("<holdfast.Module ",
+                         core::join(Internals::inside(*self)->units(), " + ",
+                                    [](const code::Unit& unit) { return unit.name; }),
+                         '>');
+      });
 
   def_compile<std::string>(
       module, "compile", "source",
       [](const std::string& source, const CompileOptions& options, Where where) {
-        return compile(source, options, where);
+        return holdfast::compile(source, options, where);
       },
       "Compiles CUDA C++, or takes the result from the disk cache. Needs no GPU.");
   def_compile<Path>(
@@ -159,9 +169,7 @@ void bind_code(nb::module_& module) {
   module.def(
       "from_numba", [](const hint::Any& kernel) { return generic_kernel("NumbaKernel", kernel); },
       "kernel"_a,
-      "A function under `numba.cuda.jit`. A node gives it arrays and numbers, as Numba would. A "
-      "buffer is\n"
-      "an array of one dimension.");
+      "A function under `numba.cuda.jit`. A node gives it arrays and numbers, as Numba would.");
   module.def(
       "from_cupy", [](const hint::Any& kernel) { return generic_kernel("CupyKernel", kernel); },
       "raw_kernel"_a, "A `cupy.RawKernel`. A node gives it arrays and numbers, as CuPy would.");

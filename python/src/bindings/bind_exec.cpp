@@ -92,7 +92,7 @@ hint::Array read_buffer(const ExecObject& self, const hint::Buffer& buffer) {
     (exec.*Erased::read)(data, now, reader.where);
     if (has_had_late_jobs()) wait_for(exec, reader.where);
   });
-  return nb::borrow<hint::Array>(values);
+  return nb::borrow<hint::Array>(reshaped(values, dimensions_in(buffer, reader.where)));
 }
 
 MemoryObject memory_of(nb::pointer_and_handle<ExecObject> self, const BufferObject& buffer) {
@@ -100,7 +100,7 @@ MemoryObject memory_of(nb::pointer_and_handle<ExecObject> self, const BufferObje
   const Region& region = *buffer;
   Region shared =
       unlocked(*self.p, [&](GraphExec& exec) { return (exec.*Erased::memory)(region, where); });
-  MemoryObject memory(std::move(shared), shares_of(*self.p, buffer, where));
+  MemoryObject memory(std::move(shared), shares_of(*self.p, buffer, where), buffer.dimensions);
   memory.companion = nb::borrow(self.h);
   return memory;
 }
@@ -133,13 +133,17 @@ void bind_profile(nb::module_& module) {
       .def_ro("name", &Profile::Entry::name)
       .def_ro("kind", &Profile::Entry::kind)
       .def_ro("start_us", &Profile::Entry::start_us)
-      .def_ro("duration_us", &Profile::Entry::duration_us);
+      .def_ro("duration_us", &Profile::Entry::duration_us)
+      .def("__repr__", [](const Profile::Entry& self) {
+        return core::cat("<holdfast.Profile.Entry ", core::in_quotes(self.name), ": ",
+                         core::fixed(self.duration_us, 1), " us>");
+      });
   profile.def_ro("entries", &Profile::entries, "In order of their start.")
       .def_ro("total_us", &Profile::total_us)
       .def_ro("notes", &Profile::notes,
               "How measuring made this launch differ from an ordinary one.")
       .def("table", &Profile::table, "The entries and notes as text.")
-      .def("__str__", &Profile::table)
+      .def("__repr__", &Profile::table)
       .def("trace", &Profile::trace, "The entries in Chrome's trace format, which Perfetto opens.")
       .def(
           "save_trace",
@@ -166,7 +170,11 @@ void bind_exec(nb::module_& module) {
       .def(
           "wait",
           [](const LaunchObject& self) { unlocked([&] { wait_for(self.launch, here_later); }); },
-          "Blocks until it has ended, then raises what one of its host nodes raised.");
+          "Blocks until it has ended, then raises what one of its host nodes raised.")
+      .def("__repr__", [](const LaunchObject& self) {
+        return core::cat(
+            "<holdfast.Launch: ", state_of([&] { return self.launch.done(here_later); }), '>');
+      });
 
   nb::class_<ExecObject> exec(
       module, "GraphExec", collected<ExecObject>(), nb::is_weak_referenceable(),
@@ -217,6 +225,12 @@ void bind_exec(nb::module_& module) {
       .def("check", &findings_of,
            "What `Graph.check` finds with the present params, bindings and contents. It waits.")
       .def("close", &close_exec, "Waits as `wait` does, then lets go of all that the exec owns.")
+      .def("__repr__",
+           [](const ExecObject& self) {
+             return self.pointer() ? core::cat("<holdfast.GraphExec of ",
+                                               census_of(Erased::recording(*self, here())), '>')
+                                   : "<holdfast.GraphExec: closed>";
+           })
       .def("__enter__",
            [](nb::handle_t<ExecObject> self) {
              return nb::borrow<nb::typed<nb::object, ExecObject>>(self);

@@ -1,10 +1,13 @@
 // Built graphs, and what they are instantiated with.
+#include <nanobind/stl/filesystem.h>
+
 #include "api/located.hpp"
 #include "bindings/find.hpp"
 #include "errors.hpp"
 #include "exec/exec.hpp"
 #include "host/host_thread.hpp"
 #include "importing.hpp"
+#include "ir/operation.hpp"
 #include "lifetime/user_object.hpp"
 #include "outcome.hpp"
 
@@ -22,6 +25,16 @@ auto ask(const GraphObject& self, const Options&... options) {
   return unlocked(self, [&](const Graph& graph) { return (graph.*Ask)(options..., where); });
 }
 
+GraphObject open_graph(const std::filesystem::path& path) {
+  const Where where = here();
+  return GraphObject(unlocked([&] { return Graph::open(path, where); }));
+}
+
+void save_graph(const GraphObject& self, const std::filesystem::path& path) {
+  self.shares.check_loans();
+  ask<&Graph::save>(self, path.string());
+}
+
 NativeObject to_native(const GraphObject& self) {
   const Where where = here();
   self.shares.check_loans();
@@ -37,6 +50,16 @@ NativeObject to_native(const GraphObject& self) {
 }
 
 }  // namespace
+
+std::string census_of(const ir::Recording& recording) {
+  const auto is_work = [](const ir::Node& node) { return !node.operation->is_marker(); };
+  return core::cat(
+      core::counted(static_cast<std::size_t>(std::ranges::count_if(recording.nodes, is_work)) +
+                        recording.deferred_nodes,
+                    "node"),
+      ", ", core::counted(recording.buffers.size(), "buffer"), " and ",
+      core::counted(recording.params.size(), "param"));
+}
 
 ExecObject instantiate(const GraphObject& graph, const InstantiateOptions& options) {
   graph.shares.check_loans();
@@ -59,7 +82,11 @@ void bind_graph(nb::module_& module) {
             new (self) ArenaObject(unlocked([&] { return Arena(bytes, here_later); }));
           },
           "bytes"_a)
-      .def_prop_ro("size", [](const ArenaObject& self) { return self->size(); }, "In bytes.");
+      .def_prop_ro(
+          "size", [](const ArenaObject& self) { return self->size(); }, "In bytes.")
+      .def("__repr__", [](const ArenaObject& self) {
+        return core::cat("<holdfast.Arena of ", core::byte_size(self->size()), '>');
+      });
 
   nb::class_<NativeObject>(
       module, "NativeGraph",
@@ -72,7 +99,12 @@ void bind_graph(nb::module_& module) {
           [](const NativeObject& self) {
             return reinterpret_cast<std::uintptr_t>(self->release());
           },
-          "Hands the graph to the caller, who must destroy it.");
+          "Hands the graph to the caller, who must destroy it.")
+      .def("__repr__", [](const NativeObject& self) {
+        return core::cat(
+            "<holdfast.NativeGraph",
+            self->get() != nullptr ? ' ' + core::address_text(self->get()) : ": released", '>');
+      });
 
   nb::class_<Finding> finding(module, "Finding", "A mistake that `check` has proved.");
   nb::enum_<Finding::Kind>(finding, "Kind")
@@ -90,7 +122,11 @@ void bind_graph(nb::module_& module) {
       .def("__repr__", [](const Finding& self) { return self.message; });
 
   nb::class_<NodeInfo>(module, "NodeInfo", "One of `Graph.nodes`.")
-      .def_prop_ro("handle", [](const NodeInfo& self) { return NodeObject{self.handle}; })
+      .def_prop_ro("handle",
+                   [](const NodeInfo& self) {
+                     return NodeObject{
+                         self.handle, {}, self.kind + ' ' + core::in_quotes(self.name)};
+                   })
       .def_ro("name", &NodeInfo::name)
       .def_ro("kind", &NodeInfo::kind)
       .def_prop_ro("predecessors",
@@ -120,6 +156,23 @@ void bind_graph(nb::module_& module) {
                    "The nodes as written, each after its predecessors.")
       .def("to_dot", &ask<&Graph::to_dot>, "The graph as written, in Graphviz's DOT language.")
       .def("to_native", &to_native, "The graph as a plain `cudaGraph_t`, with one set of buffers.")
+      .def("save", &save_graph, "path"_a,
+           "Writes all that the graph needs to one file. Arrays become ports.")
+      .def_static(
+          "open", &open_graph, "path"_a,
+          "The graph that `save` wrote, in either language. Only launching it runs its code.")
+      .def("__reduce__",
+           [](nb::handle_t<GraphObject> self) {
+             return nb::borrow<hint::Any>(call_python(helper("_pickling", "reduce"), self));
+           })
+      .def("__copy__", [](nb::handle_t<GraphObject> self) { return nb::borrow<hint::Self>(self); })
+      .def("__deepcopy__", [](nb::handle_t<GraphObject> self,
+                              const hint::Any& /*memo*/) { return nb::borrow<hint::Self>(self); })
+      .def("__repr__",
+           [](const GraphObject& self) {
+             return core::cat("<holdfast.Graph of ", census_of(Internals::inside(*self)->outline()),
+                              '>');
+           })
       .def("_repr_mimebundle_", [](const GraphObject& self, const nb::kwargs& /*wishes*/) {
         return nb::borrow<hint::Any>(
             call_python(helper("_picture", "bundle"), ask<&Graph::to_dot>(self)));

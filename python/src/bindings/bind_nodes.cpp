@@ -1,5 +1,7 @@
 // A node's modifiers.
 #include "bindings/bindings.hpp"
+#include "ir/describe.hpp"
+#include "record/recorder.hpp"
 
 namespace holdfast::detail::python {
 namespace {
@@ -11,6 +13,17 @@ NodeObject changed(const NodeObject& self, const Change& change) {
   const std::shared_ptr<Ledger> ledger = self.ledger.lock();
   change(self.node, ledger ? Reader(*ledger, here()) : Reader(none, here()));
   return self;
+}
+
+std::string repr_of(const NodeObject& self) {
+  const Handle& handle = Internals::inside(self.node);
+  const record::Recorder* const builder = std::get<record::Recorder*>(handle.origin->is);
+  const bool is_known = builder != nullptr && handle.index < builder->recording().nodes.size();
+  return core::cat("<holdfast.Node ",
+                   is_known             ? ir::describe_node(builder->recording(), handle.index)
+                   : self.label.empty() ? core::cat('#', handle.index + 1)
+                                        : self.label,
+                   '>');
 }
 
 template <bool Writes>
@@ -29,7 +42,8 @@ std::vector<Node> nodes_from(const nb::args& nodes, Where where) {
   std::vector<Node> all;
   for (const nb::handle object : nodes) {
     const auto* node = inside_of<NodeObject>(object);
-    if (node == nullptr) core::fail(where, "expected a node, got ", class_name(object));
+    if (node == nullptr)
+      core::fail<core::WrongType>(where, "expected a node, got ", class_name(object));
     all.push_back(node->node);
   }
   return all;
@@ -80,6 +94,7 @@ void bind_nodes(nb::module_& module) {
              const auto* node = inside_of<NodeObject>(other);
              return node != nullptr && node->node == self.node;
            })
+      .def("__repr__", &repr_of)
       .def("__hash__", [](const NodeObject& self) { return Internals::inside(self.node).index; })
       .def("reads", &declare<false>, "buffers"_a,
            "Declares that it only reads these. It is then trusted to touch no buffer that it does "

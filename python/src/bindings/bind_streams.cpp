@@ -1,6 +1,8 @@
 // Streams, events, and ownership for work on any stream.
 #include <nanobind/stl/pair.h>
 
+#include <future>
+
 #include "api/located.hpp"
 #include "bindings/bindings.hpp"
 #include "host/closures.hpp"
@@ -12,6 +14,31 @@ namespace {
 
 std::uintptr_t handle_of(const StreamObject& stream) {
   return reinterpret_cast<std::uintptr_t>(stream->get());
+}
+
+void wait_for_stream(const StreamObject& self) {
+  unlocked(self, [](const Stream& stream) { wait_for(stream, here_later); });
+}
+
+void wait_for_event(const EventObject& self) {
+  unlocked(self, [](const Event& event) { event.wait(here_later); });
+}
+
+/// Freeing memory waits inside CUDA. Only the main thread gets signals, so it leaves that to
+/// another.
+void drain_all() {
+  const nb::module_ threading = nb::module_::import_("threading");
+  const bool gets_signals = threading.attr("current_thread")().is(threading.attr("main_thread")());
+  unlocked([&] {
+    wait_for_late_jobs();
+    if (!gets_signals || is_shut_down()) return drain(here_later);
+    std::packaged_task task([] { drain(here_later); });
+    std::future ended = task.get_future();
+    std::thread(std::move(task)).detach();
+    while (ended.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready)
+      check_signals();
+    ended.get();
+  });
 }
 
 void launch_callback(const hint::Stream& stream, const hint::Function& function,
@@ -43,12 +70,11 @@ void bind_streams(nb::module_& module) {
       .def_prop_ro("handle", &handle_of, "The `cudaStream_t`.")
       .def("__cuda_stream__",
            [](const StreamObject& self) { return std::pair(0, handle_of(self)); })
-      .def(
-          "wait",
-          [](const StreamObject& self) {
-            unlocked(self, [](const Stream& stream) { wait_for(stream, here_later); });
-          },
-          "Blocks until the stream is idle.");
+      .def("wait", &wait_for_stream, "Blocks until the stream is idle.")
+      .def("synchronize", &wait_for_stream, "The same as `wait`.")
+      .def("__repr__", [](const StreamObject& self) {
+        return core::cat("<holdfast.Stream ", core::address_text(self->get()), '>');
+      });
 
   nb::class_<EventObject>(module, "Event",
                           "For meeting other streams and execs in the middle of a launch.")
@@ -73,12 +99,12 @@ void bind_streams(nb::module_& module) {
             return unlocked(self, [](const Event& event) { return event.done(here_later); });
           },
           "Whether the work before its latest record has ended.")
-      .def(
-          "wait",
-          [](const EventObject& self) {
-            unlocked(self, [](const Event& event) { event.wait(here_later); });
-          },
-          "Blocks until that is so.");
+      .def("wait", &wait_for_event, "Blocks until that is so.")
+      .def("synchronize", &wait_for_event, "The same as `wait`.")
+      .def("__repr__", [](const EventObject& self) {
+        return core::cat(
+            "<holdfast.Event: ", state_of([event = *self] { return event.done(here_later); }), '>');
+      });
 
   module.def("launch_host_func", &launch_callback, "stream"_a.none(), "function"_a, "args"_a,
              "Calls `function(*args)` in stream order: once or, under capture, at every replay. It "
@@ -87,15 +113,8 @@ void bind_streams(nb::module_& module) {
   module.def("keep_alive", &keep_for, "stream"_a.none(), "owner"_a,
              "Keeps `owner` until the stream's work so far has ended or, under capture, as long as "
              "that graph.");
-  module.def(
-      "drain",
-      [] {
-        unlocked([] {
-          wait_for_late_jobs();
-          drain(here_later);
-        });
-      },
-      "Waits for pending releases, then empties the pools, which waits for the GPU.");
+  module.def("drain", &drain_all,
+             "Waits for pending releases, then empties the pools, which waits for the GPU.");
 }
 
 }  // namespace holdfast::detail::python

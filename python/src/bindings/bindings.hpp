@@ -41,6 +41,31 @@ void def_with_options(nb::class_<Object>& type, const char* name,
            "tune"_a = true, doc);
 }
 
+/// One of an enum's values, or its name.
+template <class Enum>
+Enum choice_from(nb::handle given) {
+  if (Enum value{}; nb::try_cast(given, value, false)) return value;
+  const nb::object names = nb::type<Enum>().attr("__members__");
+  if (nb::isinstance<nb::str>(given) && PyMapping_HasKey(names.ptr(), given.ptr()) != 0)
+    return nb::cast<Enum>(names[given]);
+  const std::string expected =
+      core::cat("expected one of ", text_of(nb::list(names)), ", got ", text_of(nb::repr(given)));
+  nb::isinstance<nb::str>(given) ? core::fail<core::UnknownName>(here(), expected)
+                                 : core::fail<core::WrongType>(here(), expected);
+  return {};
+}
+
+/// For a `repr`, which must not raise.
+template <class IsDone>
+const char* state_of(const IsDone& is_done) try {
+  return unlocked(is_done) ? "done" : "pending";
+} catch (const Error&) {
+  return "unknown";
+}
+
+/// "3 nodes, 2 buffers and 1 param".
+std::string census_of(const ir::Recording& recording);
+
 std::vector<Node> nodes_from(const nb::args& nodes, Where where);
 ExecObject instantiate(const GraphObject& graph, const InstantiateOptions& options);
 

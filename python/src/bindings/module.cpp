@@ -1,6 +1,7 @@
 #include <gsl/util>
 
 #include "bindings/bindings.hpp"
+#include "command/command.hpp"
 #include "errors.hpp"
 #include "host/host_thread.hpp"
 
@@ -28,4 +29,13 @@ NB_MODULE(_core, module) {
   bind_exec(module);
   bind_graph(module);
   bind_builder(module);
+  module.def("_command", [](const std::vector<nb::bytes>& words) {
+    std::vector<std::string> texts;
+    for (const nb::bytes& word : words) texts.emplace_back(word.c_str());
+    std::vector<char*> arguments;
+    for (std::string& text : texts) arguments.push_back(text.data());
+    arguments.push_back(nullptr);
+    return unlocked(
+        [&] { return holdfast::command::run(static_cast<int>(texts.size()), arguments.data()); });
+  });
 }

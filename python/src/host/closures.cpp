@@ -68,7 +68,7 @@ void refuse_coroutine(nb::handle result, Where where) {
 
 void require_function(nb::handle function, Where where) {
   if (PyCallable_Check(function.ptr()) == 0)
-    core::fail(where, "expected a function, got ", class_name(function));
+    core::fail<core::WrongType>(where, "expected a function, got ", class_name(function));
   blaming(where, [&] { call_python(helper("_calls", "refuse_lazy"), function); });
 }
 
@@ -93,6 +93,7 @@ Call::Call(Role role, nb::handle function, const nb::tuple& arguments, const Rea
                           !is_ours && role != Role::derive,
                           nb::object(all[1]).is_none() &&
                               argument.type().is(nb::module_::import_("numpy").attr("ndarray"))});
+      if (is_ours) passings.back().dimensions = dimensions_in(argument, where_);
       operands.emplace_back(std::move(*region));
     } else {
       continue;

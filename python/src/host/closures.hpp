@@ -15,6 +15,7 @@ struct BoundCall {
     bool read_only = false;
     bool is_given = false;  // another library's array, which is passed as itself
     bool is_numpy = false;  // and in no container, so that a copy can stand for it
+    Dimensions dimensions{};
   };
 
   /// The function and its arguments. `passed(i)` gives what stands for operand `i`, or null to keep

@@ -114,7 +114,7 @@ class HostCall final : public HostJob {
                                        part.copy, call_->where);
     return operand.is_given
                ? view.attr("reshape")(call_->call->get()[operand.position].attr("shape"))
-               : view;
+               : reshaped(view, operand.dimensions);
   }
 
   bool postpone(bool would_fail) override {
