@@ -44,7 +44,8 @@ endfunction()
 add_library(holdfast_test_support STATIC
   support/main.cpp support/gpu.cpp support/plans.cpp support/random_graph.cpp
   support/random_program.cpp support/random_kernel.cpp support/random_chain.cpp support/random_stencil.cpp
-  support/planted.cpp support/raw_program.cpp support/simulation.cpp support/toolkit.cpp)
+  support/planted.cpp support/random_elimination.cpp
+  support/raw_program.cpp support/simulation.cpp support/toolkit.cpp)
 target_link_libraries(holdfast_test_support PUBLIC holdfast::holdfast Threads::Threads)
 target_include_directories(holdfast_test_support PUBLIC . ../src)
 target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_HEADERS})

@@ -37,7 +37,7 @@ struct InstantiateOptions {
   /// Rewrite the graph to replay faster. Results are the same either way.
   bool optimize = true;
   /// Run host nodes on a thread that spins while a launch is in flight. Read the hazard in
-  /// docs/performance.md first.
+  /// docs/guides/serving.md first.
   bool poll_host_nodes = false;
   /// An `Arena` to keep scratch in. The options hold a share of it.
   detail::ArenaShare scratch{};

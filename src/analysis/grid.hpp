@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 
 namespace holdfast::detail::analysis {
 
@@ -17,6 +19,12 @@ inline constexpr std::uint64_t most_threads_run = 1U << 18U;
 
 using DigitOrder = std::array<std::uint8_t, axes>;
 inline constexpr DigitOrder usual_order{0, 1, 2, 3, 4, 5};
+
+inline DigitOrder by_falling_factor(const Digits& factors) {
+  DigitOrder order = usual_order;
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return factors.at(i); });
+  return order;
+}
 
 /// Threads are numbered through each block, x first, and then through the grid.
 struct Grid {

@@ -95,7 +95,7 @@ void note_call(KernelInfo& info, const kernel::Symbol* callee) {
     return give_reason(info.obstacle, "it calls " + callee->name);
   }
   note_turns(info, "it calls a function that could not be inlined");
-  info.blind_spot = "it calls a function that is not followed";
+  info.blind_spot = "it calls a function that is not followed; __forceinline__ may help";
 }
 
 void note_access(KernelInfo& info, const Instruction& access) {
@@ -120,7 +120,9 @@ void note_access(KernelInfo& info, const Instruction& access) {
 
   const Pointer& address = info.pointers.of(access.inputs[0]);
   if (!address.is_traced())
-    return give_reason(info.untraced, "it has an access that cannot be traced to a buffer");
+    return give_reason(
+        info.untraced,
+        "it has an access that cannot be traced to a buffer; pass that pointer as an argument");
   ArgumentAccess traced{&access, {}, !address.has_one_root()};
   for (const Root& root : info.pointers.list(address.bases)) {
     if (root.kind != Root::Kind::argument || traced.goes_to(root.parameter)) continue;

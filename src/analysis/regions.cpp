@@ -64,7 +64,8 @@ Regions regions_of(const Slice& slice, const Launch& launch, Style style, std::i
 }
 
 std::string_view problem_with(const BoxAccess& access, const Box& box, const Launch& launch) {
-  if (!access.offset) return "its index depends on data or on a param";
+  if (!access.offset)
+    return "its index depends on data or on a param; pass a constant where you can";
   const auto [low, high] = access.offset->over(box);
   const bool is_inside =
       low >= 0 && high + access.bytes <= Wide{*launch.arguments[access.argument].buffer_bytes};

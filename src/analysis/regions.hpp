@@ -6,7 +6,7 @@
 
 namespace holdfast::detail::analysis {
 
-inline constexpr std::string_view too_much_to_follow = "it does too much to follow";
+inline constexpr std::string_view too_much_to_follow = "its loops or indices do too much to follow";
 
 struct Region {
   Box box;

@@ -69,7 +69,7 @@ std::string obstacle_to_waiting(const Function& function, const Pointers& pointe
     }
   }
   return gains_from_read_only_loads(function, pointers)
-             ? "its read-only loads could no longer pass its stores"
+             ? "its read-only loads (__restrict__, __ldg) could no longer pass its stores"
              : "";
 }
 

@@ -1,4 +1,4 @@
-// What Holdfast refuses at once. docs/guarantees.md states these.
+// What Holdfast refuses at once. docs/reference/guarantees.md states these.
 #pragma once
 
 #include <cstddef>

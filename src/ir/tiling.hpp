@@ -4,8 +4,8 @@
 
 namespace holdfast::detail::ir {
 
-/// Steps of a stencil, several to a launch. Blocks read their neighbours' cells, so no launch
-/// writes where it reads: the fields go to spare memory and back, in turn.
+/// Steps of a stencil or an elimination, several to a launch. Blocks read their neighbours' cells,
+/// so no launch writes where it reads: the fields go to spare memory and back, in turn.
 struct Tiling : Rewrite {
   struct Field {
     View view;

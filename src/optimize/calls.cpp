@@ -172,7 +172,7 @@ Call* Calls::intern(Callee& callee, Call made) {
                         std::max<std::size_t>(call.kernel->cost, 1)) >
                  cost::most_constant_loads &&
              !callee.further.variables.empty() && callee.constant_loads > 4) {
-    call.problem = "it reads constant memory too often to gain";
+    call.problem = "it reads __constant__ memory too often to gain; pass those values as arguments";
   }
   return &call;
 }
@@ -244,7 +244,7 @@ Call* Calls::of_launch(ir::Id node, const ir::Launch& launch, Params params) {
   if (!recording_.nodes[node].declared.empty() &&
       (further.fields.empty() ||
        std::ranges::any_of(recording_.operation(node).operands, is_spoken_for)))
-    return refused("it has declared reads or writes");
+    return refused("it has declared reads or writes; drop them if its arguments say all");
   if (std::ranges::any_of(recording_.nodes[node].reached, [&](const ir::Reached& reached) {
         return reached.argument != ir::none &&
                (reached.begin < 0 || recording_.operation(node).view(reached.argument).window);

@@ -38,7 +38,7 @@ Plan with_kernels_rewritten(Plan plan, Calls& calls, const Goal& goal) {
   std::vector<Schedule> plain = rewrites ? plan.schedules : std::vector<Schedule>();
   if (rewrites && goal.fuses_kernels) {
     auto edges = std::make_shared<const ir::TrueEdges>(edges_of(plan));
-    plan = tile_stencils(std::move(plan), calls, goal);
+    plan = tile_stencils(tile_pivots(std::move(plan), calls, goal), calls, goal);
     plan = explain_untiled(fuse_kernels(std::move(plan), calls), calls);
     if (std::ranges::any_of(plan.schedules | std::views::join, ir::rewrite_in))
       plan.true_edges = std::move(edges);

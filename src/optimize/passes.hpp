@@ -1,4 +1,4 @@
-// Each pass takes a plan to one with the same results. docs/performance.md describes them.
+// Each pass takes a plan to one with the same results. docs/internals/optimiser.md describes them.
 #pragma once
 
 #include "optimize/optimize.hpp"
@@ -39,6 +39,9 @@ Plan fuse_kernels(Plan plan, Calls& calls);
 
 /// Runs several steps of a stencil in each launch, where their PTX shows that to be right.
 Plan tile_stencils(Plan plan, Calls& calls, const Goal& goal);
+
+/// The same for rounds in which a cell needs only itself and a pivot's row and column.
+Plan tile_pivots(Plan plan, Calls& calls, const Goal& goal);
 
 /// Says why the kernels that are still launched again and again were not taken for stencils.
 Plan explain_untiled(Plan plan, Calls& calls);

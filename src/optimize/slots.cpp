@@ -14,7 +14,8 @@ std::size_t Slots::add(ir::Slot slot) {
   return sources.size() - 1;
 }
 
-std::size_t Slots::for_argument(ir::Id node, const Call& call, std::size_t argument) {
+std::size_t Slots::for_argument(ir::Id node, const Call& call, std::size_t argument,
+                                Sharing sharing) {
   const ir::Operand& operand = calls_.operands(node)[argument];
   if (const ptx::Symbol* variable = call.variable(argument)) {
     const auto same = std::ranges::find_if(sources, [&](const ir::Slot& slot) {
@@ -31,6 +32,7 @@ std::size_t Slots::for_argument(ir::Id node, const Call& call, std::size_t argum
   }
   const auto* view = std::get_if<ir::View>(&operand);
   const Type* type = view != nullptr ? type_of<void*> : call.types[argument];
+  if (sharing == Sharing::never) return add({node, argument, operand, type});
   const ir::Access own = view != nullptr ? calls_.access(*view) : ir::Access{};
   const auto same = std::ranges::find_if(sources, [&](const ir::Slot& slot) {
     const auto* other = std::get_if<ir::View>(&slot.operand);

@@ -12,7 +12,10 @@ class Slots {
  public:
   explicit Slots(const Calls& calls) : calls_(calls) {}
 
-  std::size_t for_argument(ir::Id node, const Call& call, std::size_t argument);
+  enum class Sharing : bool { never, allowed };
+
+  std::size_t for_argument(ir::Id node, const Call& call, std::size_t argument,
+                           Sharing sharing = Sharing::allowed);
   /// For the number of threads that a node's shape has at each launch.
   std::size_t for_threads(ir::Id node);
   std::size_t for_number(ir::Id node, std::uint32_t number);

@@ -1,4 +1,5 @@
-// What a kernel's directives say of how it is launched. docs/kernels.md has the decision on each.
+// What a kernel's directives say of how it is launched. docs/reference/kernels.md has the decision
+// on each.
 #pragma once
 
 #include <array>

@@ -1,29 +1,16 @@
 #include "rewrite/tile_cells.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace holdfast::detail::rewrite {
 namespace {
 
-Operand over(Invariants& code, const Operand& value, std::int64_t divisor) {
-  const auto number = static_cast<std::uint64_t>(divisor);
-  if (number == 1) return value;
-  return std::has_single_bit(number) ? code.value("shr.u32", {value, std::countr_zero(number)})
-                                     : code.value("div.u32", {value, number});
-}
-
-Operand modulo(Invariants& code, const Operand& value, std::int64_t divisor) {
-  return std::has_single_bit(static_cast<std::uint64_t>(divisor))
-             ? code.value("and.b32", {value, divisor - 1})
-             : code.value("mad.lo.s32", {over(code, value, divisor), -divisor, value});
-}
-
 /// One digit of a number whose digits, x first, have these radices.
-Operand digit_of(Invariants& code, Operand number, const Cell& radices, std::size_t axis,
+Operand digit_of(TileCode& kernel, Operand number, const Cell& radices, std::size_t axis,
                  std::size_t axes) {
-  for (std::size_t lower = 0; lower < axis; ++lower) number = over(code, number, radices.at(lower));
-  return axis + 1 < axes ? modulo(code, number, radices.at(axis)) : number;
+  for (std::size_t lower = 0; lower < axis; ++lower)
+    number = kernel.over(number, radices.at(lower));
+  return axis + 1 < axes ? kernel.modulo(number, radices.at(axis)) : number;
 }
 
 }  // namespace
@@ -35,14 +22,14 @@ std::pair<std::int64_t, std::int64_t> TileCell::range_in_tile(std::size_t axis) 
 }
 
 Operand TileCell::in_tile(std::size_t axis) const {
-  const Operand own = digit_of(code_, code_.value("mov.u32", {Operand::shape(0)}), tiles_.tile,
+  const Operand own = digit_of(kernel_, code_.value("mov.u32", {Operand::shape(0)}), tiles_.tile,
                                axis, tiles_.lattice.axes);
   return code_.value("add.s32", {own, range_in_tile(axis).first});
 }
 
 Operand TileCell::in_domain(std::size_t axis) const {
   const Operand block =
-      digit_of(code_, code_.value("mov.u32", {Operand::shape(analysis::first_block_axis)}),
+      digit_of(kernel_, code_.value("mov.u32", {Operand::shape(analysis::first_block_axis)}),
                {tiles_.blocks(0), tiles_.blocks(1), tiles_.blocks(2)}, axis, tiles_.lattice.axes);
   const Operand start = code_.value(
       "mad.lo.s32",
@@ -62,8 +49,7 @@ Operand TileCell::element() const {
   const std::int64_t further =
       range_in_tile(lattice.axes - 1).first * lattice.pitches.at(lattice.axes - 1);
   if (lattice.period == 0) return code_.value("add.s32", {index, further});
-  return modulo(
-      code_,
+  return kernel_.modulo(
       code_.value("add.s32", {index, further + (before / lattice.period + 1) * lattice.period}),
       lattice.period);
 }
@@ -81,10 +67,6 @@ std::int64_t TileCell::shared_offset(std::size_t field, const Cell& offset) cons
          cells * static_cast<std::int64_t>(tiles_.fields[field].element_bytes);
 }
 
-Test TileCell::both(const Test& a, const Test& b) const {
-  return a && b ? code_.value("and.pred", {*a, *b}) : a ? a : b;
-}
-
 Operand TileCell::is_between(const Operand& value, std::int64_t low, std::int64_t high) const {
   return code_.fresh("setp.le.u32", {code_.fresh("sub.s32", {value, low}), high - low});
 }
@@ -92,24 +74,21 @@ Operand TileCell::is_between(const Operand& value, std::int64_t low, std::int64_
 TileCell::Owner TileCell::owner(const Tiles::Threads& threads) const {
   Owner found;
   Test& exists = found.exists;
-  analysis::DigitOrder order = analysis::usual_order;
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t i) { return threads.factors.at(i); });
   Operand rest = code_.value("sub.s32", {element(), threads.origin});
   std::int64_t most = (std::int64_t{1} << 32U) - 1;  // that `rest` can be
-  for (const std::size_t digit : order) {
+  for (const std::size_t digit : analysis::by_falling_factor(threads.factors)) {
     const std::int64_t factor = threads.factors.at(digit);
     if (factor == 0) {
       found.digits.at(digit) = code_.value("ld.param.u32", {kernel_.zero});
       continue;
     }
     const std::int64_t end = factor * threads.grid.radices().at(digit);
-    if (most >= end) exists = both(exists, code_.value("setp.lt.u32", {rest, end}));
-    found.digits.at(digit) = over(code_, rest, factor);
-    rest = modulo(code_, rest, factor);
+    if (most >= end) exists = kernel_.both(exists, code_.value("setp.lt.u32", {rest, end}));
+    found.digits.at(digit) = kernel_.over(rest, factor);
+    rest = kernel_.modulo(rest, factor);
     most = factor - 1;
   }
-  if (most > 0) exists = both(exists, code_.value("setp.eq.u32", {rest, 0}));
+  if (most > 0) exists = kernel_.both(exists, code_.value("setp.eq.u32", {rest, 0}));
   return found;
 }
 
@@ -136,14 +115,14 @@ Test TileCell::is_within(const Cuboid& margin, const Test& test) const {
   Test others;
   for (const Side& side : sides) {
     if (side.least > least + 1) {
-      others = both(others, code_.fresh("setp.ge.s32", {side.distance, side.least}));
+      others = kernel_.both(others, code_.fresh("setp.ge.s32", {side.distance, side.least}));
       continue;
     }
     const Operand distance = code_.value("sub.s32", {side.distance, side.least - least});
     nearest = nearest ? code_.value("min.s32", {*nearest, distance}) : distance;
   }
   if (test) nearest = code_.value("selp.s32", {*nearest, -1, *test});
-  return both(others, code_.fresh("setp.ge.s32", {*nearest, least}));
+  return kernel_.both(others, code_.fresh("setp.ge.s32", {*nearest, least}));
 }
 
 Test TileCell::may_change(const Tiles::Field& field) const {
@@ -156,8 +135,8 @@ Test TileCell::may_change(const Tiles::Field& field) const {
     const std::int64_t low = field.changed.low.at(axis) * pitch;
     const std::int64_t high = (field.changed.high.at(axis) + 1) * pitch - 1;
     if (low > 0 || high < span - 1)
-      test =
-          both(test, is_between(is_last ? element() : modulo(code_, element(), span), low, high));
+      test = kernel_.both(
+          test, is_between(is_last ? element() : kernel_.modulo(element(), span), low, high));
   }
   return test;
 }
@@ -165,7 +144,7 @@ Test TileCell::may_change(const Tiles::Field& field) const {
 Operand TileCell::is_stored(const Tiles::Field& field) const {
   Test test = is_within({}, is_between(element(), 0, field.count - 1));
   for (std::size_t axis = 0; axis < tiles_.lattice.axes; ++axis)
-    test = both(
+    test = kernel_.both(
         test, is_between(in_domain(axis), field.changed.low.at(axis), field.changed.high.at(axis)));
   return *test;
 }

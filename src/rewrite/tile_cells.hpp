@@ -1,30 +1,9 @@
 #pragma once
 
-#include "rewrite/constants.hpp"
-#include "rewrite/invariants.hpp"
+#include "rewrite/tile_code.hpp"
 #include "rewrite/tiles.hpp"
 
 namespace holdfast::detail::rewrite {
-
-/// A predicate, or nothing for a test that always holds.
-using Test = std::optional<Operand>;
-
-/// A kernel on tiles, while it is written.
-struct TileCode {
-  explicit TileCode(const Tiles& tiles);
-
-  Builder out;
-  Invariants code{out};
-  Operand tile;  // in shared memory
-  // Its parameters.
-  Operand zero, skip, is_last;
-  struct Arrays {
-    Operand own, from, to;
-  };
-  std::vector<Arrays> fields;
-  std::vector<Operand> slots;
-  std::optional<Constants> constants{};
-};
 
 /// The code that says where one of a thread's cells is.
 class TileCell {
@@ -57,7 +36,7 @@ class TileCell {
   [[nodiscard]] Operand in_domain(std::size_t axis) const;
   /// Least and most of `in_tile`, over all threads.
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> range_in_tile(std::size_t axis) const;
-  [[nodiscard]] Test both(const Test& a, const Test& b) const;
+
   [[nodiscard]] Operand is_between(const Operand& value, std::int64_t low, std::int64_t high) const;
 
   const Tiles& tiles_;

@@ -16,7 +16,7 @@ class ThreadWriter {
         kernel_(kernel),
         code_(kernel.code),
         copier_(kernel.out, source_),
-        invariants_(source_.types.size()),
+
         has_stored_(tiles.fields.size()) {}
 
   void write() && {
@@ -24,12 +24,13 @@ class ThreadWriter {
     for (std::size_t axis = 0; axis < analysis::axes; ++axis) {
       copier_.replace(Operand::shape(axis), owner.digits.at(axis));
       // With the zero, the assembler knows no more of the shape than it did.
-      copier_.replace(Operand::shape(kernel::first_size_register + axis),
-                      code_.value("add.u32", {zero(), part_.threads.grid.radices().at(axis)}));
+      copier_.replace(
+          Operand::shape(kernel::first_size_register + axis),
+          code_.value("add.u32", {kernel_.hidden_zero(), part_.threads.grid.radices().at(axis)}));
     }
     for (std::size_t i = 0; i < part_.slots.size(); ++i)
       copier_.replace(Operand::symbol(source_.parameters[i]), kernel_.slots[part_.slots[i]]);
-    hoist_invariants();
+    hoister_.emplace(code_, copier_, info_);
 
     const Builder::Label after = kernel_.out.label();
     if (const Test runs = cell_.is_within(part_.margin, owner.exists))
@@ -37,63 +38,12 @@ class ThreadWriter {
     copier_.copy_inline([&](Copier::Copy copy) {
       if (const analysis::ArgumentAccess* access = info_.access_of(copy.original))
         return add_access(*access, std::move(copy));
-      if (copy.original.results.empty() || !is_replaced(copy.original.results[0]))
-        copier_.add(std::move(copy));
+      if (!hoister_->has_moved(copy.original)) copier_.add(std::move(copy));
     });
     kernel_.out.place(after);
   }
 
  private:
-  Operand zero() { return code_.value("ld.param.u32", {kernel_.zero}); }
-
-  /// An address is cheap to compute again, and would hold two registers for each cell.
-  [[nodiscard]] bool is_replaced(kernel::Value value) const {
-    return invariants_[value.id] && info_.pointers.of(value).bases.none();
-  }
-
-  /// Nothing unless it depends only on the cell and the arguments.
-  std::optional<Operand> invariant_for(const Operand& input) {
-    if (input.is_value())
-      return invariants_[input.index] ? std::optional(invariants_[input.index]->plus(input.bits))
-                                      : std::nullopt;
-    const bool varies = input.kind == Operand::Kind::undefined ||
-                        (source_.symbol_in(input) != nullptr && !source_.parameter_in(input));
-    return varies ? std::nullopt : std::optional(copier_(input));
-  }
-
-  void hoist_invariants() {
-    std::vector<bool> is_merged(source_.types.size());
-    for (const Block& block : source_.blocks) {
-      for (const kernel::Edge& edge : block.end.edges) {
-        for (const Operand& argument : edge.arguments) {
-          if (argument.is_value()) is_merged[argument.index] = true;
-        }
-      }
-    }
-    for_each_instruction(source_, [&](const Instruction& instruction) {
-      // In a cell without a thread, a computed index could be far outside the parameter.
-      if (!instruction.opcode.is_pure() || instruction.results.empty() ||
-          (instruction.opcode.loads_parameter() && instruction.inputs[0].is_value()))
-        return;
-      std::vector<kernel::Type> types;
-      for (const kernel::Value result : instruction.results) {
-        if (is_merged[result.id]) return;
-        types.push_back(source_.types[result.id]);
-      }
-      Instruction moved = instruction;
-      for (Operand& input : moved.inputs) {
-        const std::optional<Operand> invariant = invariant_for(input);
-        if (!invariant) return;
-        input = *invariant;
-      }
-      const std::vector<kernel::Value>& results = code_.hoist(std::move(moved), types);
-      for (std::size_t i = 0; i < results.size(); ++i)
-        invariants_[instruction.results[i].id] = results[i];
-      for (std::size_t i = 0; i < results.size() && is_replaced(instruction.results[0]); ++i)
-        copier_.replace(instruction.results[i], results[i]);
-    });
-  }
-
   /// At a border, an access may go to another neighbour than it does inside. Its own address says
   /// which.
   Operand shared_address(const Instruction& access, std::size_t argument,
@@ -111,7 +61,8 @@ class ThreadWriter {
       const Operand start = code_.value("ld.param.u64", {kernel_.slots[part_.slots[argument]]});
       const Operand from_start = code_.value(
           "cvt.u32.u64",
-          {code_.value("sub.s64", {invariant_for(address).value_or(copier_(address)), start})});
+          {code_.value("sub.s64",
+                       {hoister_->invariant_for(address).value_or(copier_(address)), start})});
       const Operand from_cell = code_.value("mad.lo.s32", {cell_.element(), -bytes, from_start});
       const Operand goes_there = code_.value(
           "setp.eq.s32",
@@ -155,9 +106,7 @@ class ThreadWriter {
     if (writes) has_stored_[*field] = true;
     for (const kernel::Value result :
          has_stored_[*field] ? access.results : std::vector<kernel::Value>())
-      hide_origin(
-          kernel_.out, result, result,
-          {code_.value("cvt.u16.u32", {zero()}), zero(), code_.value("cvt.u64.u32", {zero()})});
+      hide_origin(kernel_.out, result, result, kernel_.hidden_zeros());
   }
 
   const Tiles& tiles_;
@@ -168,8 +117,8 @@ class ThreadWriter {
   TileCode& kernel_;
   Invariants& code_;
   Copier copier_;
-  std::vector<std::optional<Operand>> invariants_;  // for each value
-  std::vector<bool> has_stored_;                    // for each field
+  std::optional<Hoister> hoister_;
+  std::vector<bool> has_stored_;  // for each field
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "rewrite/tiles.hpp"
 
-#include "core/immortal.hpp"
 #include "core/text.hpp"
 #include "rewrite/tile_thread.hpp"
 
@@ -9,20 +8,13 @@ namespace {
 
 using core::cat;
 
-/// Dynamic shared memory can only be declared outside a function.
-kernel::Symbol tile_symbol() {
-  struct Declared {
-    ptx::Module module = ptx::read(".extern .shared .align 16 .b8 hf_tile[];");
-    ptx::Symbols symbols{module};
-  };
-  return {kernel::Symbol::Kind::variable, "hf_tile", kernel::Space::shared,
-          core::immortal<Declared>().symbols.find("hf_tile")};
-}
-
 class Tiler {
  public:
   explicit Tiler(const Tiles& tiles)
-      : tiles_(tiles), kernel_(tiles), out_(kernel_.out), code_(kernel_.code) {
+      : tiles_(tiles),
+        kernel_(tiles.block, tiles.fields.size(), tiles.slots),
+        out_(kernel_.out),
+        code_(kernel_.code) {
     for (std::int64_t i = 0; i < tiles.cells() / tiles.block; ++i)
       cells_.emplace_back(tiles, kernel_, i);
   }
@@ -34,7 +26,7 @@ class Tiler {
       constants.load(*part.threads.kernel, part.slots,
                      [&](std::size_t i) { return part.fields[i].has_value(); });
     load_fields();
-    add_barrier();
+    kernel_.add_barrier();
     const std::size_t round = tiles_.round != 0 ? tiles_.round : tiles_.parts.size();
     for (std::size_t first = 0; first < tiles_.parts.size(); first += round) {
       const Builder::Label after = out_.label();
@@ -43,20 +35,18 @@ class Tiler {
                                   {code_.value("ld.param.u32", {kernel_.skip}), first / round})},
                      after);
       for (const Tiles::Part& part : std::span(tiles_.parts).subspan(first, round)) {
-        if (part.follows_barrier) add_barrier();
+        if (part.follows_barrier) kernel_.add_barrier();
         for (const TileCell& cell : cells_) write_thread(tiles_, part, cell, kernel_);
       }
       out_.place(after);
     }
-    add_barrier();
+    kernel_.add_barrier();
     for (std::size_t i = 0; i < tiles_.fields.size(); ++i) store_field(i);
     return std::move(out_).finish();
   }
 
  private:
   using Values = std::vector<kernel::Value>;
-
-  void add_barrier() { out_.add(kernel::make_instruction("bar.sync", {}, {0})); }
 
   /// Registers for one element of a field.
   Values carrier(std::size_t field) {
@@ -75,9 +65,6 @@ class Tiler {
     return kernel::make_instruction(opcode, opcode.writes ? Values() : values, std::move(inputs));
   }
 
-  Operand array(const Operand& parameter) {
-    return code_.value("cvta.to.global.u64", {code_.value("ld.param.u64", {parameter})});
-  }
   Operand address(const TileCell& cell, const Operand& start, std::size_t field) {
     return code_.fresh("mad.wide.s32", {cell.element(), tiles_.fields[field].element_bytes, start});
   }
@@ -95,11 +82,11 @@ class Tiler {
         const Test changes = cell.may_change(field);
         if (!changes && !field.is_loaded) continue;
         Operand test = code_.fresh("setp.lt.u32", {cell.element(), field.count});
-        Operand start = array(field.is_loaded ? arrays.from : arrays.own);
+        Operand start = kernel_.array(field.is_loaded ? arrays.from : arrays.own);
         if (!field.is_loaded)
           test = code_.fresh("and.pred", {test, code_.fresh("not.pred", {*changes})});
         if (field.is_loaded && changes)
-          start = code_.fresh("selp.b64", {start, array(arrays.own), *changes});
+          start = code_.fresh("selp.b64", {start, kernel_.array(arrays.own), *changes});
         const Values values = carrier(i);
         out_.add(move("ld.global", i, address(cell, start, i), values), Condition{test});
         stores.push_back(move("st.shared", i, in_tile(cell, i), values));
@@ -117,7 +104,7 @@ class Tiler {
     for (const TileCell& cell : cells_) {
       const Values values = carrier(i);
       out_.add(move("ld.shared", i, in_tile(cell, i), values));
-      const Operand to = address(cell, array(kernel_.fields[i].to), i);
+      const Operand to = address(cell, kernel_.array(kernel_.fields[i].to), i);
       out_.add(move("st.global", i, to, values), Condition{cell.is_stored(field)});
     }
     out_.place(after);
@@ -131,22 +118,6 @@ class Tiler {
 };
 
 }  // namespace
-
-TileCode::TileCode(const Tiles& tiles)
-    : out(new_kernel(static_cast<std::uint64_t>(tiles.block))),
-      tile(out.add_symbol(tile_symbol())),
-      zero(out.add_parameter("hf_zero", 4, 4)),
-      skip(out.add_parameter("hf_skip", 4, 4)),
-      is_last(out.add_parameter("hf_is_last", 4, 4)) {
-  out.function().attributes.emplace_back(
-      ptx::Directive{".minnctapersm", {cat(1024 / tiles.block)}});
-  const auto pointer = [&](const char* name) {
-    return out.add_parameter(cat(name, fields.size()), 8, 8);
-  };
-  while (fields.size() < tiles.fields.size())
-    fields.push_back({pointer("hf_own"), pointer("hf_from"), pointer("hf_to")});
-  slots = add_slots(out, tiles.slots);
-}
 
 std::int64_t Tiles::shared_offset(std::size_t field) const {
   std::int64_t offset = 0;

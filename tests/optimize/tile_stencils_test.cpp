@@ -104,14 +104,15 @@ TEST_CASE("a step waits for those that wrote what it touches, or read what it ov
 
 TEST_CASE("what only looks like a stencil ends the run, and explain says why") {
   const std::pair<const char*, const char*> cases[] = {
-      {"if (inside) out[i] = in[x * n + y];", "on a, it reads far from its own cell"},
+      {"if (inside) out[i] = in[x * n + y];",
+       "on a, it reads far from the element that its thread stores"},
       {"if (inside) out[i] = in[i + 1] + in[0];", "reads far"},
       {"if (inside) out[i] = in[table[i]];", "its index depends on data"},
       {"if (inside) out[table[i]] = in[i + 1];", "where it stores depends on data"},
-      {"if (inside) out[i / 2] = in[i + 1];", "a cell of their own"},
+      {"if (inside) out[i / 2] = in[i + 1];", "an element of their own"},
       {"if (y < n - 1) out[i] = in[i + 1];",
-       "a cell of their own"},  // the grid is wider than a row
-      {"if (inside) out[x] = 1;", "a cell of their own"},
+       "an element of their own"},  // the grid is wider than a row
+      {"if (inside) out[x] = 1;", "an element of their own"},
       {"if (x < n && y < n) out[i] = in[i + 1];", "outside its slice"},
       {"if (inside) atomicAdd(out + i, in[i + 1]);", "atomic"},
       {"if (inside) out[i] = __shfl_up_sync(~0u, in[i], 1);", "its warp"},

@@ -1,5 +1,5 @@
 // Grows groups along the edges, and then lets groups that are side by side share a launch.
-// docs/fusion.md has the method.
+// docs/internals/fusion.md has the method.
 #include <algorithm>
 #include <numeric>
 #include <set>

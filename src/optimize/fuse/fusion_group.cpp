@@ -126,7 +126,8 @@ std::optional<Refusal> FusionGroup::spread(Calls& calls, Part& part,
         const Pattern& pattern = calls.pattern(*touch->part.call, touch->argument);
         if (!pattern.problem.empty()) return refusal(*touch, pattern.problem);
         if (relies_on_read_only_loads(*touch, pattern))
-          return refusal(*touch, "its read-only loads could no longer pass its stores");
+          return refusal(
+              *touch, "its read-only loads (__restrict__, __ldg) could no longer pass its stores");
       }
       const analysis::Dependence found = calls.dependence(
           {&calls.pattern(*earlier.part.call, earlier.argument), earlier.part.stride},
@@ -199,7 +200,7 @@ std::optional<Refusal> FusionGroup::add(Calls& calls, ir::Id node, Call& call) {
       return Refusal{"their priorities differ"};
     if (block != 0 &&
         (!suits(block) || (block < 64 && own != block && call.grid.threads() > block)))
-      return Refusal{"they need blocks of different sizes"};
+      return Refusal{"they need blocks of different sizes; launch them with the same blockDim"};
     if (const auto refusal =
             is_folded ? Refusal{"it is too large for the one block that runs the others", node}
                       : spread(calls, part, touches, block);
@@ -213,8 +214,10 @@ std::optional<Refusal> FusionGroup::add(Calls& calls, ir::Id node, Call& call) {
       is_folded = part.follows_barrier = true;
     }
     if (!calls.can_be_followed(*parts_.back().call))
-      return Refusal{"some of its threads may end while others still synchronise",
-                     parts_.back().node};
+      return Refusal{
+          "some of its threads may end while others still synchronise; let all reach each "
+          "__syncthreads()",
+          parts_.back().node};
     for (const Part& one : {parts_.back(), part}) {
       if (calls.pinned(*one.call->callee) == nullptr)
         return Refusal{

@@ -4,6 +4,7 @@
 
 #include "optimize/groups.hpp"
 #include "optimize/tile/halos.hpp"
+#include "optimize/tile/runs.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
@@ -38,13 +39,6 @@ StencilSteps& ChainFinder::stencil_steps(Call& call) {
   return entry->second;
 }
 
-bool ChainFinder::has_telling_params(const ir::Step& step) const {
-  return std::ranges::any_of(calls_.operands(step.members[0]), [&](const ir::Operand& operand) {
-    return std::holds_alternative<ir::ParamUse>(operand) &&
-           calls_.recording().type_of(operand).kind != Kind::floating;
-  });
-}
-
 std::string_view ChainFinder::why_no_stencil(Call* call) {
   if (call == nullptr || call->is_assignment) return "it is no kernel";
   if (!call->is_understood()) return call->problem;
@@ -64,14 +58,14 @@ std::string_view ChainFinder::why_no_stencil(Call* call) {
         if (why.empty()) why = use.problem;
       }
     }
-    return std::string(why.empty() ? "it reads no neighbour of its own cell" : why);
+    return std::string(why.empty() ? "it reads no neighbour of the element that it stores" : why);
   });
 }
 
 std::string_view ChainFinder::why_it_starts_none(const ir::Step& step) {
   Call* const call = calls_.of(step);
   const std::string_view why = why_no_stencil(call);
-  return !why.empty() && call != nullptr && has_telling_params(step)
+  return !why.empty() && call != nullptr && has_telling_params(calls_, step.members[0])
              ? why_no_stencil(calls_.of(step, Calls::Params::as_at_first))
              : why;
 }
@@ -82,7 +76,8 @@ std::optional<Refusal> ChainFinder::add(FoundChain& found, const ir::Schedule& s
     Call* const call = calls_.of(steps[step], params);
     if (call == nullptr) break;
     // Arguments that are only read may become fields later, and must then be known.
-    const bool may_do_better = params == Calls::Params::unknown && has_telling_params(steps[step]);
+    const bool may_do_better =
+        params == Calls::Params::unknown && has_telling_params(calls_, steps[step].members[0]);
     if (call->fit == Call::Fit::at_most ||
         (may_do_better && !reads_a_neighbour(call) &&
          reads_a_neighbour(calls_.of(steps[step], Calls::Params::as_at_first))))

@@ -31,7 +31,7 @@ class ChainFinder {
 
  private:
   StencilSteps& stencil_steps(Call& call);
-  [[nodiscard]] bool has_telling_params(const ir::Step& step) const;
+
   std::string_view why_no_stencil(Call* call);
   bool reads_a_neighbour(Call* call) { return why_no_stencil(call).empty(); }
   bool can_start(const ir::Step& step) { return why_it_starts_none(step).empty(); }

@@ -9,7 +9,7 @@ std::optional<Refusal> StencilChain::add_fields(Calls& calls, const Part& part, 
   for (const auto& [loaded, stored] : step.crossings) {
     if (calls.access(part.node, *step.call, loaded)
             .overlaps(calls.access(part.node, *step.call, stored)))
-      return Refusal{"it stores to far cells between a load and its use", part.node,
+      return Refusal{"it stores to a far element between a load and its use", part.node,
                      calls.view(part.node, stored)};
   }
   for (std::size_t i = 0; i < step.call->arguments.size(); ++i) {
@@ -56,7 +56,9 @@ std::optional<Refusal> StencilChain::find_fields(Calls& calls, Part& part, Layou
     if (view.window)
       return Refusal{"it takes a window of a buffer that is written", part.node, view};
     if (field->access.begin != access.begin || field->view.bytes != view.bytes)
-      return Refusal{"it takes another slice of the buffer than the others", part.node, view};
+      return Refusal{
+          "it takes another slice of the buffer than the others; pass the same one, and an offset",
+          part.node, view};
     if (use.element_bytes != 0 && use.element_bytes != field->element_bytes)
       return Refusal{"its accesses differ in size from the others'", part.node, view};
     part.fields[i] = field - layout.fields.begin();
@@ -102,7 +104,7 @@ std::optional<Refusal> StencilChain::add(Calls& calls, ir::Id node, StencilSteps
       layout.homes.low == layout_.homes.low && layout.homes.high == layout_.homes.high;
   constexpr std::size_t most_neighbours = 256;
   if (!is_as_before && (layout.distances.size() > most_neighbours || !fit_lattice(layout)))
-    return Refusal{"it reads far from its own cell", node};
+    return Refusal{"it reads far from the element that its thread stores", node};
 
   if (has_new_fields) parts_.clear();
   std::ranges::move(parts, std::back_inserter(parts_));

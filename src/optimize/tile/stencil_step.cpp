@@ -3,42 +3,15 @@
 #include <algorithm>
 #include <ranges>
 
+#include "optimize/tile/runs.hpp"
+
 namespace holdfast::detail::optimize {
 namespace {
 
 constexpr std::size_t most_steps = 12;
 constexpr std::size_t most_distances = 9;  // of one access: each costs a comparison
 constexpr analysis::Wide most_elements = 1 << 28U;
-constexpr std::string_view far_store = "its threads do not each store to a cell of their own";
-
-/// In elements, and without the digits that are always 0.
-std::optional<analysis::Affine> index_of(const analysis::BoxAccess& access,
-                                         const analysis::Grid& grid) {
-  const auto bytes = static_cast<std::int64_t>(access.bytes);
-  if (!access.offset || access.offset->constant % bytes != 0) return std::nullopt;
-  analysis::Affine index{access.offset->constant / bytes};
-  for (std::size_t i = 0; i < index.factors.size(); ++i) {
-    if (grid.radices().at(i) == 1) continue;
-    if (access.offset->factors.at(i) % bytes != 0) return std::nullopt;
-    index.factors.at(i) = access.offset->factors.at(i) / bytes;
-  }
-  return index;
-}
-
-/// Whether dividing by the factors, the largest first, gives back the digits of each of these
-/// threads.
-bool can_invert(const analysis::Affine& home, const analysis::Box& box) {
-  analysis::DigitOrder order = analysis::usual_order;
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t i) { return home.factors.at(i); });
-  analysis::Wide lower = 0;
-  for (auto digit = order.rbegin(); digit != order.rend(); ++digit) {
-    const analysis::Wide factor = home.factors.at(*digit);
-    if (factor == 0 ? box.high.at(*digit) != 0 : factor <= lower) return false;
-    lower += factor * box.high.at(*digit);
-  }
-  return true;
-}
+constexpr std::string_view far_store = "its threads do not each store to an element of their own";
 
 /// Keeps the step's own stores, and the loads that they or the way to them depend on. All branches
 /// go forwards.
@@ -80,23 +53,6 @@ void keep_what_is_needed(StencilStep& step, const std::vector<std::size_t>& stor
   }
 }
 
-std::string_view obstacle_to_tiling(const Call& call) {
-  if (!call.is_understood()) return call.problem;
-  if (!call.kernel->may_be_reshaped) return "it uses shared memory, a barrier or its warp";
-  if (call.cost > cost::most_fused) return "its threads do too much to be run twice";
-  if (call.callee->constant_loads > 4 && !call.problem.empty()) return call.problem;
-  bool has_atomic = false;
-  for_each_instruction(*call.kernel->function, [&](const kernel::Instruction& one) {
-    has_atomic = has_atomic || one.opcode.is_any({kernel::Op::atom, kernel::Op::red});
-  });
-  if (has_atomic) return "it has an atomic";
-  const auto chooses = [](const analysis::ArgumentAccess& access) {
-    return access.is_ambiguous && access.instruction->opcode.writes;
-  };
-  return std::ranges::any_of(call.kernel->accesses, chooses) ? "it chooses which buffer to store to"
-                                                             : "";
-}
-
 bool can_be_parted(const analysis::KernelInfo& info) {
   bool can = info.local_bytes == 0 && !info.may_trap;
   for (kernel::BlockId id = 0; id < info.function->blocks.size(); ++id) {
@@ -113,20 +69,6 @@ bool may_trap_without_a_cell(const analysis::Regions& regions) {
   return std::ranges::any_of(regions.all, [](const analysis::Region& region) {
     return region.may_trap && std::ranges::none_of(region.accesses, &analysis::BoxAccess::writes);
   });
-}
-
-/// Where a store goes in the largest box that makes it; null if none does.
-const analysis::BoxAccess* usual_access(const analysis::Regions& regions,
-                                        const kernel::Instruction* store) {
-  const analysis::BoxAccess* usual = nullptr;
-  analysis::Wide most = 0;
-  for (const analysis::Region& region : regions.all) {
-    const auto found = std::ranges::find(region.accesses, store, &analysis::BoxAccess::instruction);
-    if (found == region.accesses.end() || region.box.volume() <= most) continue;
-    usual = &*found;
-    most = region.box.volume();
-  }
-  return usual;
 }
 
 StencilStep::Use use_in(const StencilStep& step, const analysis::Regions& regions,
@@ -154,12 +96,13 @@ StencilStep::Use use_in(const StencilStep& step, const analysis::Regions& region
       const std::set<std::int64_t> found =
           distances_between(*index, step.home, box, most_distances);
       if (access.writes && found.size() != 1) return {far_store};
-      if (found.empty()) return {"it reads far from its own cell"};
+      if (found.empty()) return {"it reads far from the element that its thread stores"};
       if (access.writes && !can_invert(step.home, box)) return {far_store};
 
       std::set<std::int64_t>& distances = use.distances[place];
       distances.insert(found.begin(), found.end());
-      if (distances.size() > most_distances) return {"one of its accesses goes to too many cells"};
+      if (distances.size() > most_distances)
+        return {"one of its loads goes to too many different neighbours"};
       (access.writes ? use.writes : use.reads) = true;
       if (access.writes) use.stores.push_back({box, *found.begin(), access.is_certain});
     }

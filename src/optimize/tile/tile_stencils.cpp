@@ -1,8 +1,7 @@
 // Finds runs of stencil steps, and loops that are one, and gives each a few launches on tiles.
-// docs/stencils.md has the method.
+// docs/internals/tiles.md has the method.
 #include <algorithm>
 
-#include "code/cubin.hpp"
 #include "compile/rewritten.hpp"
 #include "core/parallel.hpp"
 #include "ir/describe.hpp"
@@ -10,6 +9,7 @@
 #include "optimize/passes.hpp"
 #include "optimize/slots.hpp"
 #include "optimize/tile/find_chains.hpp"
+#include "optimize/tile/runs.hpp"
 #include "optimize/tile/tilings.hpp"
 #include "order/schedule.hpp"
 
@@ -21,7 +21,6 @@ constexpr std::size_t least_reaching = 4;
 // For a count that is derived, and at least for one that is a param.
 constexpr std::uint64_t likely_rounds = 16;
 constexpr std::size_t most_tiled_kernels = 16;
-constexpr std::size_t most_bytes_spilled = 64;
 
 class StencilTiler {
  public:
@@ -122,11 +121,10 @@ class StencilTiler {
       if (!assemble(draft))
         return {kernels_.size() > most_tiled_kernels ? "they would take too long to assemble"
                                                      : "the assembler refused them"};
-      const auto spills = [&](const ir::Tiling::Launch& launch) {
-        const auto elf = code::read_elf(*launch.kernel->code->binary(goal_.gpu).cubin);
-        return elf && code::largest_frame(*elf) > draft.local_bytes + most_bytes_spilled;
-      };
-      if (std::ranges::none_of(draft.tiling.launches, spills)) return draft;
+      if (std::ranges::none_of(draft.tiling.launches, [&](const ir::Tiling::Launch& launch) {
+            return spills(*launch.kernel, goal_.gpu, draft.local_bytes);
+          }))
+        return draft;
       limits.cells_in_a_thread = draft.texts[0].cells() / draft.texts[0].block / 2;
     }
     return {"they need too many registers"};
@@ -134,7 +132,6 @@ class StencilTiler {
 
   /// The shapes and params that the proof rests on.
   void note_assumptions(ir::Tiling& tiling, const FoundChain& found, const Schedule& steps) {
-    std::set<Id> params;
     for (std::size_t i = 0; i < found.steps.size(); ++i) {
       const Step& step = steps[found.steps[i]];
       tiling.steps.push_back({.form = step.form, .members = step.members});
@@ -143,21 +140,20 @@ class StencilTiler {
     for (const StencilChain::Part& part : found.chain.parts()) {
       Call& call = *part.step->call;
       for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-        const auto* use = std::get_if<ir::ParamUse>(&calls_.operands(part.node)[i]);
-        if (use == nullptr || call.arguments[i].value.empty()) continue;
-        for (std::size_t watched = 0; watched < call.arguments.size(); ++watched) {
-          if ((part.fields[watched] || call.kernel->writes[watched]) &&
-              Calls::depends_on(call, watched, i))
-            params.insert(use->param);
-        }
+        if (part.fields[i] || call.kernel->writes[i])
+          assume_params(calls_, tiling, part.node, call, i);
       }
     }
-    tiling.params.assign(params.begin(), params.end());
   }
 
   std::shared_ptr<const ir::Tiling> tile(const FoundChain& found, const Schedule& steps,
                                          std::optional<std::uint64_t> repeats, Id scope) {
-    TilingDraft draft = assembled(found.chain, repeats, scope);
+    const auto is_shared = [&](const StencilChain::Field& field) {
+      return !repeats && may_be_written_meanwhile(calls_, scope, steps, found.steps, field.view);
+    };
+    TilingDraft draft = std::ranges::any_of(found.chain.fields(), is_shared)
+                            ? TilingDraft{written_meanwhile}
+                            : assembled(found.chain, repeats, scope);
     const std::string subject =
         core::cat(repeats ? "a body of " : "", core::counted(found.steps.size(), "node"), " from ",
                   describe_node(recording_, found.chain.parts()[0].node));
@@ -167,22 +163,15 @@ class StencilTiler {
     }
     ir::Tiling& tiling = draft.tiling;
     note_assumptions(tiling, found, steps);
-    // Two runs that write one field are in order, so they can share its spare.
-    for (const StencilChain::Field& field : found.chain.fields()) {
-      const auto [spare, is_new] = spares_.try_emplace(
-          {field.access.space, field.access.begin, field.view.bytes}, plan_.spares.size());
-      if (is_new) plan_.spares.push_back(field.view.bytes);
-      tiling.fields.push_back({field.view, spare->second});
-    }
+    for (const StencilChain::Field& field : found.chain.fields())
+      tiling.fields.push_back(spares_.add(calls_, plan_, field.view));
     const rewrite::Tiles& text = draft.texts.back();
     note(core::cat(
         subject,
         repeats ? core::cat(" runs up to ", core::counted(tiling.depth, "round"), " a launch")
                 : core::cat(" became ", draft.texts.size(), " launches"),
         ", on tiles of ", core::join(std::span(text.tile).first(text.lattice.axes), " x "),
-        core::join(tiling.params, "", [&](Id param) {
-          return core::cat(", while ", value_text(recording_, ir::ParamUse{param}));
-        })));
+        assumed_params(recording_, tiling)));
     return std::make_shared<const ir::Tiling>(std::move(tiling));
   }
 
@@ -193,7 +182,7 @@ class StencilTiler {
   ChainFinder finder_;
   std::vector<bool> are_tiled_;  // for each scope, whether its loop is
   std::map<rewrite::Tiles, code::KernelPointer> kernels_;
-  std::map<std::array<std::uint64_t, 3>, std::size_t> spares_;
+  Spares spares_;
   std::set<std::string> said_;
 };
 
@@ -218,7 +207,7 @@ Plan explain_untiled(Plan plan, Calls& calls) {
       const std::string_view why = finder.why_it_starts_none(step);
       if (!why.empty() && said++ < most_said)
         plan.notes.push_back(
-            core::cat("tile stencils: ", launch->kernel.name, " starts no run: ", why));
+            core::cat("tile stencils: ", launch->kernel.name, " is not tiled: ", why));
     }
   }
   return plan;

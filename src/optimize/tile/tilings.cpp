@@ -7,6 +7,7 @@
 
 #include "optimize/slots.hpp"
 #include "optimize/tile/halos.hpp"
+#include "optimize/tile/runs.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
@@ -46,10 +47,7 @@ class TilingDrafter {
     std::set<const Callee*> seen;
     for (const StencilChain::Part& part : chain_.parts()) {
       Callee& callee = *part.step->call->callee;
-      if (calls_.pinned(callee) == nullptr)
-        return {
-            "how the assembler contracts products and sums could not be pinned; write fmaf or "
-            "__fmul_rn"};
+      if (calls_.pinned(callee) == nullptr) return {unpinned};
       if (seen.insert(&callee).second) draft_.local_bytes += callee.info->local_bytes;
     }
     const rewrite::Tiles common{.lattice = chain_.lattice(),

@@ -1,4 +1,4 @@
-// Proposes what an exec times. docs/tuning.md has the method.
+// Proposes what an exec times. docs/internals/tuning.md has the method.
 #include "ir/alternatives.hpp"
 
 #include <gsl/narrow>

@@ -34,7 +34,7 @@ void add_later_rounds(Builder& out, CoarseThread& lane) {
 }  // namespace
 
 Function coarsened(const KernelInfo& kernel, const LaunchFacts& facts, const Recipe& recipe) {
-  if (kernel.local_bytes > 0) throw kernel::Unsupported{"its threads have memory of their own"};
+  if (kernel.local_bytes > 0) throw kernel::Unsupported{"its threads have local arrays"};
   const Function& source = *kernel.function;
   const Region all(kernel, kernel::Dominators(source), reverse_postorder(source));
   Builder out(source);

@@ -1,5 +1,6 @@
 // Rewrites one kernel for what its graph knows and its compiler did not: the values of integers,
-// the launch's shape, and which buffers are different memory. docs/tuning.md has the method.
+// the launch's shape, and which buffers are different memory. docs/internals/tuning.md has the
+// method.
 #pragma once
 
 #include "rewrite/moving.hpp"
