@@ -1,4 +1,4 @@
-// Each directive that PTX allows on a kernel. docs/kernels.md has the decisions.
+// Each directive that PTX allows on a kernel. docs/reference/kernels.md has the decisions.
 #include "support/directed.hpp"
 #include "support/plans.hpp"
 

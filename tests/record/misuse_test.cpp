@@ -214,5 +214,5 @@ void own_name(int* /*out*/) {}
 TEST_CASE("a kernel that is compiled into the program is named without a GPU") {
   hf::GraphBuilder g;
   test::refuses([&] { g.kernel(own_name, {.block = 2000}, g.device_buffer<int>(1)); },
-                {"kernel own_name:"});
+                {": kernel ", "own_name: block.x"});
 }

@@ -62,10 +62,10 @@ Arrays::Origins Arrays::result_of(const kernel::Instruction& instruction) const 
     return {.may_be_number = true};
   if (instruction.results.size() != 1 || !opcode.type.is_integer()) return mixed(in);
   if (opcode.is_any({Op::mov, Op::cvta, Op::cvt}) && in.size() == 1) return of(in[0]);
-  if (opcode.op == Op::selp) return either(of(in[0]), of(in[1]));
-  if (opcode.op == Op::add) return sum(of(in[0]), of(in[1]));
-  if (opcode.op == Op::sub) return sum(of(in[0]), mixed(std::span(in).last(1)));
-  if (opcode.op == Op::mad) return sum(of(in[2]), mixed(std::span(in).first(2)));
+  if (opcode.op == Op::selp && in.size() == 3) return either(of(in[0]), of(in[1]));
+  if (opcode.op == Op::add && in.size() == 2) return sum(of(in[0]), of(in[1]));
+  if (opcode.op == Op::sub && in.size() == 2) return sum(of(in[0]), mixed(std::span(in).last(1)));
+  if (opcode.op == Op::mad && in.size() == 3) return sum(of(in[2]), mixed(std::span(in).first(2)));
   return mixed(in);
 }
 
