@@ -30,7 +30,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu kernels/*.cuh)
 list(APPEND kernels "${PROJECT_SOURCE_DIR}/include/holdfast/detail/fields.hpp")
-file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/code/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/*)
+file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/code/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/* src/check/*)
 set(embedded "${PROJECT_BINARY_DIR}/embedded_files.cpp")
 add_custom_command(OUTPUT "${embedded}"
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}" "-DANALYSIS=${analysis}"
@@ -106,10 +106,10 @@ endif()
 if(HOLDFAST_BUILD_TESTS OR HOLDFAST_BUILD_EXAMPLES OR HOLDFAST_BUILD_BENCHMARKS)
   enable_testing()
 endif()
-# Adds a .cu file as nvcc alone would compile it, whichever compiler builds the rest.
+# Adds a .cu file as nvcc alone would compile it, whichever compiler builds the rest. Flags may follow.
 function(holdfast_add_nvcc_object target file)
   add_custom_command(OUTPUT ${file}.o DEPENDS ${file} DEPFILE ${file}.d VERBATIM
-    COMMAND "${holdfast_nvcc}" -std=c++20 -O2 -Xcompiler -fPIC -MD -MF ${file}.d
+    COMMAND "${holdfast_nvcc}" -std=c++20 -O2 -Xcompiler -fPIC -MD -MF ${file}.d ${ARGN}
       -gencode arch=compute_80,code=compute_80 -gencode "arch=compute_90,code=[sm_90,compute_90]"
       -c "${CMAKE_CURRENT_SOURCE_DIR}/${file}" -o ${file}.o)
   target_sources(${target} PRIVATE ${file}.o)

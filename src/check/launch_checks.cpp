@@ -1,6 +1,8 @@
 #include "check/launch_checks.hpp"
 
 #include "check/allowed_ranges.hpp"
+#include "compile/embedded.hpp"
+#include "compile/toolchain/carried.hpp"
 #include "ir/operation.hpp"
 #include "order/accesses.hpp"
 
@@ -21,6 +23,9 @@ LaunchChecks::LaunchChecks(const ir::Recording& recording, Modules& modules, con
       aim_(aim),
       state_{.params = recording.initial_values, .recording = &recording} {
   std::ranges::copy(moment.params, state_.params.begin());
+  // At a launch the params are new each time.
+  if (aim == Aim::refusals && moment.params.empty() && moment.bound.empty())
+    key_ = core::cat("clean ", compile::analysis_digest(), ' ', modules.gpu());
 }
 
 bool LaunchChecks::is_known(std::span<const ir::Operand> operands) const {
@@ -139,13 +144,42 @@ LaunchChecks::Entry LaunchChecks::add(Id node, const ir::Launch& launch) {
   for (std::size_t i = 0; i < count; ++i) {
     if (checked.slice.uses_value[i]) values[i] = arguments[i].value;
   }
-  const auto [entry, fresh] =
-      cases_.try_emplace({&checked, check.grid, check.rights, std::move(values)});
+  const auto [entry, fresh] = cases_.try_emplace({&checked, check.grid, check.rights, values});
+  if (fresh) add_to_key(launch.kernel, check, values);
   if (fresh) in_order_.push_back(&(entry->second = {std::move(check), CheckResult{}}));
   return {{}, &entry->second, std::move(arguments), shared_bytes};
 }
 
+void LaunchChecks::add_to_key(const code::Kernel& kernel, const LaunchCheck& check,
+                              std::span<const std::string> values) {
+  if (std::ranges::any_of(check.rights, &Rights::is_scratch)) key_.reset();
+  if (!key_) return;
+  const auto [digest, is_new] = digests_.try_emplace(kernel.code.get());
+  if (is_new) digest->second = compile::long_digest(kernel.code->binary(modules_.gpu()).ptx);
+  compile::extend_key(*key_, digest->second + kernel.key());
+  key_->append(reinterpret_cast<const char*>(&check.grid), sizeof check.grid);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    std::string argument = core::cat(check.arguments[i].buffer_bytes.value_or(~std::size_t{0}), ' ',
+                                     check.arguments[i].value.size(), ' ');
+    check.rights[i].ordered.append_to(argument);
+    compile::extend_key(*key_, argument);
+    compile::extend_key(*key_, values[i]);
+  }
+}
+
 std::int64_t LaunchChecks::run_all(std::int64_t steps) {
+  constexpr std::int64_t least_worth_a_file = 1U << 12U;
+  if (!key_ || in_order_.empty()) return run_in_shares(steps);
+  const std::string key = core::cat("clean ", steps, ' ', compile::long_digest(*key_));
+  if (compile::recall(key)) return 0;
+  const std::int64_t spent = run_in_shares(steps);
+  const auto is_clean = [](const Case* one) { return one->second.mistakes.empty(); };
+  if (spent >= least_worth_a_file && std::ranges::all_of(in_order_, is_clean))
+    compile::remember(key, {});
+  return spent;
+}
+
+std::int64_t LaunchChecks::run_in_shares(std::int64_t steps) {
   std::vector<Case*> open = in_order_;
   std::int64_t left = steps;
   // Most need little. Those that run out start again with what the others have left.

@@ -63,6 +63,9 @@ class LaunchChecks {
   [[nodiscard]] std::optional<ir::View> view_now(const ir::View& view) const;
 
  private:
+  void add_to_key(const code::Kernel& kernel, const LaunchCheck& check,
+                  std::span<const std::string> values);
+  std::int64_t run_in_shares(std::int64_t steps);
   [[nodiscard]] bool is_known(std::span<const ir::Operand> operands) const;
   [[nodiscard]] Spans ordered_part(const ir::View& now, std::span<const ir::Access> accesses) const;
   [[nodiscard]] std::vector<Rights> rights_of(Id node, std::size_t arguments) const;
@@ -79,6 +82,9 @@ class LaunchChecks {
            Case>
       cases_;
   std::vector<Case*> in_order_;
+  /// All that the cases depend on, while the disk cache may say that they are all clean.
+  std::optional<std::string> key_;
+  std::map<const code::Code*, std::string> digests_;
 };
 
 }  // namespace holdfast::detail::check

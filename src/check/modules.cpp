@@ -16,7 +16,7 @@ std::string prepare(CheckedKernel& one, const kernel::FunctionPointer& kernel,
     are_buffers.push_back(argument.buffer_bytes.has_value());
   one.info.emplace(rewrite::with_calls_inlined(kernel), are_buffers);
   std::optional<analysis::Slice> slice = slice_of(*one.info, arguments, {.is_for_checking = true});
-  if (!slice) return "it does too much to follow";
+  if (!slice) return "its loops or indices do too much to follow";
   one.slice = std::move(*slice);
   return {};
 }

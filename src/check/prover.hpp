@@ -7,7 +7,7 @@
 namespace holdfast::detail::check {
 
 struct Proofs {
-  /// With `Aim::refusals`, only those that docs/checking.md lists as refused.
+  /// With `Aim::refusals`, only those that docs/reference/checking.md lists as refused.
   std::vector<Mistake> mistakes{};
   Gaps gaps{};
   bool has_bad_size = false;

@@ -22,9 +22,10 @@ std::vector<Mistake> ScratchWatch::follow_kernel(Id node, const LaunchCheck& che
   std::map<std::size_t, ir::View> views;  // by argument
   const bool is_plain = check.kernel->untraced.empty() && check.kernel->blind_spot.empty();
   for (const auto& [stated, argument] : allowed_ranges(recording_, node)) {
+    if (!is_scratch(stated)) continue;
     const auto view = is_plain && argument != ir::none ? checks_.view_now(stated) : std::nullopt;
     if (!view || result.unknowns.may_write[argument]) give_up_on(stated);
-    if (!view || !is_scratch(stated)) continue;
+    if (!view) continue;
     views[argument] = *view;
     note_stores(*view, result.first_stores[argument]);  // another thread may have come first
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <string>
 
 #include "analysis/affine.hpp"
 
@@ -39,6 +41,14 @@ class Spans {
   /// The first byte from `from` on that it lacks.
   [[nodiscard]] Wide gap_from(Wide from) const {
     return meets(from, from + 1) ? begins_.upper_bound(from)->first : from;
+  }
+
+  /// For a key.
+  void append_to(std::string& key) const {
+    for (const auto& [end, begin] : begins_) {
+      const std::array ends{begin, end};
+      key.append(reinterpret_cast<const char*>(ends.data()), sizeof ends);
+    }
   }
 
   auto operator<=>(const Spans&) const = default;

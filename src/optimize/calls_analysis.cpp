@@ -38,8 +38,11 @@ std::size_t Calls::cost_of(Call& call) {
     return slice != nullptr ? cost_of_thread(*slice, call, budget) : std::nullopt;
   };
   const std::string job = key_of(call, "cost " + call.callee->name, nullptr);
-  return std::max<std::size_t>(
-      findings().spend(job, Pool::fusion, steps_for_a_sample, work).value_or(cost::unbounded), 1);
+  return std::stoul(findings().answer(job, [&] {
+    return std::to_string(std::max<std::size_t>(
+        findings().spend(job, Pool::fusion, steps_for_a_sample, work).value_or(cost::unbounded),
+        1));
+  }));
 }
 
 std::size_t Calls::time_of_a_thread(Call& call) {
@@ -106,11 +109,11 @@ std::string Calls::name_of_pattern(Call& call, std::size_t argument) {
 
 Pattern& Calls::pattern(Call& call, std::size_t argument) {
   if (call.patterns[argument] != nullptr) return *call.patterns[argument];
-  std::string name = name_of_pattern(call, argument);
+  const std::string name = name_of_pattern(call, argument);
   const auto [entry, fresh] = patterns_.try_emplace(name, Pattern{&call, argument, name});
   Pattern& pattern = *(call.patterns[argument] = &entry->second);
   if (!fresh) return pattern;
-  const std::string_view answer = counted(findings().answer(std::move(name), [&] {
+  const std::string_view answer = counted(findings().answer(name, [&] {
     const auto written = [](char is_slow, std::size_t accesses, std::string_view problem) {
       return core::cat(is_slow, accesses > 4 ? 'y' : 'n', problem);
     };

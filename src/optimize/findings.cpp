@@ -1,16 +1,29 @@
 #include "optimize/findings.hpp"
 
-#include <sstream>
+#include <ranges>
+#include <utility>
 
+#include "code/bytes.hpp"
 #include "compile/embedded.hpp"
 #include "compile/toolchain/carried.hpp"
 #include "ir/operation.hpp"
 
 namespace holdfast::detail::optimize {
 
+namespace {
+
+/// Of a stored answer, whose text and charges follow.
+struct Header {
+  compile::LongDigest question;
+  std::uint32_t text_bytes;
+  std::uint32_t charges;
+};
+
+}  // namespace
+
 Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
     : gpu_(gpu),
-      key_(core::cat("findings ", compile::analysis_digest(), ' ', gpu, ' ',
+      key_(core::cat("answers ", compile::analysis_digest(), ' ', gpu, ' ',
                      recording.nodes.size())) {
   for (const ir::Node& node : recording.nodes) {
     const auto launch = node.operation->means<ir::Launch>();
@@ -18,19 +31,23 @@ Findings::Findings(const ir::Recording& recording, code::Architecture gpu)
     if (code != nullptr && names_.try_emplace(code, std::to_string(names_.size())).second)
       compile::extend_key(key_, code->binary(gpu).ptx);
   }
-  // Graphs that differ only in their sizes share an entry, which must not grow for ever.
-  constexpr std::size_t most_fields = 30'000;
-  const compile::Fields fields = compile::recall(key_).value_or(compile::Fields{});
-  for (std::size_t i = 0; i + 2 < fields.size() && fields.size() < most_fields; i += 3) {
-    Answer& answer =
-        answers_.emplace_hint(answers_.end(), fields[i], Answer{fields[i + 1], {}})->second;
-    std::istringstream charges(fields[i + 2]);
-    Charge charge{};
-    for (int pool = 0;
-         charges >> charge.job >> pool >> charge.most >> charge.allowed >> charge.spent;) {
-      charge.pool = pool == 0 ? Pool::fusion : Pool::tiling;
-      answer.charges.push_back(charge);
-    }
+  if (const auto fields = compile::recall(key_); fields && fields->size() == 1) read((*fields)[0]);
+}
+
+void Findings::read(std::string_view stored) {
+  answers_.reserve(stored.size() / (sizeof(Header) + 2 * sizeof(Charge)));
+  while (stored.size() >= sizeof(Header)) {
+    const auto header = code::field_at<Header>(stored, 0);
+    const std::size_t end = sizeof header + header.text_bytes + header.charges * sizeof(Charge);
+    if (end > stored.size()) return;
+    Answer answer{std::string(stored.substr(sizeof header, header.text_bytes)), {}};
+    for (std::size_t at = sizeof header + header.text_bytes; at < end; at += sizeof(Charge))
+      answer.charges.push_back(code::field_at<Charge>(stored, at));
+    if (std::ranges::all_of(answer.charges, [](const Charge& one) {
+          return one.pool <= Pool::tiling && one.spent >= 0;
+        }))
+      answers_.emplace(header.question, std::move(answer));
+    stored.remove_prefix(end);
   }
 }
 
@@ -52,33 +69,40 @@ void Findings::take(const Charge& charge) {
   note(charged->second);
 }
 
-bool Findings::charge_again(std::vector<Charge> charges) {
+bool Findings::charge_again(std::span<const Charge> charges) {
   std::array left = left_;
-  for (Charge& charge : charges) {
+  std::vector<Charge> now(charges.begin(), charges.end());
+  for (Charge& charge : now) {
     const auto charged = charged_.find(charge.job);
     std::int64_t& pool = left.at(static_cast<std::size_t>(charge.pool));
-    const std::int64_t allowed =
-        charged != charged_.end() ? charged->second.allowed : std::min(pool, charge.most);
+    const auto allowed = charged != charged_.end()
+                             ? charged->second.allowed
+                             : static_cast<std::int32_t>(std::min<std::int64_t>(pool, charge.most));
     if (allowed != charge.allowed && charge.spent >= std::min(allowed, charge.allowed))
       return false;
     charge.allowed = allowed;
     if (charged == charged_.end()) pool -= charge.spent;
   }
-  for (const Charge& charge : charges) take(charge);
+  for (const Charge& charge : now) take(charge);
   return true;
 }
 
 void Findings::save() const {
   if (!has_news_) return;
-  compile::Fields fields;
+  // Graphs that differ only in their sizes share an entry, which must not grow for ever.
+  constexpr std::size_t most_for_others = 2000;
+  const bool keeps_all = std::cmp_less_equal(
+      std::ranges::count(answers_ | std::views::values, false, &Answer::is_used), most_for_others);
+  std::string stored;
   for (const auto& [question, answer] : answers_) {
-    const std::string charges = core::join(answer.charges, " ", [](const Charge& charge) {
-      return core::cat(charge.job, ' ', static_cast<int>(charge.pool), ' ', charge.most, ' ',
-                       charge.allowed, ' ', charge.spent);
-    });
-    fields.insert(fields.end(), {question, answer.text, charges});
+    if (!answer.is_used && !keeps_all) continue;
+    const Header header{question, gsl::narrow<std::uint32_t>(answer.text.size()),
+                        gsl::narrow<std::uint32_t>(answer.charges.size())};
+    stored.append(reinterpret_cast<const char*>(&header), sizeof header).append(answer.text);
+    for (const Charge& charge : answer.charges)
+      stored.append(reinterpret_cast<const char*>(&charge), sizeof charge);
   }
-  compile::remember(key_, fields);
+  compile::remember(key_, {std::move(stored)});
 }
 
 }  // namespace holdfast::detail::optimize

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "check/effects.hpp"
+#include "check/refusals.hpp"
 #include "compile/builtin.hpp"
 #include "core/trace_range.hpp"
 #include "cuda/driver.hpp"
@@ -38,6 +39,7 @@ std::string work_out(const Contents& contents, Where where) {
   const ir::Plan written = order::build(check::with_effects(std::move(recording), gpu), where);
   if (gpu == 0) gpu = cuda::current_architecture();
   try {
+    std::ignore = check::find_refusals(*written.recording, gpu);
     assemble_library_kernels(
         optimize::optimize(written, optimize::goal_for({}, gpu, cuda::current_capacity())), gpu);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it may be meant for another GPU

@@ -122,7 +122,7 @@ TEST_CASE("explain() lists the kernels that could not be fully checked") {
   CHECK(test::contains(text, "an index into argument 2 depends on data"));
   CHECK(test::contains(
       launch_of("for (long j = 0; j < 1L << 40; ++j) atomicAdd(out + j % n, 1);").build().explain(),
-      "it does too much to follow"));
+      "too much to follow"));
   CHECK(
       test::contains(launch_of("*out = 1;").build().explain(), "two blocks store to one address"));
   CHECK(test::contains(launch_of("static __device__ int table[4]; out[0] = table[int(*in)]++;", {})

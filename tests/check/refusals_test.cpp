@@ -41,6 +41,25 @@ TEST_CASE("a store outside its buffer is refused, and so is a load that can reac
   CHECK(contains(refusal_of("out[i] = 1;"), ".refuse_mistakes = false"));
 }
 
+TEST_CASE("a graph that the cache knows to be right does not speak for one that is like it") {
+  const auto of = [](const char* guard, int blocks, int count, int n) {
+    const hf::Kernel own = kernel(std::string("if (i ") + guard + " n) out[i] = in[i];");
+    Builder g;
+    const auto out = g.device_buffer<int>(static_cast<std::size_t>(count)),
+               in = g.device_buffer<int>(2048);
+    for (int less = 400; less >= 0; --less)
+      g.kernel(own, {.grid = blocks, .block = 64}, out, in, n - less);
+    return refusal(g);
+  };
+  for (int pass = 0; pass < 2; ++pass) {
+    CHECK(of("<", 16, 1000, 1000).empty());
+    CHECK(of("<", 15, 1000, 1001).empty());
+    CHECK(contains(of("<=", 16, 1000, 1000), "writes element 1000"));
+    CHECK(contains(of("<", 16, 1000, 1001), "writes element 1000"));
+    CHECK(contains(of("<", 16, 999, 1000), "writes element 999"));
+  }
+}
+
 TEST_CASE("a load that is thrown away, a race, and what rests on data are not refused") {
   for (const char* body :
        {"int x = *(volatile const int*)&in[i]; if (i < n) out[i] = x;",

@@ -121,9 +121,14 @@ std::string digest(std::string_view bytes) {
   return {digits.begin(), std::to_chars(digits.begin(), digits.end(), hash_of(bytes), 16).ptr};
 }
 
-std::string long_digest(std::string_view bytes) {
+LongDigest long_hash(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return {reinterpret_cast<const char*>(&hash), sizeof hash};
+  return {hash.low64, hash.high64};
+}
+
+std::string long_digest(std::string_view bytes) {
+  const LongDigest hash = long_hash(bytes);
+  return {reinterpret_cast<const char*>(hash.data()), sizeof hash};
 }
 
 void extend_key(std::string& key, std::string_view part) {

@@ -2,6 +2,8 @@
 // one compile.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +25,9 @@ void extend_key(std::string& key, std::string_view part);
 std::string digest(std::string_view bytes);
 /// Sixteen bytes, which may stand for a whole key.
 std::string long_digest(std::string_view bytes);
+using LongDigest = std::array<std::uint64_t, 2>;
+/// The same as numbers.
+LongDigest long_hash(std::string_view bytes);
 
 std::optional<Fields> load_cached(std::string_view key);
 void store_cached(std::string_view key, const Fields& fields);
