@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "code/cubin.hpp"
+#include "core/parallel.hpp"
 #include "core/text.hpp"
 
 namespace holdfast::detail::code {
@@ -107,7 +108,7 @@ Cubin Code::cubin(Architecture gpu, rewrite::Prologue prologue) const {
   const Binary& plain = build.binary;
   if (plain.refusal) std::rethrow_exception(plain.refusal);
   if (prologue == rewrite::Prologue::none) return plain.cubin;
-  auto& [mutex, cubin] = build.variants.at(static_cast<std::size_t>(prologue));
+  auto& [mutex, cubin, suffix] = build.variants.at(static_cast<std::size_t>(prologue));
   const std::lock_guard lock(mutex);
   if (cubin) return *cubin;
   cubin = supplier_.remembered(core::cat(static_cast<int>(prologue), plain.target,
@@ -118,6 +119,70 @@ Cubin Code::cubin(Architecture gpu, rewrite::Prologue prologue) const {
                                      plain);
                                });
   return *cubin;
+}
+
+std::string Code::symbol_in_cubin(const std::string& symbol, Architecture gpu,
+                                  rewrite::Prologue prologue) const {
+  Build::Variant& variant = build_for(gpu).variants.at(static_cast<std::size_t>(prologue));
+  const std::lock_guard lock(variant.mutex);
+  return symbol + variant.suffix;
+}
+
+void Code::assemble_batch(std::span<const Code* const> codes, Architecture gpu,
+                          rewrite::Prologue prologue) {
+  const auto is_more = [](const ptx::Item& item) {
+    const auto* directive = std::get_if<ptx::Directive>(&item);
+    const auto* function = std::get_if<ptx::Function>(&item);
+    return directive != nullptr ? directive->name != ".version" && directive->name != ".target" &&
+                                      directive->name != ".address_size"
+                                : function == nullptr || !function->is_kernel;
+  };
+  ptx::Module all;
+  std::vector<std::pair<const Code*, std::string>> suffixes;
+  for (const Code* code : codes) {
+    const Binary& plain = code->binary(gpu);
+    ptx::Module own = with_prologue(ptx::read(plain.ptx), plain.summary, prologue);
+    if (std::ranges::any_of(own.items, is_more)) continue;
+    suffixes.emplace_back(code, core::cat('$', suffixes.size()));
+    for (ptx::Item& item : own.items) {
+      if (auto* function = std::get_if<ptx::Function>(&item))
+        function->name += suffixes.back().second;
+      all.items.push_back(std::move(item));
+    }
+  }
+  const Cubin cubin = suffixes.size() > 1 ? codes[0]->assemble(all, gpu) : nullptr;
+  if (!cubin) return;
+  for (auto& [code, suffix] : suffixes) {
+    Build::Variant& variant = code->build_for(gpu).variants.at(static_cast<std::size_t>(prologue));
+    const std::lock_guard lock(variant.mutex);
+    if (variant.cubin) continue;
+    variant.cubin = cubin;
+    variant.suffix = std::move(suffix);
+  }
+}
+
+void Code::assemble_together(std::span<const Code* const> codes, Architecture gpu,
+                             rewrite::Prologue prologue) {
+  constexpr std::size_t in_a_batch = 24, most_bytes = 16U << 10U;
+  if (codes.size() < in_a_batch) return;
+  std::vector<std::vector<const Code*>> batches;
+  std::map<std::pair<std::string, std::vector<std::string>>, std::size_t>
+      open;  // by how to assemble
+  for (const Code* code : codes) {
+    Build& build = code->build_for(gpu);
+    const Binary& plain = build.binary;
+    Build::Variant& variant = build.variants.at(static_cast<std::size_t>(prologue));
+    const std::lock_guard lock(variant.mutex);
+    if (variant.cubin || plain.refusal || !plain.obstacle.empty() || plain.ptx.empty() ||
+        plain.ptx.size() > most_bytes)
+      continue;
+    std::size_t& batch =
+        open.try_emplace({plain.target, plain.assembler_flags}, batches.size()).first->second;
+    if (batch < batches.size() && batches[batch].size() == in_a_batch) batch = batches.size();
+    (batch < batches.size() ? batches[batch] : batches.emplace_back()).push_back(code);
+  }
+  core::in_parallel(batches.size(),
+                    [&](std::size_t i) { assemble_batch(batches[i], gpu, prologue); });
 }
 
 }  // namespace holdfast::detail::code

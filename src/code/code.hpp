@@ -121,17 +121,28 @@ class Code {
   /// The code for a GPU. With a prologue, it has only the kernels that have no obstacle.
   /// Throws the binary's refusal.
   [[nodiscard]] Cubin cubin(Architecture gpu, rewrite::Prologue prologue) const;
+  /// What a kernel is called in that.
+  [[nodiscard]] std::string symbol_in_cubin(const std::string& symbol, Architecture gpu,
+                                            rewrite::Prologue prologue) const;
+
+  /// Gives many small modules their cubins with a prologue, several to a run of the compiler, whose
+  /// start is most of its time and takes a lock. It passes over those that have more than kernels.
+  static void assemble_together(std::span<const Code* const> codes, Architecture gpu,
+                                rewrite::Prologue prologue);
 
  private:
   struct Build {
     struct Variant {
       std::mutex mutex;
       std::optional<Cubin> cubin;
+      std::string suffix;  // of its kernels' names, if it shares the cubin
     };
     explicit Build(Binary made) : binary(std::move(made)) {}
     Binary binary;
     std::array<Variant, 3> variants;  // for each prologue
   };
+  static void assemble_batch(std::span<const Code* const> codes, Architecture gpu,
+                             rewrite::Prologue prologue);
   Build& build_for(Architecture gpu) const;
 
   Supplier supplier_;

@@ -127,9 +127,11 @@ Function load_function(const Context& context, const code::Kernel& kernel,
   const std::lock_guard lock(all.mutex);
   Library& library = library_for(all, cubin);
   if (prologue == rewrite::Prologue::none) set_first_values(library, context, *kernel.code);
-  Function& function = library.functions[{context.id(), kernel.symbol}];
+  const std::string symbol =
+      kernel.code->symbol_in_cubin(kernel.symbol, context.architecture(), prologue);
+  Function& function = library.functions[{context.id(), symbol}];
   if (function.handle == nullptr) {
-    call<cudaLibraryGetKernel>(&handle, library.handle, kernel.symbol.c_str());
+    call<cudaLibraryGetKernel>(&handle, library.handle, symbol.c_str());
     function = prepare(context, handle);
     function.waits = prologue != rewrite::Prologue::none;
   }

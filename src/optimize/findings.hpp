@@ -20,10 +20,7 @@ namespace holdfast::detail::optimize {
 class Findings {
  public:
   /// Neither can leave the other without steps.
-  enum class Pool : std::uint32_t {
-    fusion,
-    tiling
-  };  // NOLINT(performance-enum-size): see `Charge`
+  enum class Pool : std::uint8_t { fusion, tiling };
 
   Findings(const ir::Recording& recording, code::Architecture gpu);
 
@@ -53,8 +50,12 @@ class Findings {
   /// it is run again.
   template <class Work>
   auto spend(std::string_view job, Pool pool, std::int64_t most, const Work& work) {
-    Charge charge{job_called(job), pool, gsl::narrow<std::int32_t>(most),
-                  gsl::narrow<std::int32_t>(allowance(pool, most)), 0};
+    Charge charge{job_called(job),
+                  pool,
+                  {},
+                  gsl::narrow<std::int32_t>(most),
+                  gsl::narrow<std::int32_t>(allowance(pool, most)),
+                  0};
     const auto charged = charged_.find(charge.job);
     if (charged != charged_.end()) charge.allowed = charged->second.allowed;
     std::int64_t steps = charge.allowed;
@@ -71,10 +72,11 @@ class Findings {
   void save() const;
 
  private:
-  /// It is stored as its bytes, so it has no padding.
+  /// It is stored as its bytes.
   struct Charge {
     std::uint64_t job;
     Pool pool;
+    std::array<std::uint8_t, 3> padding;
     std::int32_t most;
     std::int32_t allowed;
     std::int32_t spent;  // all that was allowed, if it ran out

@@ -295,7 +295,7 @@ class Reader {
       operation.kind =
           ir::Copy2D{{one->width(), one->height(), one->to_pitch(), one->from_pitch()}};
     } else {
-      operation.kind = ir::Copy{entry_of(works, stored.work()).data()};
+      operation.kind = ir::Copy{entry_of(works, stored.work())};
       operation.always_ordered = stored.work() != fb::Work::copy;
     }
     operation.check(made_);
@@ -343,7 +343,7 @@ class Reader {
   }
 
   ir::Operation operation(const fb::Node& stored) {
-    ir::Operation made{ir::Marker{entry_of(works, stored.work()).data()},
+    ir::Operation made{ir::Marker{entry_of(works, stored.work())},
                        in_.list(stored.operands(), [&](auto* one) { return operand(*one); }),
                        in_.place(*stored.place())};
     if (stored.work() <= fb::Work::copy_2d) {
@@ -373,7 +373,7 @@ class Reader {
     made.after = in_.list(stored.after());
     made.declared =
         in_.list(stored.declared(), [&](Id one) { return extent_of(entry_of(views_, one)); });
-    if (stored.priority()) made.priority = *stored.priority();
+    made.priority = stored.priority();
     if (const fb::Range* range = stored.inlined()) made.inlined = {range->first(), range->count()};
     return made;
   }

@@ -16,8 +16,9 @@ void check_against_code(const code::Kernel& kernel,
                         std::span<const analysis::ParameterSummary> actual) {
   std::size_t next = actual.size(), bytes = 0;
   const auto is = [&](Kind kind) {
-    return next < kernel.parameters.size() && kernel.parameters[next].type.kind == kind &&
-           kernel.parameters[next++].type.size == sizeof(void*);
+    if (next >= kernel.parameters.size()) return false;
+    const Type& type = kernel.parameters[next++].type;
+    return type.kind == kind && type.size == sizeof(void*);
   };
   for (const rewrite::PointerField& field : kernel.fields) {
     const std::size_t size = entry_of(actual, field.parameter).bytes;

@@ -18,9 +18,9 @@ inline constexpr std::array uses{ir::Use::reads, ir::Use::writes, ir::Use::decla
 inline constexpr std::array storages{ir::Storage::owned, ir::Storage::scratch, ir::Storage::port,
                                      ir::Storage::global};
 /// As `Operation::title` starts.
-inline constexpr std::array<std::string_view, 13> works{
-    "copy",   "upload",    "download",   "copy_2d", "fill", "kernel",  "transform",
-    "branch", "switch_on", "while_loop", "repeat",  "join", "subgraph"};
+inline constexpr std::array works{"copy",   "upload",    "download", "copy_2d",   "fill",
+                                  "kernel", "transform", "branch",   "switch_on", "while_loop",
+                                  "repeat", "join",      "subgraph"};
 
 static_assert(holdfast_int8 == 1 && holdfast_float == 9 && holdfast_e2m1 == 19 &&
                   holdfast_unknown_field == 31,

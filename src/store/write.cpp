@@ -329,13 +329,12 @@ class Writer {
     const fb::Rectangle rectangle(width, height, to_pitch, from_pitch);
     const fb::Range inlined =
         own.inlined ? fb::Range(own.inlined->first, own.inlined->count) : fb::Range();
-    return fb::CreateNode(
-        out_, its_name, &at,
-        launch ? fb::Work::kernel : number_in<fb::Work>(works, operation.title()), operands,
-        lists[0], lists[1],
-        own.priority ? flatbuffers::Optional<int>(*own.priority) : flatbuffers::nullopt, ids[0],
-        ids[1], words[0], copy != nullptr ? &rectangle : nullptr, lists[2],
-        own.inlined ? &inlined : nullptr, operation.is_imported, operation.may_signal, words[1]);
+    return fb::CreateNode(out_, its_name, &at,
+                          launch ? fb::Work::kernel : number_in<fb::Work>(works, operation.title()),
+                          operands, lists[0], lists[1], own.priority, ids[0], ids[1], words[0],
+                          copy != nullptr ? &rectangle : nullptr, lists[2],
+                          own.inlined ? &inlined : nullptr, operation.is_imported,
+                          operation.may_signal, words[1]);
   }
 
   Offset<fb::Scope> scope(const ir::Scope& own) {

@@ -1,3 +1,5 @@
+#include "compile/toolchain/compiler.hpp"
+#include "support/folder.hpp"
 #include "support/plans.hpp"
 
 using Builder = hf::GraphBuilder;
@@ -101,4 +103,12 @@ TEST_CASE("one kernel's obstacle does not stop the others of its module") {
   CHECK(overlaps(chain(k("__device__ const int t[] = {4, 8, 9};"
                          "__global__ void other(int* p) { *p = t[*p]; }"
                          "__global__ void k(int* p) { ++*p; }"))) == 1);
+}
+
+TEST_CASE("many small modules share runs of the compiler, though their kernels have one name") {
+  const test::Variable no_cache("HOLDFAST_CACHE_MB", "0");
+  const hf::Graph graph = test::chain_of_modules(26);
+  const std::size_t runs = hf::detail::compile::compiler_runs();
+  CHECK(overlaps(graph) == 25);
+  CHECK(hf::detail::compile::compiler_runs() - runs < 12);
 }

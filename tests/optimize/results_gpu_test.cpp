@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "support/gpu.hpp"
+#include "support/plans.hpp"
 
 using test::kernel;
 
@@ -175,4 +176,16 @@ GPU_TEST("polling never enters a capture") {
   made = {};  // and its polling thread with it
   replay.run(stream, 2);
   CHECK(calls == 6);
+}
+
+GPU_TEST("kernels of one name that were assembled together stay apart") {
+  constexpr int count = 30;
+  const hf::Graph graph = test::chain_of_modules(count);
+  hf::GraphExec exec = graph.instantiate();
+  unsigned expected = 0;
+  for (int launch = 0; launch < 8; ++launch) {
+    exec.run();
+    for (unsigned i = 0; i < count; ++i) expected = 3 * expected + i;
+  }
+  CHECK(exec.read(graph.find<hf::DeviceBuffer<unsigned>>("x"))[0] == expected);
 }

@@ -13,7 +13,7 @@ struct Style {
   const char* body;
   const char* expected;  // in the name of an alternative
   /// Whether `out` and `in` are the same memory, or the second starts one element later.
-  enum { apart, same, shifted } arguments = apart;
+  enum : std::uint8_t { apart, same, shifted } arguments = apart;
 };
 
 /// Each of 192 threads has a row or a column of 47 elements. `n` is 47.

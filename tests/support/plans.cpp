@@ -63,4 +63,15 @@ bool are_unordered(const hf::GraphBuilder& g, const hf::Node& a, const hf::Node&
   return !is_before(g, a, b) && !is_before(g, b, a);
 }
 
+hf::Graph chain_of_modules(int count) {
+  hf::GraphBuilder g;
+  const auto x = g.device_buffer<unsigned>(1).named("x");
+  for (int i = 0; i < count; ++i) {
+    const std::string source =
+        "__global__ void k(volatile unsigned* x) { *x = 3 * *x + " + std::to_string(i) + "; }";
+    g.kernel(hf::compile(source).kernel("k"), {}, x);
+  }
+  return g.build();
+}
+
 }  // namespace test

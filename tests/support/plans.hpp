@@ -21,6 +21,10 @@ bool is_before(const hf::detail::ir::Plan& plan, const hf::Node& first, const hf
 bool is_before(const hf::GraphBuilder& g, const hf::Node& first, const hf::Node& second);
 bool are_unordered(const hf::GraphBuilder& g, const hf::Node& a, const hf::Node& b);
 
+/// Kernels of one name from so many modules, which cannot fuse. Number `i` turns the buffer "x"
+/// into `3 * x + i`.
+hf::Graph chain_of_modules(int count);
+
 /// For the GPU at hand. Much quicker than asking `explain`.
 bool has_fused_kernel(const hf::Graph& graph);
 

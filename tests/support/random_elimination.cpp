@@ -63,12 +63,12 @@ void build(RandomElimination& made, std::mt19937& random, int most_side, const c
   const auto noise = [&](int count) {
     std::vector<T> values(static_cast<std::size_t>(count));
     for (T& value : values) value = static_cast<T>(below(1000) + 1) / 1000;
-    const auto buffer = g.device_buffer(values);
+    auto buffer = g.device_buffer(values);
     made.buffers.push_back(buffer.template as<std::byte>());
     return buffer;
   };
   const auto a = noise(rows * pitch), m = noise(rows * pitch), v = noise(std::max(rows, n));
-  const auto marks = g.device_buffer<int>(static_cast<std::size_t>(rows * pitch));
+  const hf::DeviceBuffer<int> marks = g.device_buffer<int>(a.size());
   made.buffers.push_back(marks.as<std::byte>());
   const hf::Param<int> width = g.param(n).named("n");
   const bool has_param = below(4) == 0, goes_back = below(3) == 0, shrinks = below(2) == 0;

@@ -136,7 +136,7 @@ std::shared_ptr<const code::Code> code_from(PortableCode portable,
   code::Binary binary = supplier.binary(gpu);
   auto code = std::make_shared<const code::Code>(gpu, std::move(binary), std::move(supplier));
   // Saving it again then loses nothing, whatever the GPU.
-  std::ignore = code->derived(portable_key, [&] { return kept; });
+  std::ignore = code->derived(portable_key, [&] { return std::shared_ptr(kept); });
   return code;
 }
 

@@ -123,15 +123,19 @@ bool can_release(const Link& first, const Link& second, code::Architecture gpu) 
 void assemble_all(const Schedule& steps, const std::vector<Link>& links,
                   const std::vector<Id>& candidates, code::Architecture gpu) {
   std::map<std::pair<const code::Code*, rewrite::Prologue>, const code::Kernel*> wanted;
+  std::map<rewrite::Prologue, std::vector<const code::Code*>> in_order;
   const auto want = [&](const Link& link, rewrite::Prologue prologue) {
-    if (link.summary->obstacle.empty())
-      wanted.try_emplace({link.kernel->code.get(), prologue}, link.kernel);
+    if (link.summary->obstacle.empty() &&
+        wanted.try_emplace({link.kernel->code.get(), prologue}, link.kernel).second)
+      in_order[prologue].push_back(link.kernel->code.get());
   };
   for (const Id i : candidates) {
     const Link& first = links[steps[i].after[0]];
     if (links[i].blocks <= cost::most_blocks_waiting) want(links[i], rewrite::Prologue::wait);
     if (is_worth_releasing(first, links[i])) want(first, rewrite::Prologue::release_wait);
   }
+  for (const auto& [prologue, codes] : in_order)
+    code::Code::assemble_together(codes, gpu, prologue);
   const std::vector work(wanted.begin(), wanted.end());
   core::in_parallel(work.size(), [&](std::size_t i) {
     const auto& [variant, kernel] = work[i];

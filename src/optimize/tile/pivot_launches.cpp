@@ -43,9 +43,9 @@ double tiled_time(const PivotRun& run, const PivotTiles& tiles, code::Capacity c
       std::ceil(static_cast<double>(tiles.blocks(0) * tiles.blocks(1)) / capacity.multiprocessors) *
       static_cast<double>(tiles.tile[0] * tiles.tile[1]);
   double round = 0;
-  // About half of such a kernel's instructions compute addresses, and are gone.
+  // Most of such a kernel's instructions compute addresses, and are gone.
   for (const PivotTiles::Part& part : tiles.parts)
-    round += barrier + cells * static_cast<double>(part.kernel->size) / 2 / instructions_at_once;
+    round += barrier + cells * static_cast<double>(part.kernel->size) / 3 / instructions_at_once;
   return round * static_cast<double>(run.rounds().size()) +
          (tiled_launch + bytes / bytes_at_once) * static_cast<double>(launches_for(run, tiles));
 }

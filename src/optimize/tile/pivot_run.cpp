@@ -185,7 +185,8 @@ bool PivotRun::find_form(const Round& round, const std::vector<std::vector<Touch
       has_sides[touch.field] = has_sides[touch.field] || touch.writes;
       for (const Target target : {Target{}, {false, true}, {true, false}, {true, true}}) {
         own.targets[touch.place] = target;
-        if ((has_target[touch.place] = try_to_fit(touch))) break;
+        has_target[touch.place] = try_to_fit(touch);
+        if (has_target[touch.place]) break;
       }
       if (!has_target[touch.place]) return false;
     }

@@ -60,7 +60,8 @@ std::vector<Id> depth_first(const Schedule& steps) {
   std::vector<Id> ready, sequence;
   for (auto i = gsl::narrow<Id>(steps.size()); i-- > 0;) {
     for (const Id earlier : steps[i].after) successors[earlier].push_back(i);
-    if ((awaited[i] = steps[i].after.size()) == 0) ready.push_back(i);
+    awaited[i] = steps[i].after.size();
+    if (awaited[i] == 0) ready.push_back(i);
   }
   while (!ready.empty()) {
     sequence.push_back(ready.back());

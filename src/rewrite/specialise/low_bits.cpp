@@ -5,7 +5,8 @@ namespace holdfast::detail::rewrite {
 void LowBits::add(const LowBits& other, std::uint32_t factor) {
   constant += other.constant * factor;
   for (const auto& [term, own] : other.terms) {
-    if ((terms[term] += own * factor) == 0) terms.erase(term);
+    terms[term] += own * factor;
+    if (terms[term] == 0) terms.erase(term);
   }
 }
 
