@@ -71,6 +71,19 @@ std::set<std::string_view> launchers_in(const Elf& cubin) {
   return found;
 }
 
+/// Whether the loader puts an address in it, which may be a function's.
+bool is_relocated(const Elf& cubin, const Elf::Symbol& variable) {
+  const std::string own(cubin.sections[variable.st_shndx].name);
+  for (const auto& [name, bytes] : cubin.sections) {
+    if (name != ".rel" + own && name != ".rela" + own) continue;
+    const std::size_t each = name.starts_with(".rela") ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
+    for (std::size_t at = 0; at < bytes.size(); at += each) {
+      if (field_at<Elf64_Addr>(bytes, at) - variable.st_value < variable.st_size) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 int architecture_of(const Elf& cubin) {
@@ -139,8 +152,11 @@ analysis::Summary summarise(const Elf& cubin) {
       const bool constant = section == ".nv.constant3";
       if ((!constant && !section.starts_with(".nv.global")) || kernel::is_compilers_constant(name))
         continue;
-      summary.variables[name] = {symbol.st_size, (symbol.st_other & marks_managed) != 0, constant,
-                                 true, true};
+      summary.variables[name] = {.bytes = symbol.st_size,
+                                 .is_managed = (symbol.st_other & marks_managed) != 0,
+                                 .is_constant_space = constant,
+                                 .may_be_written = true,
+                                 .holds_functions = is_relocated(cubin, symbol)};
       summary.used_variables.insert(name);
       summary.sizes[name] = std::to_string(symbol.st_size);
     }

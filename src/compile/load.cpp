@@ -98,8 +98,11 @@ void forget_ptx_of_others(code::Binary& binary, const code::Elf& cubin,
   std::erase_if(binary.summary.kernels,
                 [&](const auto& one) { return !given.kernels.contains(one.first); });
   if (binary.without_ptx.empty()) return;
-  for (const auto& [symbol, variable] : given.variables)
-    binary.summary.variables[symbol] = variable;
+  for (auto& [symbol, variable] : given.variables) {
+    analysis::VariableSummary& known = binary.summary.variables[symbol];
+    variable.holds_functions = variable.holds_functions || known.holds_functions;
+    known = variable;
+  }
   binary.summary.used_variables.merge(given.used_variables);
 }
 

@@ -46,13 +46,37 @@ std::vector<const Type*> types_taken(const ir::Recording& recording) {
   return types;
 }
 
+/// To a captured graph they are memory like any other, but they need no port.
+void forget_variables(const ir::Recording& recording, const code::Code& code,
+                      std::vector<bool>& are_mentioned) {
+  if (!code.is_loaded_by_others()) return;
+  for (const std::string& symbol : code.summary().used_variables) {
+    const std::span<const std::byte> memory = code.memory_of(code.number_of(symbol));
+    const auto begin = reinterpret_cast<std::uint64_t>(memory.data());
+    for (Id id = 0; id < recording.buffers.size() && !memory.empty(); ++id) {
+      const ir::Buffer& buffer = recording.buffers[id];
+      if (buffer.storage == ir::Storage::memory && buffer.bytes > 0 && base_of(buffer) >= begin &&
+          base_of(buffer) + buffer.bytes <= begin + memory.size())
+        are_mentioned[id] = false;
+    }
+  }
+}
+
 }  // namespace
 
 Ports::Ports(const ir::Recording& recording)
     : recording_(recording),
       usage_(usage_of_buffers(recording)),
       ids_(recording.buffers.size(), ir::none) {
-  const std::vector<bool> are_mentioned = mentioned_buffers(recording);
+  std::vector<std::shared_ptr<const code::Code>> codes;
+  std::set<const code::Code*> seen;
+  for (const ir::Node& node : recording.nodes) {
+    const auto* launch = std::get_if<ir::KernelLaunch>(&node.operation->kind);
+    if (launch != nullptr && seen.insert(launch->kernel->code.get()).second)
+      codes.push_back(launch->kernel->code);
+  }
+  std::vector<bool> are_mentioned = mentioned_buffers(recording);
+  for (const auto& code : codes) forget_variables(recording, *code, are_mentioned);
   std::vector<Id> memory;
   for (Id id = 0; id < recording.buffers.size(); ++id) {
     if (!are_mentioned[id]) continue;
@@ -75,12 +99,7 @@ Ports::Ports(const ir::Recording& recording)
       buffers_.push_back(port_for(own, taken_as));
     }
   }
-  std::set<const code::Code*> seen;
-  for (const ir::Node& node : recording.nodes) {
-    const auto* launch = std::get_if<ir::KernelLaunch>(&node.operation->kind);
-    if (launch != nullptr && seen.insert(launch->kernel->code.get()).second)
-      add_variables(launch->kernel->code);
-  }
+  for (const auto& code : codes) add_variables(code);
 }
 
 /// Slices of one memory are one port, as are those that overlap. A tie has its own otherwise.

@@ -105,12 +105,14 @@ std::map<std::string, std::string> first_values_of(const code::Code& code, Addre
   std::map<std::string, std::string> values;
   for (const std::string& symbol : code.summary().used_variables) {
     const std::span<const std::byte> memory = code.memory_of(code.number_of(symbol));
-    if (memory.empty() || code.summary().variables.at(symbol).holds_functions) continue;
+    if (memory.empty() || symbol.starts_with("_ZTV"))
+      continue;  // the loader makes a class's table anew
     std::string& bytes = values[symbol] = std::string(memory.size(), '\0');
     cuda::call<cudaMemcpy>(static_cast<void*>(bytes.data()),
                            static_cast<const void*>(memory.data()), memory.size(),
                            cudaMemcpyDefault);
-    if (finder.finds_any(*type_of<std::uint64_t>, bytes.data(), bytes.size()))
+    if (code.summary().variables.at(symbol).holds_functions ||
+        finder.finds_any(*type_of<std::uint64_t>, bytes.data(), bytes.size()))
       refuse_file("the variable ", core::in_quotes(compile::source_name(symbol)),
                   " holds an address of this process; pass that to the kernels instead");
   }

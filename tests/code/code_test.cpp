@@ -1,6 +1,8 @@
 #include "code/code.hpp"
 
+#include "code/cubin.hpp"
 #include "support/test.hpp"
+#include "support/toolkit.hpp"
 
 using namespace hf::detail;
 
@@ -28,4 +30,15 @@ TEST_CASE("code is the same thing wherever its PTX came from, and asks for each 
   CHECK(test::contains(code.obstacle("counts", 90, rewrite::Prologue::wait), "variable"));
   CHECK(test::contains(*code.cubin(90, rewrite::Prologue::wait), "griddepcontrol.wait"));
   CHECK(assembled == 1);
+}
+
+TEST_CASE("a cubin shows which of its variables the loader puts an address in") {
+  const std::string cubin = test::nvcc("-cubin", R"(
+    __device__ int plain = 3, *pointer = &plain;
+    __constant__ int constant;
+    __global__ void k(int* out) { *out = *pointer + constant; })");
+  const auto variables = code::summarise(*code::read_elf(cubin)).variables;
+  CHECK(variables.at("pointer").holds_functions);
+  CHECK_FALSE(variables.at("plain").holds_functions);
+  CHECK_FALSE(variables.at("constant").holds_functions);
 }

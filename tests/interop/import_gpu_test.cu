@@ -145,10 +145,12 @@ GPU_TEST("a capture is saved with its code and with what its variables hold") {
       {{"x", hf::DeviceMemory<int>::borrow(x.data, n)},
        {"y", hf::DeviceMemory<int>::borrow(y.data, n)}}));
   CUDA_OK(cudaMemcpyToSymbol(step, &zero, sizeof zero));
+  CHECK_MESSAGE(!contains(saved.opened().explain(), "memory0"), saved.opened().explain());
   for (const auto& options : test::both_ways) {
     hf::GraphExec exec = saved.opened().instantiate(options);
     exec.bind(exec.find<hf::DeviceBuffer<int>>("x"), hf::DeviceMemory<int>::copy_of(Ints(n, 100)));
     exec.bind(exec.find<hf::DeviceBuffer<int>>("y"), hf::DeviceMemory<int>::allocate(n));
+    CHECK(exec.read(exec.find<hf::DeviceBuffer<std::byte>>("step").as<int>()) == Ints{5});
     exec.run();
     CHECK(exec.read(exec.find<hf::DeviceBuffer<int>>("y")) == Ints(n, 100 + 1 + 5 + 100));
   }

@@ -89,7 +89,7 @@ GPU_TEST("the command runs and profiles a file in another process") {
   const std::string sample = as_word(test::sample_file("every_kind.hfg"));
   expect_command("run --print result" + sample, 0, "result: 110 19 9 117 15 0 9 9 5 0 30 2013\n");
   expect_command("run --set n=2 --set layer/bias=8 --print result" + sample, 0,
-                 "result: 111 20 10 20 9 0");
+                 "result: 17 18 10 20 9 0");
   expect_command("run --set m=2" + sample, 2, "no param is called \"m\"");
   expect_command("run --set n=2.5" + sample, 2, "\"2.5\" is not a value");
   expect_command("profile" + sample, 0, "while_loop");
