@@ -28,7 +28,8 @@ Way way_of(nb::handle stream) {
 
 cudaStream_t stream_from(nb::handle object) {
   if (object.is_none()) return nullptr;
-  if (PyIndex_Check(object.ptr()) != 0) return static_cast<cudaStream_t>(address_from(object));
+  if (PyIndex_Check(object.ptr()) != 0 && is_index(object))
+    return static_cast<cudaStream_t>(address_from(object));
   auto& last = core::immortal<Way>();
   if (!last.type.is(object.type())) last = way_of(object);
   const nb::object attribute = last.attribute;

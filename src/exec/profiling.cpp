@@ -1,6 +1,7 @@
 // Says what an exec runs, and times that with a graph which has an event around each step.
 #include <algorithm>
 
+#include "cuda/waiting.hpp"
 #include "exec/exec.hpp"
 #include "inspect/facts.hpp"
 #include "inspect/inspect.hpp"
@@ -49,13 +50,13 @@ Profile Exec::profile(Where where) {
     });
     common_.retired.add(timed);
     common_.retired.hand_over(timeline_, garbage);
-    const cuda::EventPointer end = timeline_.end();
-    lock.unlock();
-    if (end) cuda::call<cudaEventSynchronize>(end->get());
   } catch (...) {
     cuda::quietly<cudaStreamSynchronize>(stream_.get());  // before its host steps go
     throw;
   }
+  const cuda::EventPointer end = timeline_.end();
+  lock.unlock();
+  if (end) cuda::wait_for(end->get());
   failures->rethrow(1, 1);
   failures_->rethrow(0, 0);
 

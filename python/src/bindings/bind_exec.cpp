@@ -123,6 +123,7 @@ Profile profile_of(const ExecObject& self) {
   return unlocked(self, [&](GraphExec& exec) {
     refuse_capture(stream, "profile", where);
     api::at(where, [&] { cuda::wait_for(stream); });  // as `run` comes after that
+    exec.wait(where);  // or adding the timers might, where Ctrl-C cannot reach
     return exec.profile(where);
   });
 }

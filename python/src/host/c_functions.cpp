@@ -91,7 +91,7 @@ std::pair<Argument, Passing> pass(nb::handle object, nb::handle formal, std::siz
     refuse(core::spell(*given));
   ir::check_fit(plain, *taken, reader.where,
                 [&] { return core::cat("this C function, argument ", i + 1); });
-  return {std::move(number), {given, taken}};
+  return {number, {given, taken}};
 }
 
 }  // namespace
