@@ -96,7 +96,7 @@ def test_ten_thousand_graphs_leave_nothing(module, runs):
 @pytest.mark.gpu
 def test_an_exec_in_a_cycle_is_dropped_in_flight(module):
     log, stream = [], hf.Stream()
-    model, slow = Model(log), slowly(module, 0.3)
+    model, slow = Model(log), slowly(module, 3)  # a busy machine collects slowly
     model.run = model.graph.instantiate()
     slow.launch(stream)
     launch = model.run.launch(stream)

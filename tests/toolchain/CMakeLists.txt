@@ -30,7 +30,8 @@ holdfast_test(public_names holdfast_public_names)
 holdfast_test(public_names/without_gpu holdfast_public_names --build-only)
 
 # Built with everything else, so that the manual's code cannot rot.
-add_library(holdfast_manual OBJECT manual.cpp)
+add_library(holdfast_manual STATIC manual.cpp first.cpp)
+holdfast_add_nvcc_object(holdfast_manual manual.cu "-I${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(holdfast_manual PRIVATE holdfast::holdfast)
 
 find_package(Python3 COMPONENTS Interpreter QUIET)

@@ -22,25 +22,42 @@ def public_names(header):
     return set(names) - {"noexcept", "cudaStream_t"}
 
 
+def prose_of(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors_in(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def faults_in(root):
-    compiled = [*root.glob("examples/*.cpp"), *root.glob("tests/toolchain/**/*.cpp")]
+    compiled = [*root.glob("examples/*.cpp"), *root.glob("tests/toolchain/**/*.c*")]
     compiled += root.glob("tests/interop/*_test.c*")
     sources = [squeezed(path.read_text()) for path in compiled]
-    for page in [*sorted(root.glob("*.md")), *sorted(root.glob("docs/*.md"))]:
-        text = page.read_text()
-        for block in re.findall(r"(?s)```cpp\n(.*?)```", text):
+    pages = sorted(root.glob("docs/**/*.md"))
+    for page in [*sorted(root.glob("*.md")), *pages]:
+        for block in re.findall(r"(?s)```cpp\n(.*?)```", page.read_text()):
             if not any(squeezed(block) in source for source in sources):
                 yield f"{page.name}: this code is in no compiled file:\n{block}"
-        for target in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"(?s)```.*?```", "", text)):
-            if not (page.parent / target).exists():
-                yield f"{page.name}: {target} does not exist"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose_of(page)):
+            linked = page.parent / target if target else page
+            if not linked.exists() or (anchor and anchor not in anchors_in(linked)):
+                yield f"{page.name}: {target}#{anchor} does not exist"
+    for page in pages:
+        if f"({page.relative_to(root)})" not in (root / "README.md").read_text():
+            yield f"README.md does not list {page.name}"
+    for source in [*root.glob("src/**/*.*"), *root.glob("include/**/*.hpp")]:
+        for cited in re.findall(r"docs/[\w/-]+\.md", source.read_text()):
+            if not (root / cited).exists():
+                yield f"{source.name}: {cited} does not exist"
 
-    reference = (root / "docs/reference.md").read_text()
+    reference = (root / "docs/reference/cpp.md").read_text()
     names = set().union(*map(public_names, root.glob("include/holdfast/*.hpp")))
     assert {"GraphBuilder", "while_loop", "poll_host_nodes", "borrow", "drain"} <= names
     for name in sorted(names):
         if not re.search(rf"`[^`\n]*\b{name}\b[^`\n]*`", reference):
-            yield f"reference.md does not mention {name}"
+            yield f"cpp.md does not mention {name}"
 
     tutorial = (root / "docs/tutorial.md").read_text()
     for example in sorted(root.glob("examples/*.cpp")):

@@ -65,6 +65,9 @@ void reference(hf::GraphBuilder& g) {
 }
 
 void kernels_as_you_have_them() {
+  const hf::Module filters = hf::compile_file("filters.cu", {.flags = {"-DRADIUS=3"}});
+  const hf::Kernel blur = filters.kernel("blur");
+
   const hf::Module solver = hf::compile_file("solver.cu", {.compiler = hf::Compiler::nvcc});
   const hf::Kernel step = solver.kernel("step<float>");
 
@@ -115,4 +118,72 @@ void several_gpus(int gpus, const std::function<hf::Graph(int)>& graph_for_rank)
   }
   for (std::size_t rank = 0; rank < execs.size(); ++rank) execs[rank].launch(streams[rank]);
   for (hf::GraphExec& exec : execs) exec.wait();
+}
+
+hf::Graph make_decay(std::size_t n) {
+  hf::GraphBuilder g;
+  const auto x = g.port<float>("x", n);
+  const auto rate = g.param(0.5F).named("rate");
+  g.transform(x, "[](float x, float rate) { return x - rate * x; }", x, rate);
+  return g.build();
+}
+
+void templates() {
+  const hf::Graph decay = make_decay(4);
+  hf::GraphExec exec = decay.instantiate();
+  const auto data = hf::DeviceMemory<float>::copy_of({1, 2, 3, 4});
+  exec.bind(decay.find<hf::DeviceBuffer<float>>("x"), data);
+  exec.set(decay.find<hf::Param<float>>("rate"), 0.25);
+  exec.run();
+
+  hf::GraphBuilder g;
+  const auto both = g.device_buffer<float>(8);
+  g.subgraph(decay, {{"x", both.first(4)}, {"rate", 0.1F}});
+  g.subgraph(decay, {{"x", both.slice(4, 4)}}).named("right");
+  const auto rate = g.build().find<hf::Param<float>>("right/rate");
+}
+
+void porting(std::size_t n) {
+  const hf::Module module = hf::compile_file("solver.cu", {.compiler = hf::Compiler::nvcc});
+  hf::GraphBuilder g;
+  auto now = g.device_buffer(std::vector<float>(n, 1)), next = g.device_buffer<float>(n);
+  for (int i = 0; i < 200; ++i) {
+    g.kernel(module.kernel("smooth"), hf::cover(n), next, now, n);
+    std::swap(now, next);
+  }
+  const auto result = g.download(now);
+}
+
+void opening() {
+  const hf::Graph graph = hf::Graph::open("gain.hfg");
+  hf::GraphExec exec = graph.instantiate();
+  exec.set(graph.find<hf::Param<float>>("gain"), 10);
+  exec.run();
+  const std::vector<float> x = exec.read(graph.find<hf::DeviceBuffer<float>>("x"));
+}
+
+void looking(const hf::Graph& graph, hf::GraphExec& exec) {
+  for (const hf::Finding& finding : graph.check()) std::puts(finding.message.c_str());
+
+  std::puts(graph.explain().c_str());  // which passes applied, and why the others did not
+  hf::GraphExec plain = graph.instantiate({.optimize = false});
+
+  for (int i = 0; i < 32; ++i) exec.run();
+  std::puts(exec.explain().c_str());
+}
+
+void a_request(hf::GraphExec& exec, const hf::Param<std::size_t>& length,
+               const hf::DeviceBuffer<float>& input, const std::vector<float>& request,
+               cudaStream_t stream) {
+  exec.set(length, request.size());
+  exec.write(input, request);
+  const hf::Launch launch = exec.launch(stream);
+}
+
+void stencil(hf::GraphBuilder& g, const hf::Kernel& jacobi, const hf::DeviceBuffer<float>& a,
+             const hf::DeviceBuffer<float>& b, int n) {
+  g.repeat(100, [&](hf::GraphBuilder& body) {
+    body.kernel(jacobi, hf::cover({n, n}, {16, 16}), b, a, n);
+    body.kernel(jacobi, hf::cover({n, n}, {16, 16}), a, b, n);
+  });
 }

@@ -2,6 +2,8 @@
 // CHANGELOG.md.
 #include <holdfast/holdfast.hpp>
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -107,6 +109,13 @@ void check_without_gpu(const Program& program) {
       .notes = {"c"}};
   expect(!profile.table().empty() && !profile.trace().empty());
   profile.save_trace("/dev/null");
+
+  GraphBuilder g;
+  g.fill(g.device_buffer<float>(1).named("x"), g.param(1.0F));
+  const std::string path = "public_names-" + std::to_string(getpid()) + ".hfg";
+  g.build().save(path);
+  expect(Graph::open(path).find<DeviceBuffer<float>>("x").size() == 1);
+  expect(std::remove(path.c_str()) == 0);
 }
 
 void check_on_gpu(const Program& program) {
@@ -126,12 +135,13 @@ void check_on_gpu(const Program& program) {
     expect(launch.done() && exec.memory(out).data()[0] == 107);
     expect(exec.read(program.module.global<int>("total")) == Ints{1});
     expect(exec.profile().total_us > 0);
+    expect(!exec.explain().empty());
   }
 
   GraphBuilder g;
   const DeviceMemory<int> memory = DeviceMemory<int>::copy_of({1, 2});
   g.fill(memory, 7);
-  g.instantiate().run();
+  g.instantiate({.tune = false}).run();
   NativeGraph native = g.build().to_native();
   expect(native.get() != nullptr && cudaGraphDestroy(native.release()) == cudaSuccess);
 
