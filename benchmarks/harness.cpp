@@ -4,8 +4,6 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
-#include <fstream>
-#include <iomanip>
 #include <random>
 
 namespace bench {
@@ -83,42 +81,6 @@ void Report::measure(const std::string& name, int rounds, const std::vector<Way>
 const Result* Report::find(std::string_view name) const {
   const auto found = std::ranges::find(results_, name, &Result::name);
   return found == results_.end() ? nullptr : &*found;
-}
-
-void Report::write_chart(const std::string& path, const std::string& card) const {
-  std::vector<std::pair<std::string, double>> bars;
-  for (const Result& result : results_) {
-    for (const Timing& timing : result.timings) {
-      if (!result.baseline().name.starts_with("hand-written") ||
-          !timing.name.starts_with("holdfast"))
-        continue;
-      bars.emplace_back(result.name + timing.name.substr(8), result.speedup(timing.name));
-    }
-  }
-  if (bars.empty()) return;
-  const double unit =
-      440 / std::ranges::max(bars, {}, [](const auto& bar) { return bar.second; }).second;
-  const std::size_t bottom = 44 + 24 * bars.size();
-  std::ofstream svg(path);
-  svg << std::fixed << std::setprecision(2)
-      << "<svg xmlns='http://www.w3.org/2000/svg' width='680' height='" << bottom + 28
-      << "' font-family='sans-serif' font-size='13'>\n<rect width='100%' height='100%' "
-         "fill='white'/>\n"
-      << "<text x='12' y='24' font-weight='bold'>Speed-up over the quickest hand-written graph, "
-      << card << "</text>\n";
-  std::size_t y = 42;
-  for (const auto& [label, speedup] : bars) {
-    svg << "<text x='162' y='" << y + 14 << "' text-anchor='end'>" << label
-        << "</text><rect x='170' y='" << y << "' height='18' width='" << speedup * unit
-        << "' fill='#4c8c4a'/><text x='" << 176 + std::max(speedup, 1.0) * unit << "' y='" << y + 14
-        << "'>" << speedup << "</text>\n";
-    y += 24;
-  }
-  svg << "<path d='M" << 170 + unit << " 36V" << bottom
-      << "' stroke='black' stroke-dasharray='3'/><text x='" << 170 + unit << "' y='" << bottom + 16
-      << "' text-anchor='middle'>hand-written</text>\n</svg>\n"
-      << std::flush;
-  if (!svg) throw std::runtime_error("cannot write " + path);
 }
 
 void against_plain(Report& report, const std::string& name, int rounds, const hf::Graph& graph,

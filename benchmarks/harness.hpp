@@ -56,7 +56,6 @@ class Report {
 
   [[nodiscard]] const Result* find(std::string_view name) const;
   [[nodiscard]] const std::vector<Result>& results() const { return results_; }
-  void write_chart(const std::string& path, const std::string& card) const;
 
  private:
   std::vector<Result> results_;

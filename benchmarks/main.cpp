@@ -1,4 +1,4 @@
-// Usage: holdfast_benchmarks [--chart FILE.svg] [--bounds] [--brief] [--explain] [NAME...]
+// Usage: holdfast_benchmarks [--bounds] [--brief] [--explain] [NAME...]
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -96,11 +96,6 @@ void measure_bounds(const Benchmark& benchmark, bench::Report& report) {
 
 int main(int argc, char** argv) try {
   std::vector<std::string> names(argv + 1, argv + argc);
-  std::string chart;
-  if (names.size() >= 2 && names[0] == "--chart") {
-    chart = names[1];
-    names.erase(names.begin(), names.begin() + 2);
-  }
   const bool bounds = std::erase(names, "--bounds") > 0;
   const bool brief = std::erase(names, "--brief") > 0;
   const bool explains = std::erase(names, "--explain") > 0;
@@ -127,7 +122,7 @@ int main(int argc, char** argv) try {
   }
   print_mean(report);
   print_least(report);
-  if (!chart.empty()) report.write_chart(chart, gpu.name);
+
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -32,6 +32,15 @@ void single(Report& report) {
         return counted == by_hand;
       },
       [&](bool) { ++by_hand; });
+  // The least that knows when its memory may be released.
+  const hf::Event ended;
+  ways.push_back({"floor: with an event",
+                  [&] {
+                    ++by_hand, hand.launch_graph();
+                    check(cudaEventRecord(ended, hand.stream()));
+                    check(cudaEventSynchronize(ended));
+                  },
+                  ways[0].check});
   const auto is_right = [&] { return exec.read(runs)[0] == by_holdfast; };
   ways.push_back({"holdfast", [&] { ++by_holdfast, exec.run(); }, is_right});
   ways.push_back({"launch(stream).wait()",
