@@ -1,6 +1,12 @@
 // Holdfast builds CUDA graphs that own everything they use. This header includes all of it.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Holdfast needs C++20. Pass -std=c++20, to nvcc too."
+#endif
+
+#include <holdfast/detail/hide_macros.hpp>
+// The rest comes between those two.
 #include <holdfast/arena.hpp>
 #include <holdfast/buffer.hpp>
 #include <holdfast/derive.hpp>
@@ -24,3 +30,5 @@
 #include <holdfast/stream.hpp>
 #include <holdfast/tie.hpp>
 #include <holdfast/version.hpp>
+// Last.
+#include <holdfast/detail/restore_macros.hpp>

@@ -156,7 +156,7 @@ Output run_nvrtc(const Source& source, const Request& request) {
                              "unrecognized option"}))) {
     output.log +=
         "NVRTC takes device code only. For host code, the host's headers or nvcc's flags, use "
-        "{.compiler = holdfast::Compiler::nvcc}.\n";
+        "{.compiler = holdfast::Compiler::nvcc}, or in Python with compiler=\"nvcc\".\n";
   }
   if (mentions(output.log, {"required runtime APIs"}))
     output.log += "A kernel that launches a kernel needs the flag -rdc=true.\n";
