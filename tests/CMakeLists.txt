@@ -88,8 +88,10 @@ foreach(ending fault polled-fault leave-main static-exec late-static-exec thread
   holdfast_test(lifetime/ending/${ending} holdfast_endings "--test-case=${ending}:*")
   set_tests_properties(lifetime/ending/${ending} PROPERTIES FAIL_REGULAR_EXPRESSION "holdfast: ")
 endforeach()
-set_tests_properties(lifetime/ending/out-of-memory lifetime/churn_gpu lifetime/waits_gpu
-  PROPERTIES RUN_SERIAL ON)
+set_tests_properties(lifetime/ending/out-of-memory PROPERTIES RUN_SERIAL ON)
+if(HOLDFAST_TEST_GPU)
+  set_tests_properties(lifetime/churn_gpu lifetime/waits_gpu PROPERTIES RUN_SERIAL ON)
+endif()
 
 add_executable(holdfast_allocations exec/allocations.cpp)
 target_link_libraries(holdfast_allocations PRIVATE holdfast_test_support)
