@@ -32,6 +32,7 @@ def ratios() -> list[tuple[float, str]]:
     page = (HERE.parent / "benchmarks.md").read_text()
     table = page[page.index("| Program, size |") :].split("\n\n")[0]
     cells = re.findall(r"\| ([a-z][^|]*) \| ([\d.]+) ", table)
+    assert cells, "benchmarks.md has no table of programs"
     return sorted(((float(ratio), name) for name, ratio in cells), reverse=True)
 
 
@@ -61,7 +62,8 @@ def tiles() -> Iterator[str]:
     yield box(480, 170, 80, 80, GREEN)
     yield label(520, 87, "pivot rows", "middle")
     yield label(520, 214, "the tile", "middle")
-    yield label(408, 270, "pivot columns")
+    yield label(408, 214, "pivot")
+    yield label(408, 230, "columns")
 
 
 if __name__ == "__main__":
