@@ -1,5 +1,6 @@
 #include "kernel/flow.hpp"
 
+#include <ranges>
 #include <utility>
 
 namespace holdfast::detail::kernel {
@@ -9,6 +10,28 @@ std::vector<std::uint32_t> places_in(const std::vector<BlockId>& order, std::siz
   std::vector<std::uint32_t> places(blocks);
   for (std::uint32_t i = 0; i < order.size(); ++i) places[order[i]] = i;
   return places;
+}
+
+/// Backwards from the end, which comes last.
+std::vector<BlockId> postorder_of(const std::vector<std::vector<BlockId>>& predecessors) {
+  std::vector<BlockId> order;
+  std::vector<bool> is_seen(predecessors.size());
+  std::vector<std::pair<BlockId, std::size_t>> stack{{predecessors.size() - 1, 0}};
+  while (!stack.empty()) {
+    auto& [block, next] = stack.back();
+    if (next == predecessors[block].size()) {
+      order.push_back(block);
+      stack.pop_back();
+    } else if (const BlockId earlier = predecessors[block][next++]; !is_seen[earlier]) {
+      is_seen[earlier] = true;
+      stack.emplace_back(earlier, 0);
+    }
+  }
+  return order;
+}
+
+bool ends_well(const Block& block) {
+  return block.end.edges.empty() && block.end.kind != Terminator::Kind::trap;
 }
 
 }  // namespace
@@ -86,6 +109,34 @@ Dominators::Dominators(const Function& function) : predecessors(find_predecessor
     places_[block] = places_[parent] + std::exchange(taken[parent], taken[parent] + sizes_[block]);
     preorder[places_[block]] = block;
   }
+}
+
+std::vector<BlockId> find_joins(const Function& function) {
+  std::vector<BlockId> joins(function.blocks.size() + 1, no_block);
+  const auto end = static_cast<BlockId>(function.blocks.size());
+  auto predecessors = find_predecessors(function);
+  predecessors.emplace_back();
+  for (BlockId id = 0; id < end; ++id) {
+    if (ends_well(function.blocks[id])) predecessors[end].push_back(id);
+  }
+  const std::vector<BlockId> order = postorder_of(predecessors);
+  std::vector<std::size_t> ranks(end + 1);
+  for (std::size_t i = 0; i < order.size(); ++i) ranks[order[i]] = i;
+  joins[end] = end;
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (const BlockId block : order | std::views::reverse | std::views::drop(1)) {
+      BlockId join = ends_well(function.blocks[block]) ? end : no_block;
+      for (const Edge& edge : function.blocks[block].end.edges) {
+        BlockId other = edge.to;
+        if (joins[other] == no_block) continue;
+        if (join == no_block) join = other;
+        while (join != other)
+          ranks[join] < ranks[other] ? join = joins[join] : other = joins[other];
+      }
+      has_changed = std::exchange(joins[block], join) != join || has_changed;
+    }
+  }
+  return joins;
 }
 
 std::optional<Condition> predicate_after(const Function& function, BlockId head,

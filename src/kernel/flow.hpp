@@ -59,6 +59,13 @@ class Dominators {
   std::vector<std::uint32_t> sizes_;   // of subtrees
 };
 
+inline constexpr BlockId no_block = ~BlockId{0};
+
+/// For each block, where the ways from it meet: its immediate post-dominator. The function's end is
+/// one more block than there are. Ways that trap or never end do not count, and may leave
+/// `no_block`.
+std::vector<BlockId> find_joins(const Function& function);
+
 /// What lets an instruction run.
 struct Condition {
   Operand value;
