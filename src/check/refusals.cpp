@@ -55,13 +55,7 @@ Id loop_around(const ir::Recording& recording, Id node) {
 }
 
 std::optional<analysis::Wide> whole_number_in(const Value& value) {
-  std::int64_t small = 0;
-  std::uint64_t large = 0;
-  if (!core::is_integer(*value.type)) return std::nullopt;
-  if (core::convert(value, *type_of<std::int64_t>, &small)) return small;
-  return core::convert(value, *type_of<std::uint64_t>, &large)
-             ? std::optional<analysis::Wide>(large)
-             : std::nullopt;
+  return core::is_integer(*value.type) ? std::optional(core::whole_number(value)) : std::nullopt;
 }
 
 /// The nearest that an integer type holds.

@@ -37,10 +37,11 @@ auto with_number_type(const Type& type, Use use) {
   return is_signed ? use(std::int64_t{}) : use(std::uint64_t{});
 }
 
-Number load(const Value& value) {
+template <class To>
+To load(const Value& value) {
   return with_number_type(*value.type, [&](auto number) {
     std::memcpy(&number, value.object.get(), sizeof number);
-    return static_cast<Number>(number);
+    return static_cast<To>(number);
   });
 }
 
@@ -128,6 +129,8 @@ bool same_type(const Type& a, const Type& b) {
   return spell(a) == spell(b);
 }
 
+Wide whole_number(const Value& value) { return load<Wide>(value); }
+
 bool convertible(const Type& from, const Type& to) {
   return same_layout(from, to) ||
          (is_number(from) && is_number(to) && (is_integer(from) || !is_integer(to)));
@@ -138,14 +141,20 @@ bool convert(const Value& value, const Type& to, void* out) {
     std::memcpy(out, value.object.get(), to.size);
     return true;
   }
-  const Number number = load(value);
-  return with_number_type(to, [&](auto result) {
-    using Limits = std::numeric_limits<decltype(result)>;
-    if (std::isfinite(number) && (number < Limits::lowest() || number > Limits::max()))
-      return false;
-    result = static_cast<decltype(result)>(number);
+  return with_number_type(to, [&]<class To>(To result) {
+    if (is_integer(*value.type)) {
+      const Wide number = whole_number(value);
+      result = static_cast<To>(number);
+      if (static_cast<Wide>(result) != number) return false;
+    } else {
+      const auto number = load<Number>(value);
+      using Limits = std::numeric_limits<To>;
+      if (std::isfinite(number) && (number < Limits::lowest() || number > Limits::max()))
+        return false;
+      result = static_cast<To>(number);
+    }
     std::memcpy(out, &result, sizeof result);
-    return !is_integer(*value.type) || static_cast<Number>(result) == number;
+    return true;
   });
 }
 

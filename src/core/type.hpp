@@ -42,6 +42,12 @@ inline bool is_integer(const Type& type) {
          type.kind == Kind::boolean;
 }
 
+/// Holds every integer of every type.
+__extension__ using Wide = __int128;
+
+/// Of a value whose type `is_integer`.
+Wide whole_number(const Value& value);
+
 /// Whether some value of `from` may stand for a `to`.
 bool convertible(const Type& from, const Type& to);
 

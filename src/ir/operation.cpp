@@ -60,7 +60,7 @@ void Operation::check_windows(const State& state, std::vector<Operand>& room) co
   // Sources first: the target of an upload or a download is not a window that the user wrote.
   for (auto operand = operands.rbegin(); operand != operands.rend(); ++operand) {
     const auto* view = std::get_if<View>(&*operand);
-    room.push_back(view != nullptr ? state.now(*view) : *operand);
+    view != nullptr ? room.emplace_back(state.now(*view)) : room.emplace_back(*operand);
   }
   std::ranges::reverse(room);
   try {

@@ -11,33 +11,24 @@
 namespace holdfast::detail::ir {
 namespace {
 
-__extension__ using Exact = __int128;
+using core::whole_number, core::Wide;
 
-Exact exact(const Value& value) {
-  std::int64_t small = 0;
-  std::uint64_t large = 0;
-  if (core::convert(value, *type_of<std::int64_t>, &small)) return small;
-  const bool fits = core::convert(value, *type_of<std::uint64_t>, &large);
-  Ensures(fits);
-  return large;
-}
-
-std::string text_of(Exact number) {
+std::string text_of(Wide number) {
   return number < 0 ? core::cat(static_cast<std::int64_t>(number))
                     : core::cat(static_cast<std::uint64_t>(number));
 }
 
-std::int64_t calculate(const Derived& derived, Exact a, Exact b) {
+std::int64_t calculate(const Derived& derived, Wide a, Wide b) {
   const char sign = derived.operation;
   const auto refuse = [&](const char* why) {
     core::fail<OutOfRange>(derived.where, text_of(a), ' ', sign, ' ', text_of(b), why);
   };
   if ((sign == '/' || sign == '%') && b == 0) refuse(" divides by zero");
-  Exact result = sign == '+'   ? a + b
-                 : sign == '-' ? a - b
-                 : sign == '/' ? a / b
-                 : sign == '%' ? a % b
-                               : 0;
+  Wide result = sign == '+'   ? a + b
+                : sign == '-' ? a - b
+                : sign == '/' ? a / b
+                : sign == '%' ? a % b
+                              : 0;
   if ((sign == '*' && __builtin_mul_overflow(a, b, &result)) ||
       result < std::numeric_limits<std::int64_t>::min() ||
       result > std::numeric_limits<std::int64_t>::max())
@@ -49,7 +40,7 @@ std::int64_t calculate(const Derived& derived, Exact a, Exact b) {
 template <class Real>
 Owner calculate_real(char sign, const Value& left, const Value& right) {
   const auto real = [](const Value& value) {
-    if (value.type->kind != Kind::floating) return static_cast<Real>(exact(value));
+    if (value.type->kind != Kind::floating) return static_cast<Real>(whole_number(value));
     double number = 0;
     std::ignore = core::convert(value, *type_of<double>, &number);
     return static_cast<Real>(number);
@@ -63,14 +54,14 @@ Owner calculate_real(char sign, const Value& left, const Value& right) {
 
 Owner calculate(const Derived& derived, const Value& a, const Value& b) {
   if (derived.result->kind != Kind::floating)
-    return std::make_shared<std::int64_t>(calculate(derived, exact(a), exact(b)));
+    return std::make_shared<std::int64_t>(calculate(derived, whole_number(a), whole_number(b)));
   return derived.result->size == sizeof(float) ? calculate_real<float>(derived.operation, a, b)
                                                : calculate_real<double>(derived.operation, a, b);
 }
 
 /// Of a constant, a param or simple arithmetic.
-Exact simple_value(const Operand& operand, gsl::span<const Value> params) {
-  if (const Value* value = known_value(operand, params)) return exact(*value);
+Wide simple_value(const Operand& operand, gsl::span<const Value> params) {
+  if (const Value* value = known_value(operand, params)) return whole_number(*value);
   const Derived& derived = *std::get<DerivedPointer>(operand);
   return calculate(derived, simple_value(derived.operands[0], params),
                    simple_value(derived.operands[1], params));
@@ -113,6 +104,13 @@ Results derive_all(const Recording& recording, const State& state,
     results[derived] = std::move(exchange.result);
   }
   return results;
+}
+
+/// Each launch with new sizes comes here for each window, so the usual cases count no reference.
+Wide number_in(const State& state, const Operand& operand) {
+  return known_value(operand, state.params) != nullptr || is_simple_arithmetic(operand)
+             ? simple_value(operand, state.params)
+             : whole_number(evaluate(*state.recording, state, operand));
 }
 
 }  // namespace
@@ -166,9 +164,8 @@ View State::now(const View& view) const {
   View found{view.buffer, view.use, view.offset, view.window->extent, view.element};
   for (std::size_t i = 0; i < view.window->steps.size(); ++i) {
     const auto& [element, is_cast, where] = view.window->steps[i];
-    std::int64_t room = 0;
-    const Exact offset = exact(evaluate(*recording, *this, view.window->numbers[2 * i], room));
-    const Exact count = exact(evaluate(*recording, *this, view.window->numbers[2 * i + 1], room));
+    const Wide offset = number_in(*this, view.window->numbers[2 * i]);
+    const Wide count = number_in(*this, view.window->numbers[2 * i + 1]);
     const std::size_t size = element->size;
     if (is_cast &&
         (found.bytes % size != 0 || access_of(*recording, found).begin % element->alignment != 0)) {
@@ -176,7 +173,7 @@ View State::now(const View& view) const {
                              describe(*recording, recording->whole(view.buffer)),
                              " are not aligned elements of ", core::spell(*element));
     }
-    if (offset < 0 || count < 0 || offset + count > found.bytes / size) {
+    if (offset < 0 || count < 0 || (offset + count) * size > found.bytes) {
       core::fail<OutOfRange>(where, "slice(", text_of(offset), ", ", text_of(count),
                              ") is out of range for the ",
                              core::counted(found.bytes / size, size == 1 ? "byte" : "element"),
