@@ -1,5 +1,5 @@
 // Copies and fills as kernels. For small sizes these start sooner than CUDA's copy and memset
-// nodes, and one launch serves many. src/lower/transfer.cpp mirrors the structs.
+// nodes, and one launch serves many. src/lower/steps/transfer.hpp mirrors the structs.
 
 struct Segment {
   unsigned char* to;

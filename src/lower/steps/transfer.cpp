@@ -25,8 +25,8 @@ gsl::span<const Transfer::Segment> Transfer::argument() const {
   return gsl::span(segments_).first(count_ <= 1 ? 1 : count_ <= 16 ? 16 : segments_.size());
 }
 
-ir::Geometry Transfer::shape() const {
-  std::size_t longest = 1;
+ir::Geometry Transfer::shape(std::size_t least) const {
+  std::size_t longest = least;
   for (const Segment& segment : gsl::span(segments_).first(count_))
     longest = std::max(longest, segment.bytes);
   return {{gsl::narrow<unsigned>(compile::blocks_for_transfer(longest)),
@@ -39,10 +39,15 @@ void write(Writer& out, const ir::Step::Transfers&) {
   const std::vector<Id>& members = out.step().members;
   Transfer transfer;
   bool reachable = true;
+  // An update that changes the grid takes CUDA twice as long. So windows keep blocks for this many
+  // bytes in all, which are too few to cost anything when idle.
+  constexpr std::size_t ready_bytes = 1U << 20U;
+  std::size_t most = 1;
   for (const Id node : members) {
     const ir::Operation& operation = recording.operation(node);
     const ir::View view = out.state().now(operation.view(0));
     const ir::Place to = out.state().place(view);
+    most = std::max(most, operation.view(0).bytes);
     Transfer::Segment segment{to.address, nullptr, out.is_enabled(node) ? view.bytes : 0, 0};
     reachable = reachable && to.kernels_reach;
     if (const auto* source = std::get_if<ir::View>(&operation.operands[1])) {
@@ -65,7 +70,7 @@ void write(Writer& out, const ir::Step::Transfers&) {
   const auto argument = transfer.argument();
   std::memcpy(out.arguments().add(argument.size_bytes()), argument.data(), argument.size_bytes());
   out.chained_kernel(out.environment().functions.get(transfer.kernel(), out.prologue()),
-                     transfer.shape());
+                     transfer.shape(std::min(most, ready_bytes / members.size())));
 }
 
 }  // namespace holdfast::detail::lower

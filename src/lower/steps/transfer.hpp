@@ -22,7 +22,8 @@ class Transfer {
   void clear() { count_ = 0; }
 
   [[nodiscard]] compile::Builtin kernel() const;
-  [[nodiscard]] ir::Geometry shape() const;
+  /// With blocks for segments of at least so many bytes.
+  [[nodiscard]] ir::Geometry shape(std::size_t least = 1) const;
   [[nodiscard]] gsl::span<const Segment> argument() const;
 
  private:
