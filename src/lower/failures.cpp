@@ -35,6 +35,7 @@ void Failures::collect() {
 }
 
 void Failures::rethrow(std::uint64_t first, std::uint64_t last) {
+  host_steps_.load();
   if (!may_have_any_) return;
   collect();
   std::vector<std::exception_ptr> claimed;

@@ -26,6 +26,9 @@ class Failures {
   void add(std::uint64_t launch, const std::exception_ptr& error) noexcept;
   [[nodiscard]] bool has_failed(std::uint64_t launch) const { return latest_ == launch; }
 
+  /// Shows ThreadSanitizer that a later wait comes after that host step, as the driver has it.
+  void note_host_step() noexcept { ++host_steps_; }
+
   /// Of a launch that has ended.
   void keep(std::uint64_t launch, const std::exception_ptr& error) noexcept;
   /// `source` keeps the failures that have come to it since it was last called.
@@ -44,6 +47,7 @@ class Failures {
   bool kept_;
   std::atomic<std::uint64_t> latest_{0};  // launches count from 1
   std::atomic<bool> may_have_any_{false};
+  std::atomic<std::uint64_t> host_steps_{0};
   std::mutex source_mutex_;
   std::function<void()> source_;
   std::mutex mutex_;

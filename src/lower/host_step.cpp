@@ -31,6 +31,7 @@ void HostStep::run(void* step) noexcept {
       self.failures_->add(launch, std::current_exception());
     }
   }
+  self.failures_->note_host_step();
   ++self.launch_;
 }
 
