@@ -82,7 +82,7 @@ std::vector<std::string> PointerFinder::needed_arguments(const RawKernel& node) 
   const auto known = loaded_.find(node.kernel.get());
   for (std::size_t i = 0; known != loaded_.end() && i < arguments.size(); ++i) {
     const rewrite::LoadedBytes& loads = known->second[i];
-    if (!loads || arguments[i].size() <= sizeof(Address)) continue;
+    if (!loads || arguments[i].size() < sizeof(Address)) continue;
     std::ranges::fill(arguments[i], '\0');
     for (const auto& [begin, end] : *loads) {
       for (std::uint64_t at = begin; at < std::min(end, arguments[i].size()); ++at)

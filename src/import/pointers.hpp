@@ -37,8 +37,9 @@ class PointerFinder {
   /// Notes its uses of the areas. Throws if it is sure to use memory that cannot be kept safe.
   KernelUse find(const RawKernel& node);
 
-  /// With zeros for the bytes of a struct that the kernel never loads, so that a rewrite can pass
-  /// one for many that differ only there.
+  /// With zeros for the bytes of a struct or a pointer that the kernel never loads. So a rewrite
+  /// can pass one for many that differ only there, and no idle address gets into a file or a cache
+  /// key.
   [[nodiscard]] std::vector<std::string> needed_arguments(const RawKernel& node) const;
 
   /// The kernel with these among its parameters as pointers, and with the types of the others.

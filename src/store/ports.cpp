@@ -3,6 +3,7 @@
 #include <gsl/narrow>
 
 #include <algorithm>
+#include <bit>
 
 #include "compile/names.hpp"
 #include "ir/operation.hpp"
@@ -156,7 +157,10 @@ ir::Buffer Ports::port_for(const Span& span, const std::vector<const Type*>& tak
   for (const Id id : span.members) {
     const ir::Buffer& member = recording_.buffers[id];
     if (member.imported && !member.imported->stays.empty() && usage_[id].used)
-      refuse_file(describe(recording_, recording_.whole(id)),
+      refuse_file(member.is_tied()
+                      ? describe(recording_, recording_.whole(id))
+                      : core::cat("the ", core::byte_size(member.bytes), " at ",
+                                  core::address_text(std::bit_cast<const void*>(base_of(member)))),
                   " cannot be replaced by other memory, because ", member.imported->stays);
     port.read_only = port.read_only && member.read_only;
     if (member.imported) port.alignment = std::max(port.alignment, member.imported->alignment);

@@ -113,6 +113,36 @@ TEST_CASE("memory becomes a port with all that the graph uses of it") {
   CHECK(captured.lasting() == Saved(captured.opened()).lasting());
 }
 
+TEST_CASE("a captured pointer that its kernel never uses is not saved as an address") {
+  const hf::Kernel kernel =
+      hf::compile("__global__ void k(float* x, float* idle) { *x += 1; }").kernel("k");
+  const auto captured_after = [&](int others) {
+    test::RawProgram program;
+    for (int i = 0; i < others; ++i) program.floats(1);
+    const test::Address x = program.floats(1), y = program.floats(1);
+    program.launch(kernel, 1, 1, x, y);
+    program.launch(kernel, 1, 1, y, x);
+    const hf::Graph graph = program.import();
+    CHECK(program.difference_from(test::optimized(graph)) == "");
+    return Saved(graph).lasting();
+  };
+  CHECK(captured_after(0) == captured_after(1));
+}
+
+TEST_CASE("captured memory that its neighbour's index may reach is named, and saves once tied") {
+  test::RawProgram program;
+  const test::Address x = program.floats(128), y = x + 256;
+  program.split_at(y);
+  program.launch(hf::compile("__global__ void k(int* x, int* y) { y[*x] = *x += 1; }").kernel("k"),
+                 1, 1, x, y);
+  const std::string address = hf::detail::core::address_text(std::bit_cast<const void*>(x));
+  const test::Folder folder;
+  test::refuses([&] { program.import().save(folder.path() / "graph.hfg"); },
+                {"256 B at " + address, "tie"});
+  const Saved tied(program.import({test::tie<int>("x", x, 64), test::tie<int>("y", y, 64)}));
+  CHECK(tied.opened().find<hf::DeviceBuffer<int>>("y").size() == 64);
+}
+
 TEST_CASE("what means something only in this process is refused by name, and nothing is written") {
   using Buffer = hf::DeviceBuffer<int>;
   is_refused({"\"report\"", "function", "subgraph"},
