@@ -2,6 +2,7 @@
 #include "import/compiled_in.hpp"
 
 #include "ptx/merge.hpp"
+#include "support/gpu.hpp"
 #include "support/simulation.hpp"
 #include "support/toolkit.hpp"
 
@@ -26,6 +27,8 @@ struct Chain {
 TEST_CASE("a compiled-in kernel is fused, however its library was built") {
   for (const char* flags : {"-arch=sm_90 -Xfatbin -compress-all", "-cudart static",
                             "-arch=sm_90 -rdc=true --no-compress"}) {
+    // A GPU could not launch another runtime's kernel from here. `compiled_in_gpu` captures those.
+    if (test::has_gpu() && contains(flags, "static")) continue;
     CAPTURE(std::string(flags));
     const test::Library library(flags, test::two_files);
     const Stub* const first = library.get<Stub>("first");
