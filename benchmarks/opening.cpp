@@ -85,18 +85,19 @@ void first_result(Report& report, const char* kernel, std::size_t length) {
                   {"opened", opened, [&] { return got == expected; }, [&] { exec = {}; }}});
 }
 
-void many_modules() {
+void many_modules(const char* name, const std::string& index) {
   constexpr std::size_t count = 200;
   std::vector<hf::Kernel> kernels;
   for (std::size_t i = 0; i < count; ++i)
     kernels.push_back(hf::compile("__global__ void step(float* out, float* in, int n) { const "
                                   "unsigned i = blockIdx.x * blockDim.x + threadIdx.x;"
-                                  "out[i] = 0.5f * in[i * 4099 % (n * n)] + " +
-                                  std::to_string(i) + "; }")
+                                  "out[i] = 0.5f * in[" +
+                                  index + "] + " + std::to_string(i) + "; }")
                           .kernel("step"));
   const ColdCache cold;
-  std::printf("cold build and instantiate, %zu modules: %.0f ms\n", count,
+  std::printf("cold build and instantiate, %zu modules that %s: %.0f ms\n", count, name,
               milliseconds_of([&] { chain(kernels, count).instantiate().run(); }));
+  std::fflush(stdout);
 }
 
 void at_scale(const std::string& name, const hf::Graph& graph) {
@@ -117,7 +118,9 @@ void opening(Report& report) {
   first_result(report, "light", 1000);
   first_result(report, "shuffled", 200);
   first_result(report, "jacobi", 200);
-  many_modules();
+  many_modules("fuse", "i");
+  many_modules("do not fuse", "n * n - 1 - i");
+  many_modules("have irregular indices", "i * 4099 % (n * n)");
 }
 
 void saving(Report& /*report*/) {

@@ -1,10 +1,96 @@
 #include "analysis/footprint.hpp"
 
+#include <atomic>
+#include <utility>
+
+#include "core/parallel.hpp"
+
 namespace holdfast::detail::analysis {
 namespace {
 
 constexpr std::size_t most_granules = 1U << 20U;
 constexpr std::uint32_t largest_block = 1024;
+/// Batches are run on all cores, a wave at a time. Most problems show in the first, which is short.
+constexpr std::uint32_t threads_in_a_batch = 1024, growth_of_a_wave = 16;
+
+/// What some threads in a row touch, up to the first problem.
+struct alignas(64) Batch {  // a line of the cache for each core
+  struct Touch {
+    std::uint32_t thread;
+    std::uint32_t first;  // granule
+    std::uint32_t last;
+  };
+  std::vector<Touch> touches{};
+  std::size_t most_accesses = 0;
+  std::string_view problem{};
+  std::atomic<std::int64_t> steps = 0;  // set at its end
+};
+
+class FootprintFinder {
+ public:
+  FootprintFinder(const Slice& slice, const Launch& launch, Footprint& footprint)
+      : slice_(slice), launch_(launch), footprint_(footprint) {}
+
+  /// Returns a problem, or nothing. Neither that nor `budget` depends on how many cores there are.
+  std::string_view add_wave(std::uint32_t begin, std::uint32_t end, std::int64_t& budget) {
+    std::vector<Batch> batches((end - begin + threads_in_a_batch - 1) / threads_in_a_batch);
+    core::in_parallel(batches.size(), [&](std::size_t i) {
+      // No fewer than it would have in its turn.
+      std::int64_t allowed = budget;
+      for (const Batch& earlier : std::span(batches).first(i)) allowed -= earlier.steps;
+      const auto first = static_cast<std::uint32_t>(begin + i * threads_in_a_batch);
+      std::int64_t left = allowed;
+      batches[i].problem = walk(batches[i], first, std::min(end, first + threads_in_a_batch), left);
+      batches[i].steps = allowed - left;
+    });
+    std::string_view problem;
+    for (const Batch& batch : batches) {
+      budget -= batch.steps;
+      if (budget < 0) return problem.empty() ? too_much_to_follow : problem;
+      if (problem.empty()) problem = add(batch);
+    }
+    return problem;
+  }
+
+ private:
+  std::string_view walk(Batch& batch, std::uint32_t begin, std::uint32_t end,
+                        std::int64_t& budget) const {
+    const std::size_t granule = footprint_.granule;
+    Walker walker(slice_, launch_, Style::exact, budget);
+    for (std::uint32_t thread = begin; thread < end; ++thread) {
+      const Walk& walk = walker.walk(launch_.grid.thread(thread));
+      if (!walk.has_ended) return too_much_to_follow;
+      batch.most_accesses = std::max(batch.most_accesses, walk.accesses.size());
+      for (const BoxAccess& access : walk.accesses) {
+        if (const std::string_view problem = problem_with(access, {}, launch_); !problem.empty())
+          return problem;
+        const auto offset = static_cast<std::size_t>(access.offset->constant);
+        if (offset + access.bytes > footprint_.granules.size() * granule)
+          return "it is too large to follow";
+        batch.touches.push_back(
+            {thread, static_cast<std::uint32_t>(offset / granule),
+             static_cast<std::uint32_t>((offset + access.bytes - 1) / granule)});
+      }
+    }
+    return {};
+  }
+
+  std::string_view add(const Batch& batch) {
+    footprint_.most_accesses = std::max(footprint_.most_accesses, batch.most_accesses);
+    for (const Batch::Touch& touch : batch.touches) {
+      for (std::size_t i = touch.first; i <= touch.last; ++i) {
+        auto& [first, last] = footprint_.granules[i];
+        first = std::min(first, last = touch.thread);
+        if (last - first >= largest_block) return "threads of different blocks share its elements";
+      }
+    }
+    return batch.problem;
+  }
+
+  const Slice& slice_;
+  const Launch& launch_;
+  Footprint& footprint_;
+};
 
 }  // namespace
 
@@ -37,25 +123,12 @@ Footprint footprint_of(const Slice& slice, const Launch& launch, std::size_t arg
   if (budget < 0) return {too_much_to_follow};
   footprint.granules.resize(granules);
 
-  Walker walker(slice, launch, Style::exact, budget);
-  for (std::uint32_t thread = 0; thread < launch.grid.threads(); ++thread) {
-    const Walk& walk = walker.walk(launch.grid.thread(thread));
-    if (!walk.has_ended) return {too_much_to_follow};
-    footprint.most_accesses = std::max(footprint.most_accesses, walk.accesses.size());
-    for (const BoxAccess& access : walk.accesses) {
-      if (const std::string_view problem = problem_with(access, {}, launch); !problem.empty())
-        return {problem};
-      const auto offset = static_cast<std::size_t>(access.offset->constant);
-      if (offset + access.bytes > granules * footprint.granule)
-        return {"it is too large to follow"};
-      for (std::size_t i = offset / footprint.granule;
-           i * footprint.granule < offset + access.bytes; ++i) {
-        auto& [first, last] = footprint.granules[i];
-        first = std::min(first, last = thread);
-        if (last - first >= largest_block)
-          return {"threads of different blocks share its elements"};
-      }
-    }
+  FootprintFinder finder(slice, launch, footprint);
+  const auto threads = static_cast<std::uint32_t>(launch.grid.threads());
+  for (std::uint32_t begin = 0, end = 2 * threads_in_a_batch; begin < threads;
+       begin = std::exchange(end, end * growth_of_a_wave)) {
+    const std::string_view problem = finder.add_wave(begin, std::min(end, threads), budget);
+    if (!problem.empty()) return {problem};
   }
   return footprint;
 }

@@ -243,3 +243,31 @@ TEST_CASE("the solver's range holds every solution") {
   CHECK(wrong == 0);
   CHECK(tight > 1500);
 }
+
+TEST_CASE("a footprint that many cores find is the one that each thread in turn would give") {
+  constexpr std::uint32_t threads = 150 * 256;
+  const Grid grid{{150, 1, 1}, {256, 1, 1}};
+  const Analysed swapping(1, grid, std::size_t{4} * threads, 5, 0);  // x[i ^ 5]
+  constexpr std::int64_t plenty = 1U << 24U;
+  std::int64_t budget = plenty;
+  const Footprint whole = footprint_of(swapping.slice, swapping.launch, 0, budget);
+  REQUIRE(whole.granules.size() == threads);
+  std::uint32_t wrong = 0;
+  for (std::uint32_t i = 0; i < threads; ++i)
+    wrong += whole.granules[i].first == (i ^ 5U) && whole.granules[i].last == (i ^ 5U) ? 0U : 1U;
+  CHECK(wrong == 0);
+
+  // The cache relies on an answer that does not depend on steps to spare.
+  const std::int64_t needed = plenty - budget;
+  CHECK(footprint_of(swapping.slice, swapping.launch, 0, budget = needed).problem.empty());
+  CHECK(budget == 0);
+  CHECK(footprint_of(swapping.slice, swapping.launch, 0, budget = needed - 1).problem ==
+        too_much_to_follow);
+
+  const Analysed short_by_one(0, grid, std::size_t{4} * (threads - 1), 0, 0);  // x[i]
+  CHECK(footprint_of(short_by_one.slice, short_by_one.launch, 0, budget = plenty).problem ==
+        "it may go outside its slice");
+  const Analysed wrapping(4, grid, std::size_t{16} * threads, 35'000, 1);  // the last threads only
+  CHECK(footprint_of(wrapping.slice, wrapping.launch, 0, budget = plenty).problem ==
+        "threads of different blocks share its elements");
+}
