@@ -53,14 +53,16 @@ std::optional<fs::path> private_folder() {
     root /= "holdfast";
   }
   fs::path folder = root / ("kernels-" + std::to_string(geteuid()));
-  std::error_code ignored;
-  if (fs::create_directories(root, ignored)) fs::permissions(root, fs::perms::owner_all, ignored);
-  mkdir(folder.c_str(), S_IRWXU);
   struct stat status{};
-  if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
-      status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-    return std::nullopt;
+  if (lstat(folder.c_str(), &status) != 0) {
+    std::error_code ignored;
+    if (fs::create_directories(root, ignored)) fs::permissions(root, fs::perms::owner_all, ignored);
+    mkdir(folder.c_str(), S_IRWXU);
+    if (lstat(folder.c_str(), &status) != 0) return std::nullopt;
   }
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+      (status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
+    return std::nullopt;
   return folder;
 }
 
