@@ -10,4 +10,7 @@ namespace holdfast::detail::compile {
 /// It must have been lifted without a problem.
 kernel::FunctionPointer pin_rounding(const code::Kernel& kernel, code::Architecture gpu);
 
+/// Holds all that the result of that depends on.
+std::string origin_of_pinned(const code::Kernel& kernel, code::Architecture gpu);
+
 }  // namespace holdfast::detail::compile

@@ -25,9 +25,12 @@ class Products {
   explicit Products(const Function& function)
       : definitions_(find_definitions(function)), uses_(count_uses(function)) {}
 
+  [[nodiscard]] const Instruction* definition_of(const Operand& input) const {
+    return input.is_value() ? definitions_[input.index] : nullptr;
+  }
   /// Null for any other value.
   [[nodiscard]] const Instruction* in(const Operand& input) const {
-    const Instruction* const own = input.is_value() ? definitions_[input.index] : nullptr;
+    const Instruction* const own = definition_of(input);
     return own != nullptr && is_open(*own, {Op::mul}) && !own->opcode.has("sat") ? own : nullptr;
   }
   [[nodiscard]] std::uint32_t uses_of(const Operand& value) const { return uses_[value.index]; }
@@ -85,7 +88,7 @@ std::vector<Fate> fates_in(const Function& function, const Products& products) {
 bool counts_tell_in(const Function& function, Contraction guess) {
   const Products products(function);
   const std::vector<Fate> fates = fates_in(function, products);
-  bool tell = guess != Contraction::second;
+  bool tell = guess < Contraction::second;
   for_each_instruction(function, [&](const Instruction& one) {
     const Opcode& opcode = one.opcode;
     // An add of halves is often assembled as a fused operation.
@@ -100,6 +103,43 @@ bool counts_tell_in(const Function& function, Contraction guess) {
                         : fate.sums + fate.computations == uses && fate.is_near);
   });
   return tell;
+}
+
+bool can_contract(const Instruction& sum, const Instruction& product) {
+  return is_open(sum, {Op::add, Op::sub}) && modifiers_of(sum) == modifiers_of(product);
+}
+
+/// For the result of each sum that is contracted, which of its inputs is the product.
+std::map<kernel::Value, std::size_t> contractions_in(const Function& function, Contraction guess) {
+  const Products products(function);
+  std::map<kernel::Value, std::size_t> sides;
+  std::map<kernel::Value, std::vector<const Instruction*>> sums;  // of each product
+  std::vector<kernel::Value> order;
+  for_each_instruction(function, [&](const Instruction& one) {
+    if (one.results.size() == 1 && products.in(one.results[0]) != nullptr)
+      order.push_back(one.results[0]);
+    for (std::size_t side = 0; side < one.inputs.size(); ++side) {
+      const Instruction* const product = products.in(one.inputs[side]);
+      if (product == nullptr || !can_contract(one, *product)) continue;
+      if (side == 0 || one.inputs[0] != one.inputs[1]) sums[product->results[0]].push_back(&one);
+      if (guess == Contraction::second) sides[one.results[0]] = side;
+      if (guess == Contraction::first ||
+          (guess == Contraction::lone && products.uses_of(one.inputs[side]) == 1))
+        sides.try_emplace(one.results[0], side);
+    }
+  });
+  if (guess < Contraction::vanishing) return sides;
+  const std::vector<Fate> fates = fates_in(function, products);
+  if (guess == Contraction::vanishing_backwards) std::ranges::reverse(order);
+  for (const kernel::Value product : order) {
+    const auto is_free = [&](const Instruction* sum) { return !sides.contains(sum->results[0]); };
+    if (std::cmp_less(std::ranges::count_if(sums[product], is_free), products.uses_of(product)) ||
+        (sums[product].size() > 1 && !fates[product.id].is_near))
+      continue;
+    for (const Instruction* const sum : sums[product])
+      sides[sum->results[0]] = sum->inputs[0] == Operand(product) ? 0 : 1;
+  }
+  return sides;
 }
 
 Opcode rounded(const Opcode& opcode) {
@@ -148,53 +188,57 @@ FunctionPointer partly_stated(const Function& kernel, bool states_sums) {
   return changed(kernel, state, done);
 }
 
+/// Null unless it is a test of the sign of one.
+const Instruction* difference_in(const Instruction& test, const Products& products) {
+  if (test.opcode.op != Op::setp || !test.opcode.has_any({"gt", "lt", "leu", "geu"}) ||
+      test.inputs.size() < 2 || !test.inputs[1].is_constant() || test.inputs[1].bits != 0)
+    return nullptr;
+  const Instruction* const made = products.definition_of(test.inputs[0]);
+  return made != nullptr && is_open(*made, {Op::sub}) ? made : nullptr;
+}
+
 class Pinner {
  public:
-  explicit Pinner(Guess guess) : guess_(guess.contraction), negated_factor_(guess.negated_factor) {}
+  explicit Pinner(Guess guess) : guess_(guess) {}
 
   void operator()(const Function& source, Function& function) const {
     const Products products(source);
+    const std::map<kernel::Value, std::size_t> sides = contractions_in(source, guess_.contraction);
     for (Block& block : function.blocks) {
-      for (Instruction& instruction : std::exchange(block.instructions, {})) {
-        if (instruction.opcode.is_unrounded()) state(instruction, products, function, block);
-        block.instructions.push_back(std::move(instruction));
+      for (Instruction& one : std::exchange(block.instructions, {})) {
+        const auto side = one.results.empty() ? sides.end() : sides.find(one.results[0]);
+        if (side != sides.end())
+          contract(one, side->second, *products.in(one.inputs[side->second]), function, block);
+        if (one.opcode.is_unrounded()) one.opcode = rounded(one.opcode);
+        const Instruction* const difference =
+            guess_.compares_terms ? difference_in(one, products) : nullptr;
+        if (difference != nullptr && !sides.contains(difference->results[0]))
+          std::ranges::copy(difference->inputs, one.inputs.begin());
+        block.instructions.push_back(std::move(one));
       }
     }
   }
 
  private:
-  void state(Instruction& instruction, const Products& products, Function& function,
-             Block& block) const {
-    const auto product = [&](std::size_t side) -> const Instruction* {
-      const Instruction* const own = is_open(instruction, {Op::add, Op::sub})
-                                         ? products.in(instruction.inputs[side])
-                                         : nullptr;
-      return own != nullptr && guess_ != Contraction::none &&
-                     modifiers_of(*own) == modifiers_of(instruction) &&
-                     (guess_ != Contraction::lone ||
-                      products.uses_of(instruction.inputs[side]) == 1)
-                 ? own
-                 : nullptr;
-    };
+  void contract(Instruction& instruction, std::size_t side, const Instruction& product,
+                Function& function, Block& block) const {
     const Opcode opcode = instruction.opcode;
-    const std::size_t side =
-        product(1) != nullptr && (product(0) == nullptr || guess_ == Contraction::second) ? 1 : 0;
-    if (product(side) == nullptr) return void(instruction.opcode = rounded(opcode));
-    std::vector inputs{product(side)->inputs[0], product(side)->inputs[1],
-                       instruction.inputs[1 - side]};
+    std::vector inputs{product.inputs[0], product.inputs[1], instruction.inputs[1 - side]};
     if (opcode.op == Op::sub) {
+      const std::size_t factor = inputs[1].is_constant()   ? 1
+                                 : inputs[0].is_constant() ? 0
+                                                           : guess_.negated_factor;
       const kernel::Value negated{static_cast<std::uint32_t>(function.types.size())};
       function.types.push_back(function.types[instruction.results[0].id]);
-      block.instructions.push_back(kernel::make_instruction(
-          "neg" + opcode.type_name(), {negated},
-          {std::exchange(inputs[side == 0 ? 2 : negated_factor_], negated)}));
+      block.instructions.push_back(
+          kernel::make_instruction("neg" + opcode.type_name(), {negated},
+                                   {std::exchange(inputs[side == 0 ? 2 : factor], negated)}));
     }
     instruction =
         kernel::make_instruction(opcode.renamed("fma.rn"), instruction.results, std::move(inputs));
   }
 
-  Contraction guess_;
-  std::size_t negated_factor_;
+  Guess guess_;
 };
 
 }  // namespace

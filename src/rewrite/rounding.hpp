@@ -12,13 +12,20 @@ enum class Contraction : std::uint8_t {
   lone,   ///< just the products that nothing else uses
   first,  ///< all, and of a sum's two products the one on the left
   second,
+  /// Each product in turn, if that makes it vanish: all its uses are sums that have taken no other
+  /// and, if there are several, are in its block.
+  vanishing,
+  vanishing_backwards,
 };
 
 /// What the assembler may have done.
 struct Guess {
   Contraction contraction = Contraction::none;
-  /// Which factor takes the sign of a product that is subtracted. It changes no result.
+  /// Which factor takes the sign of a product that is subtracted, unless one is a constant. It
+  /// changes no result.
   std::size_t negated_factor = 0;
+  /// Whether `a - b > 0` became `a > b`, as it does only while the difference states no rounding.
+  bool compares_terms = false;
 };
 
 /// Whether the kernel leaves any rounding to the assembler.

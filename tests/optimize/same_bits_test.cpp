@@ -327,6 +327,19 @@ TEST_CASE("the rounds of a sorting network that stay in a block are fused, and i
   CHECK(std::ranges::is_sorted(simulation.read(values)));
 }
 
+TEST_CASE("rounding is pinned where only some of the products that sums share can vanish") {
+  for (const char* body :
+       {"const float a = in[I] * 3, b = other[I] * in[I]; out[I] = (out[I] - a) * (a + 1) / "
+        "((in[I] - b) * (b - 2) + a);",
+        "const float a = 0.3f * n, b = in[I] * other[I]; out[I] = (out[I] - b) / (in[I] - b);"
+        "if (other[I] - a > 0 && out[I + 1 - n % 2] - a > 0) out[I] += a;"}) {
+    hf::GraphBuilder g;
+    add_steps(g, module_with(body).kernel("k"), 2, 5121, hf::cover(5120));
+    const auto plan = checked(g);
+    CHECK_MESSAGE(!contains(notes_of(plan), "pinned"), notes_of(plan));
+  }
+}
+
 TEST_CASE("rounding is pinned on newer GPUs too") {
   for (const int gpu : {100, 120}) {
     for (const char* body : {"if (I < n) out[I] -= other[0] * in[I];", "out[I] -= n * in[I];",
