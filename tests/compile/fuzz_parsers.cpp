@@ -30,6 +30,7 @@
 #include "rewrite/late_wait.hpp"
 #include "rewrite/parameters.hpp"
 #include "rewrite/prologue.hpp"
+#include "rewrite/reduction/split.hpp"
 #include "rewrite/rounding.hpp"
 
 namespace {
@@ -87,6 +88,10 @@ void check_rewriting(const analysis::KernelInfo& info, const std::vector<bool>& 
                                        std::vector<std::size_t>(are_buffers.size()),
                                        {are_buffers.size(), {true}}};
   check_emitting(rewrite::fused({{{{part, part}}}, 64, true, {{8, 8}}}));
+  for (const rewrite::Half& half :
+       kernel::unless_unsupported([&] { return rewrite::halves_of(info); })) {
+    if (half.function) check_emitting(*half.function);
+  }
 }
 
 /// Touches stay in their launch.
@@ -128,8 +133,8 @@ void check_kernel(const kernel::FunctionPointer& lifted) {
                                     std::vector(count, analysis::Passed::buffer),
                                     std::vector(count, std::vector<std::size_t>{0})});
   if (sites.problem.empty()) check_emitting(*with_guards(*lifted, sites, 64));
-  const kernel::FunctionPointer inlined =
-      rewrite::with_calls_inlined(rewrite::with_rounding(*lifted, {rewrite::Contraction::first}));
+  const kernel::FunctionPointer inlined = rewrite::with_calls_inlined(
+      rewrite::with_rounding(*lifted, {rewrite::Contraction::vanishing, 0, true}));
   Ensures(!rewrite::may_be_contracted(*inlined));
   check_checking(inlined);
 
