@@ -29,6 +29,8 @@ struct KernelInfo {
   KernelInfo(kernel::FunctionPointer kernel, const std::vector<bool>& are_buffers);
 
   kernel::FunctionPointer function;
+  /// Stands for all of this in every process. Only a kernel that is ready to be rewritten has one.
+  std::string origin;
   Pointers pointers;
   std::vector<std::uint32_t> uses;  // of each value
 

@@ -11,13 +11,21 @@ struct Tiling : Rewrite {
     View view;
     std::size_t spare;  // into `Plan::spares`
   };
-  struct Launch {
+  struct Kernel {
     code::KernelPointer kernel{};
     Geometry shape{};
-    std::vector<std::size_t> fields{};  // in the order in which it takes them
     std::vector<Slot> slots{};
+    /// If it takes an address in `Tiling::handover`, how far in.
+    std::optional<std::size_t> handover{};
+  };
+  struct Launch : Kernel {
+    std::vector<std::size_t> fields{};  // in the order in which it takes them
+    /// These follow it, and finish the reductions of the steps so far.
+    std::vector<Kernel> tails{};
   };
   std::vector<Field> fields{};
+  /// The spare in which steps leave values for their reductions.
+  std::optional<std::size_t> handover{};
   /// An even number. For a `repeat`, one: it runs up to `depth` rounds of the body.
   std::vector<Launch> launches{};
   std::size_t depth = 0;

@@ -2,6 +2,7 @@
 
 #include <gsl/narrow>
 
+#include <algorithm>
 #include <set>
 
 #include "ir/alternatives.hpp"
@@ -118,9 +119,13 @@ void Functions::load_step(const ir::Recording& recording, const ir::Step& step) 
     load_variables(recording, fused_step->rewrite->slots);
     for (const ir::Step& part : fused_step->rewrite->steps) load_step(recording, part);
   } else if (const auto* tiled = std::get_if<ir::Step::Tiled>(&step.form)) {
+    const auto load = [&](const ir::Tiling::Kernel& one) {
+      get(*one.kernel, rewrite::Prologue::none);
+      load_variables(recording, one.slots);
+    };
     for (const ir::Tiling::Launch& launch : tiled->tiling->launches) {
-      get(*launch.kernel, rewrite::Prologue::none);
-      load_variables(recording, launch.slots);
+      load(launch);
+      std::ranges::for_each(launch.tails, load);
     }
     for (const ir::Step& part : tiled->tiling->steps) load_step(recording, part);
     if (tiled->tiling->is_repeat) load_step(recording, {.members = step.members});

@@ -317,6 +317,15 @@ Call* Calls::of_assignment(ir::Id node) {
   return intern(callee, std::move(call));
 }
 
+std::array<Call*, 2> Calls::halves_of(Call& call) {
+  if (!call.callee->halves) split(*call.callee);
+  std::array<Call*, 2> halves{};
+  for (std::size_t i = 0; Callee & half : *call.callee->halves)
+    halves.at(i++) =
+        intern(half, {analysis::Launch(call), nullptr, call.fit, call.shared_bytes, call.types});
+  return halves;
+}
+
 void Calls::leave_alone(ir::Id node) { left_alone_.insert(node); }
 
 Call* Calls::of(ir::Id node, Params params) {

@@ -25,6 +25,9 @@ struct Pattern {
   std::string name{};  // for `Findings`
   std::string_view problem{};
   bool has_many_accesses = false;  // by one thread
+  /// It touches no byte of the argument outside these.
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
   std::optional<analysis::Regions> regions{};
   std::optional<analysis::Footprint> footprint{};
 };
@@ -87,6 +90,8 @@ class Calls {
   /// Null unless it is a launch, a step of transforms, or a fill or copy on the device.
   Call* of(ir::Id node, Params params = Params::unknown);
   Call* of(const ir::Step& step, Params params = Params::unknown);
+  /// The head and the tail of a call that is understood and has a reduction; or two nulls.
+  std::array<Call*, 2> halves_of(Call& call);
 
   // calls_analysis.cpp
   Pattern& pattern(Call& call, std::size_t argument);
@@ -112,10 +117,15 @@ class Calls {
   analysis::BusyThreads busy_threads(Call& call);
   /// Runs the assembler for all of these at once.
   void pin_all(const std::vector<Callee*>& callees);
-  /// What `work` returns, or once did, for this question about this call.
+  /// What `work` returns, or once did, for this question.
+  template <class Work>
+  const std::string& remembered(std::string_view question, const Work& work) {
+    return findings().answer(question, work);
+  }
+  /// The same for a question about a call.
   template <class Work>
   const std::string& remembered(std::string_view question, const Call& call, const Work& work) {
-    return findings().answer(key_of(call, core::cat(question, call.callee->name), nullptr), work);
+    return remembered(key_of(call, core::cat(question, call.callee->name), nullptr), work);
   }
 
   /// How many of the answers so far have needed each thread to be run.

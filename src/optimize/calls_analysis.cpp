@@ -1,5 +1,6 @@
 // What the analysis says of a call.
 #include <algorithm>
+#include <charconv>
 #include <sstream>
 
 #include "code/lifted.hpp"
@@ -114,31 +115,44 @@ Pattern& Calls::pattern(Call& call, std::size_t argument) {
   Pattern& pattern = *(call.patterns[argument] = &entry->second);
   if (!fresh) return pattern;
   const std::string_view answer = counted(findings().answer(name, [&] {
-    const auto written = [](char is_slow, std::size_t accesses, std::string_view problem) {
-      return core::cat(is_slow, accesses > 4 ? 'y' : 'n', problem);
+    const analysis::Wide size = *call.arguments[argument].buffer_bytes;
+    const auto written = [](char is_slow, std::size_t accesses, analysis::Affine::Range bytes,
+                            std::string_view problem) {
+      return core::cat(is_slow, accesses > 4 ? 'y' : 'n', static_cast<std::int64_t>(bytes.low), ' ',
+                       static_cast<std::int64_t>(bytes.high), ';', problem);
     };
     const analysis::Regions& regions = boxes_of(pattern);
     if (!regions.problem.empty())
-      return written('y', footprint_of(pattern).most_accesses, footprint_of(pattern).problem);
+      return written('y', footprint_of(pattern).most_accesses, {0, size},
+                     footprint_of(pattern).problem);
     std::size_t most = 0;
+    analysis::Affine::Range bytes{size, 0};
     for (const analysis::Region& region : regions.all) {
       most = std::max(most, region.accesses.size());
       for (const analysis::BoxAccess& access : region.accesses) {
         if (const std::string_view problem = problem_with(access, region.box, call);
             !problem.empty())
-          return written('n', 0, problem);
+          return written('n', 0, {0, size}, problem);
+        const auto [low, high] = access.offset->over(region.box);
+        bytes = {std::min(bytes.low, low), std::max(bytes.high, high + access.bytes)};
       }
     }
-    return written('n', most, "");
+    return written('n', most, bytes, "");
   }));
   pattern.has_many_accesses = answer.at(0) == 'y';
-  pattern.problem = answer.substr(1);
+  const char* const last = answer.data() + answer.size();
+  const char* const space = std::from_chars(answer.data() + 1, last, pattern.begin).ptr;
+  if (space != last) std::from_chars(space + 1, last, pattern.end);
+  pattern.problem = answer.substr(answer.find(';') + 1);
   return pattern;
 }
 
 analysis::Dependence Calls::dependence(Placed a, Placed b, std::int64_t distance,
                                        std::uint64_t block) {
   using enum analysis::Dependence;
+  if (a.first->problem.empty() && b.first->problem.empty() &&
+      (a.first->end <= b.first->begin + distance || b.first->end + distance <= a.first->begin))
+    return none;
   const auto [entry, fresh] = dependences_.try_emplace({a, b, distance, block});
   if (!fresh) return entry->second;
   std::string question =
@@ -261,13 +275,18 @@ void Calls::pin_all(const std::vector<Callee*>& callees) {
   for (Callee* const callee : callees) {
     if (callee->pinned) continue;
     callee->pinned.emplace();
-    if (!rewrite::may_be_contracted(*code::lifted(*callee->kernel, gpu_)) || pins_left_-- > 0)
-      wanted.push_back(callee);
+    callee->is_one_too_many =
+        rewrite::may_be_contracted(*code::lifted(*callee->kernel, gpu_)) && pins_left_-- <= 0;
+    if (!callee->is_one_too_many) wanted.push_back(callee);
   }
   core::in_parallel(wanted.size(), [&](std::size_t i) { pin(*wanted[i], gpu_); });
 }
 
 const analysis::KernelInfo* Calls::pinned(Callee& callee) {
+  if (!callee.pinned && callee.whole != nullptr) {
+    pinned(*callee.whole);
+    pin_halves(*callee.whole);
+  }
   if (!callee.pinned) pin_all({&callee});
   return callee.pinned->get();
 }

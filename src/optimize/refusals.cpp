@@ -1,5 +1,7 @@
 #include "optimize/refusals.hpp"
 
+#include <algorithm>
+
 #include "ir/describe.hpp"
 #include "ir/operation.hpp"
 
@@ -17,7 +19,8 @@ void Refusals::add(ir::Id earlier, ir::Id later, const Refusal& refusal) {
   if (refusal.culprit != ir::none)
     line += core::cat("in ", recording_.operation(refusal.culprit).title());
   if (refusal.view) line += core::cat(" on ", brief(recording_, *refusal.view));
-  lines.push_back(core::cat(line, refusal.culprit != ir::none ? ", " : "", refusal.why));
+  line += core::cat(refusal.culprit != ir::none ? ", " : "", refusal.why);
+  if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
 }
 
 }  // namespace holdfast::detail::optimize

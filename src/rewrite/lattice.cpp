@@ -66,6 +66,24 @@ bool Lattice::is_near(std::int64_t distance) const {
                              [](std::int64_t x) { return std::abs(x) <= most_reach; });
 }
 
+std::optional<std::int64_t> Lattice::straightened(std::int64_t distance, const Affine& home,
+                                                  const Box& box) const {
+  const Cuboid cells = cells_of(home, box);
+  Cell offset = offset_of(distance);
+  std::int64_t straight = 0;
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    straight += offset.at(axis) * pitches.at(axis);
+    if (axis + 1 == axes) break;
+    const auto carry = [&](const Cell& from) {
+      return analysis::floor_divided(from.at(axis) + offset.at(axis),
+                                     pitches.at(axis + 1) / pitches.at(axis));
+    };
+    if (carry(cells.low) != carry(cells.high)) return std::nullopt;
+    offset.at(axis + 1) += static_cast<std::int64_t>(carry(cells.low));
+  }
+  return offset_of(straight) == offset ? std::optional(straight) : std::nullopt;
+}
+
 Cuboid Lattice::cells_of(const Affine& index, const Box& box) const {
   const auto narrow = [](Wide x) { return static_cast<std::int64_t>(x); };
   Cuboid cells;

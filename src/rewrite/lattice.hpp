@@ -2,6 +2,7 @@
 // Any lattice is right: one that fits badly only makes halos wider.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "analysis/affine.hpp"
@@ -14,6 +15,10 @@ using analysis::Wide;
 
 /// x, y and z: of a cell, or from one cell to another.
 using Cell = std::array<std::int64_t, 3>;
+
+/// Each distance between two elements, and the one whose offset leads there. They differ only on a
+/// torus.
+using Distances = std::map<std::int64_t, std::int64_t>;
 
 /// From `low` to `high`, both included.
 struct Cuboid {
@@ -39,10 +44,17 @@ struct Lattice {
   Cell pitches{1, 0, 0};
   /// If not 0, indices wrap around at so many elements.
   std::int64_t period = 0;
+  /// If so, the cell past the end of a row is the first of the same row instead, and a plane wraps
+  /// around likewise.
+  bool is_torus = false;
 
   /// The shortest way from a cell to the element `distance` after it.
   [[nodiscard]] Cell offset_of(std::int64_t distance) const;
   [[nodiscard]] bool is_near(std::int64_t distance) const;
+  /// The distance that has the offset, on a torus, from each `home` in the box to the element
+  /// `distance` after it. Nothing if those offsets differ.
+  [[nodiscard]] std::optional<std::int64_t> straightened(std::int64_t distance, const Affine& home,
+                                                         const Box& box) const;
   /// Holds the cell, within its row and plane, of each element that `index` takes in the box.
   [[nodiscard]] Cuboid cells_of(const Affine& index, const Box& box) const;
   auto operator<=>(const Lattice&) const = default;

@@ -40,10 +40,16 @@ Operand TileCell::in_domain(std::size_t axis) const {
 Operand TileCell::element() const {
   const Lattice& lattice = tiles_.lattice;
   const TileCell first(tiles_, kernel_, 0);
-  Operand index = first.in_domain(0);
+  const auto coordinate = [&](std::size_t axis) {
+    if (!lattice.is_torus || axis + 1 == lattice.axes) return first.in_domain(axis);
+    const std::int64_t side = lattice.pitches.at(axis + 1) / lattice.pitches.at(axis);
+    const std::int64_t turns = 1 - tiles_.halo.low.at(axis) / side;
+    return kernel_.modulo(code_.value("add.s32", {first.in_domain(axis), turns * side}), side);
+  };
+  Operand index = coordinate(0);
   std::int64_t before = -tiles_.halo.low[0];  // how far below 0 it can be
   for (std::size_t axis = 1; axis < lattice.axes; ++axis) {
-    index = code_.value("mad.lo.s32", {first.in_domain(axis), lattice.pitches.at(axis), index});
+    index = code_.value("mad.lo.s32", {coordinate(axis), lattice.pitches.at(axis), index});
     before -= tiles_.halo.low.at(axis) * lattice.pitches.at(axis);
   }
   const std::int64_t further =

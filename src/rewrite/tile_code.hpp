@@ -28,7 +28,7 @@ struct TileCode {
   Invariants code{out};
   Operand tile;  // in shared memory
   // Its parameters.
-  Operand zero, skip, is_last;
+  Operand zero, skip, is_last, handover;
   struct Arrays {
     Operand own, from, to;
   };

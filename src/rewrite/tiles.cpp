@@ -20,6 +20,9 @@ class Tiler {
   }
 
   Function run() && {
+    if (std::ranges::any_of(tiles_.parts,
+                            [](const Tiles::Part& part) { return part.handover.has_value(); }))
+      kernel_.handover = out_.add_parameter("hf_handover", 8, 8);
     if (tiles_.waits) out_.add({"griddepcontrol.wait"});
     Constants& constants = kernel_.constants.emplace(out_, tiles_.slots, kernel_.slots);
     for (const Tiles::Part& part : tiles_.parts)
@@ -66,7 +69,8 @@ class Tiler {
   }
 
   Operand address(const TileCell& cell, const Operand& start, std::size_t field) {
-    return code_.fresh("mad.wide.s32", {cell.element(), tiles_.fields[field].element_bytes, start});
+    const Tiles::Field& own = tiles_.fields[field];
+    return code_.fresh("mad.wide.s32", {cell.element(), own.stride, start}).plus(own.first);
   }
   static Operand in_tile(const TileCell& cell, std::size_t field) {
     return cell.shared_base(field).plus(cell.shared_offset(field));

@@ -9,15 +9,25 @@
 namespace holdfast::detail::rewrite {
 
 struct Tiles {
-  /// An array that some part writes.
+  /// An array that some part writes, or one layer of it.
   struct Field {
     std::size_t element_bytes = 0;
     std::int64_t count = 0;
+    // In bytes: from the array's start to the first element, and from each to the next.
+    std::int64_t first = 0;
+    std::int64_t stride = 0;
     /// Cells outside this never change, and are always read from the array itself.
     Cuboid changed{};
     bool is_loaded = true;  // false if the parts write all of `changed` before they read any
     bool is_stored = true;  // false if only the last launch of all stores it
     auto operator<=>(const Field&) const = default;
+  };
+
+  struct Access {
+    std::size_t layer = 0;  // added to the number of its argument's field
+    /// From the thread's own element, if that is a field, and else a 0. With none, it is left out.
+    Distances distances{};
+    auto operator<=>(const Access&) const = default;
   };
 
   /// The threads of a launch, each at its own cell.
@@ -28,9 +38,7 @@ struct Tiles {
     /// largest first, must give back the digits of each thread that stores.
     std::int64_t origin = 0;
     analysis::Digits factors{};
-    /// For each of the kernel's `accesses`: the distances from the thread's own
-    /// element at which it does, if that is a field, and else a 0. With none, it is left out.
-    std::vector<std::vector<std::int64_t>> distances{};
+    std::vector<Access> accesses{};  // as the kernel has them
     auto operator<=>(const Threads&) const = default;
   };
 
@@ -41,6 +49,9 @@ struct Tiles {
     /// How far beyond the core it runs.
     Cuboid margin{};
     bool follows_barrier = false;
+    /// If it is the head of a kernel: where it leaves values for the tail, from the address that
+    /// the launch is given.
+    std::optional<std::uint64_t> handover{};
     auto operator<=>(const Part&) const = default;
   };
 
@@ -55,7 +66,8 @@ struct Tiles {
   std::size_t round = 0;
   bool waits = false;  // for a programmatic edge before it
   /// The parameters are a zero, the rounds to skip and whether this is the last launch, all of 32
-  /// bits; for each field its own address, where it is read and where it is written; and these.
+  /// bits; for each field its own address, where it is read and where it is written; these; and, if
+  /// a part hands over, that address.
   std::vector<Slot> slots{};
   auto operator<=>(const Tiles&) const = default;
 

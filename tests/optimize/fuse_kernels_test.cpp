@@ -342,3 +342,20 @@ TEST_CASE("a step that holds up only what waits for it anyway joins its group") 
   g.kernel(module.kernel("two"), hf::cover(4096), buffer(), left, right, count);
   CHECK_FALSE(fused_ptx(g).empty());
 }
+
+TEST_CASE("a graph with more kernels than are pinned says so") {
+  const hf::Module module = hf::compile(
+      "template <int K> __global__ void k(float* x) { x[blockIdx.x * 256 + threadIdx.x] += K; }",
+      {.instantiate = [] {
+        std::vector<std::string> names;
+        for (int i = 1; i <= 33; ++i) names.push_back("k<" + std::to_string(i) + '>');
+        return names;
+      }()});
+  hf::GraphBuilder g;
+  const auto x = g.device_buffer<float>(n);
+  for (int i = 1; i <= 33; ++i)
+    g.kernel(module.kernel("k<" + std::to_string(i) + '>'), hf::cover(n), x);
+  const std::string notes = hf::detail::core::join(test::optimized(g.build()).notes, "\n");
+  CHECK(contains(notes, "32 nodes became 1 kernel"));
+  CHECK(contains(notes, "too many different kernels whose rounding must be pinned"));
+}

@@ -77,6 +77,18 @@ TEST_CASE("loads go ahead of the stores that cannot touch them") {
   CHECK(most_loads_in_a_row(ptx_of("if (I < n) out[I] += in[I];", "4 threads'")) == 8);
 }
 
+TEST_CASE("just the accesses to neighbouring elements are widened") {
+  const std::string ptx =
+      ptx_of("in[I] = in[T + I] + in[T + 1 + I] + out[2 * I] + out[I / 2];", "wide");
+  const auto count = [&](const char* pattern) {
+    const std::regex wanted(pattern);
+    return std::distance(std::sregex_iterator(ptx.begin(), ptx.end(), wanted), {});
+  };
+  CHECK(count(R"(ld\.global\.v4\.f32)") == 1);
+  CHECK(count(R"(st\.global\.v4\.f32)") == 1);
+  CHECK(ptx_of("in[2 * I] = in[2 * T + I / 2];", "wide") == "");
+}
+
 TEST_CASE("a folded integer is a number to addresses, and none to floats") {
   const std::string ptx = ptx_of("out[I / n] = __fdividef(1, n);", "folded");
   CHECK(std::regex_search(ptx, std::regex(R"(div\.s32 \S+ \S+ 47;)")));

@@ -2,6 +2,7 @@
 #include "exec/exec.hpp"
 #include "support/gpu.hpp"
 #include "support/random_elimination.hpp"
+#include "support/random_lattice.hpp"
 #include "support/random_stencil.hpp"
 
 using hf::detail::Internals;
@@ -30,6 +31,32 @@ struct Smoothing {
   std::function<void(hf::GraphBuilder&)> step;
 };
 
+template <class Program>
+void compare_with_plain() {
+  const std::size_t first = test::setting("HOLDFAST_TEST_FIRST", 0);
+  const std::size_t count = test::setting("HOLDFAST_TEST_STENCILS", 12);
+  std::size_t tiled = 0;
+  for (auto seed = static_cast<unsigned>(first); seed < first + count; ++seed) {
+    Program program(seed, seed % 3 == 0 ? 300 : 90);
+    program.goal.gpu = hf::detail::cuda::current_architecture();
+    const auto& built = *Internals::inside(program.graph);
+    std::array execs{Internals::make<hf::GraphExec>(
+                         hf::detail::exec::Exec::create(built, program.goal, nullptr, {})),
+                     program.graph.instantiate({.optimize = false})};
+    for (int launch = 0; launch < 3; ++launch) {
+      for (hf::GraphExec& exec : execs) {
+        if (launch == 2) exec.set(exec.find<hf::Param<int>>("n"), 19);
+        exec.run();
+      }
+      for (const auto& buffer : program.buffers)
+        CHECK_MESSAGE((execs[0].read(buffer) == execs[1].read(buffer)), "seed ", seed);
+    }
+    tiled += built.optimized(program.goal)->plan.spares.empty() ? 0U : 1U;
+  }
+  MESSAGE(tiled, " of ", count, " were tiled");
+  CHECK(tiled >= count / 2);
+}
+
 }  // namespace
 
 GPU_TEST("random stencils keep their bits through set, bind and set_enabled") {
@@ -50,30 +77,9 @@ GPU_TEST("random stencils keep their bits through set, bind and set_enabled") {
   CHECK(tiled > count / 2);
 }
 
-GPU_TEST("random eliminations keep their bits") {
-  const std::size_t first = test::setting("HOLDFAST_TEST_FIRST", 0);
-  const std::size_t count = test::setting("HOLDFAST_TEST_STENCILS", 12);
-  std::size_t tiled = 0;
-  for (auto seed = static_cast<unsigned>(first); seed < first + count; ++seed) {
-    test::RandomElimination program(seed, seed % 3 == 0 ? 300 : 90);
-    program.goal.gpu = hf::detail::cuda::current_architecture();
-    const auto& built = *Internals::inside(program.graph);
-    std::array execs{Internals::make<hf::GraphExec>(
-                         hf::detail::exec::Exec::create(built, program.goal, nullptr, {})),
-                     program.graph.instantiate({.optimize = false})};
-    for (int launch = 0; launch < 3; ++launch) {
-      for (hf::GraphExec& exec : execs) {
-        if (launch == 2) exec.set(exec.find<hf::Param<int>>("n"), 19);
-        exec.run();
-      }
-      for (const auto& buffer : program.buffers)
-        CHECK_MESSAGE((execs[0].read(buffer) == execs[1].read(buffer)), "seed ", seed);
-    }
-    tiled += built.optimized(program.goal)->plan.spares.empty() ? 0U : 1U;
-  }
-  MESSAGE(tiled, " of ", count, " eliminations were tiled");
-  CHECK(tiled >= count / 2);
-}
+GPU_TEST("random eliminations keep their bits") { compare_with_plain<test::RandomElimination>(); }
+
+GPU_TEST("random lattices keep their bits") { compare_with_plain<test::RandomLattice>(); }
 
 GPU_TEST("a tiled loop takes any count, and instantiates again at most once") {
   Smoothing smoothing;

@@ -77,6 +77,18 @@ TEST_CASE("a halo is as wide as the steps reach, on each side") {
   CHECK(wrapped.halo() == Cuboid{{0, 0, 0}, {0, 2, 0}});
 }
 
+TEST_CASE("rows that wrap around need no wider halo than others") {
+  const auto halo_for = [](const char* body) {
+    Found found{Steps(body, 2)};
+    found.chain = found.chain.wrapped(found.calls);
+    return std::pair(found.chain.lattice().is_torus, found.halo());
+  };
+  CHECK(halo_for("if (x < n && y < n) out[i] = in[(y + 1) % n * n + (x + n - 1) % n];") ==
+        std::pair(true, Cuboid{{-2, 0, 0}, {0, 2, 0}}));
+  CHECK_FALSE(
+      halo_for("if (x < n && y < n) out[i] = in[max(i - 1, 0)] + in[i % (n * n - n) + n];").first);
+}
+
 TEST_CASE("a buffer is not carried between launches just if it is surely written anew") {
   const Found plain{Steps(jacobi)};
   CHECK(changed_cells(plain.chain)[0] == Cuboid{{1, 1, 0}, {side - 2, side - 2, 0}});

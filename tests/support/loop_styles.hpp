@@ -59,6 +59,17 @@ inline constexpr Style styles[] = {
      "2 threads'"},
     {"float x = in[I]; while (x < 0.5f) x = __fadd_rn(x, 0.4f); if (x > 0.7f) out[I] = x;",
      "4 threads'"},
+    // Neighbouring elements. Only `in` is aligned, unless it is `out`.
+    {"if (I < 150) in[I] = in[T + I] * n + in[T + I + 1] + out[I / 2];", "wide"},
+    {"if (I < 150) out[I] += in[I];", "wide"},
+    {"in[I] += 1; if (in[T + I] > 0) in[2 * T + I] = in[I]; if (I % 7 != 3) in[3 * T + I] -= 1;",
+     "wide"},
+    {"in[(blockIdx.x + 1) * (64 + n % 4) + threadIdx.x] = ((short*)in)[4 * T + I] + ((unsigned "
+     "char*)in)[12 * T + I];",
+     "wide"},
+    {"((double*)in)[I] = ((long long*)in)[T + I] % 9 + in[8 * T - I] + in[9 * T + 2 * I];", "wide"},
+    {"for (int i = I; i < 500; i += T) in[i] = in[4 * T + i] * out[0];", "wide"},
+    {"in[I + 3] += 1;", "folded", Style::same},
     {"__shared__ float s[64]; s[threadIdx.x] = in[I]; __syncthreads();"
      "for (int r = 0; r < n; ++r) out[I] += s[r] * in[r];",
      "loads ahead"},

@@ -225,6 +225,13 @@ void Simulation::run_tiling(const ir::Tiling& tiling, Id node) {
   std::vector<std::uint64_t> spares;
   for (const ir::Tiling::Field& field : tiling.fields)
     spares.push_back(memory_.allocate(Bytes(field.view.bytes)));
+  const std::uint64_t handover =
+      tiling.handover ? memory_.allocate(Bytes(plan_.spares[*tiling.handover])) : 0;
+  const auto run = [&](const ir::Tiling::Kernel& one, Arguments arguments) {
+    add_slots(arguments, one.slots);
+    if (one.handover) arguments.push_back(bytes_of(handover + *one.handover));
+    launch(*one.kernel, one.shape, std::move(arguments));
+  };
   const std::uint64_t rounds =
       tiling.is_repeat
           ? ir::count_of(evaluate(recording_, state_, recording_.operation(node).operands[1]), "",
@@ -244,8 +251,8 @@ void Simulation::run_tiling(const ir::Tiling& tiling, Id node) {
       arguments.insert(arguments.end(), {bytes_of(own), bytes_of(i % 2 == 0 ? own : spares[field]),
                                          bytes_of(i % 2 == 0 ? spares[field] : own)});
     }
-    add_slots(arguments, one.slots);
-    launch(*one.kernel, one.shape, std::move(arguments));
+    run(one, std::move(arguments));
+    for (const ir::Tiling::Kernel& tail : one.tails) run(tail, {bytes_of(0U)});
   }
 }
 

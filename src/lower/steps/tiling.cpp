@@ -17,33 +17,47 @@ class TilingWriter {
       : out_(out), environment_(out.environment()), tiling_(tiling) {}
 
   [[nodiscard]] bool can_run() const {
-    const auto fits = [&](const ir::Tiling::Launch& launch) {
+    const auto fits = [&](const ir::Tiling::Kernel& launch) {
       const cuda::Function& function =
           environment_.functions.get(*launch.kernel, rewrite::Prologue::none);
-      return function.most_threads >= launch.shape.block[0] &&
+      return function.most_threads >= ir::Geometry::volume(launch.shape.block) &&
              function.most_shared_bytes >= launch.shape.shared_bytes;
     };
-    return std::ranges::all_of(tiling_.launches, fits) && holds(out_, tiling_) && has_spares();
+    const auto all_fit = [&](const ir::Tiling::Launch& launch) {
+      return fits(launch) && std::ranges::all_of(launch.tails, fits);
+    };
+    return std::ranges::all_of(tiling_.launches, all_fit) && holds(out_, tiling_) && has_spares();
   }
 
   void write() const {
-    for (const ir::Tiling::Field& field : tiling_.fields) out_.keep(spare_of(field));
+    for (const std::size_t number : spares()) out_.keep(spare(number));
     if (tiling_.is_repeat) return write_repeat(out_.step().members[0]);
-    for (std::size_t i = 0; i < tiling_.launches.size(); ++i)
+    for (std::size_t i = 0; i < tiling_.launches.size(); ++i) {
       write_in_line(tiling_.launches[i], i, 0, i + 1 == tiling_.launches.size());
+      for (const ir::Tiling::Kernel& tail : tiling_.launches[i].tails) {
+        out_.arguments().put(0U);
+        out_.following_kernel(with_last_arguments(tail), tail.shape);
+      }
+    }
   }
 
  private:
-  [[nodiscard]] std::shared_ptr<const cuda::Block>& spare_of(const ir::Tiling::Field& field) const {
-    return environment_.lasting.spares[{field.spare, environment_.plan.spares[field.spare]}];
+  [[nodiscard]] std::set<std::size_t> spares() const {
+    std::set<std::size_t> numbers;
+    for (const ir::Tiling::Field& field : tiling_.fields) numbers.insert(field.spare);
+    if (tiling_.handover) numbers.insert(*tiling_.handover);
+    return numbers;
+  }
+
+  [[nodiscard]] std::shared_ptr<const cuda::Block>& spare(std::size_t number) const {
+    return environment_.lasting.spares[{number, environment_.plan.spares[number]}];
   }
 
   [[nodiscard]] bool has_spares() const try {
-    for (const ir::Tiling::Field& field : tiling_.fields) {
-      auto& spare = spare_of(field);
-      if (!spare)
-        spare = lifetime::allocate(environment_.context, Space::device,
-                                   environment_.plan.spares[field.spare]);
+    for (const std::size_t number : spares()) {
+      if (auto& own = spare(number); !own)
+        own = lifetime::allocate(environment_.context, Space::device,
+                                 environment_.plan.spares[number]);
     }
     return true;
   } catch (const cuda::Failure& failure) {
@@ -60,10 +74,16 @@ class TilingWriter {
         out_.arguments().put(0U, gsl::narrow<unsigned>(skipped), is_last ? 1U : 0U);
     for (const std::size_t i : launch.fields) {
       std::byte* const own = out_.state().address(tiling_.fields[i].view);
-      std::byte* const spare = spare_of(tiling_.fields[i])->data();
-      number % 2 == 0 ? arguments.put(own, own, spare) : arguments.put(own, spare, own);
+      std::byte* const other = spare(tiling_.fields[i].spare)->data();
+      number % 2 == 0 ? arguments.put(own, own, other) : arguments.put(own, other, own);
     }
+    return with_last_arguments(launch);
+  }
+
+  [[nodiscard]] const cuda::Function& with_last_arguments(const ir::Tiling::Kernel& launch) const {
+    ArgumentPack& arguments = out_.environment().arguments;
     put_slots(out_, arguments, launch.slots);
+    if (launch.handover) arguments.put(spare(*tiling_.handover)->data() + *launch.handover);
     return environment_.functions.get(*launch.kernel, rewrite::Prologue::none, launch.shape, {});
   }
 

@@ -6,9 +6,9 @@
 
 #include "compile/rewritten.hpp"
 #include "core/parallel.hpp"
-#include "kernel/flow.hpp"
 #include "kernel/module_writer.hpp"
 #include "optimize/fuse/reshape.hpp"
+#include "optimize/recipes.hpp"
 #include "optimize/slots.hpp"
 
 namespace holdfast::detail::optimize {
@@ -226,22 +226,32 @@ void assemble_fused(FusedKernels& kernels, code::Architecture gpu) {
       for (const auto& part : sequence.parts) size += part.kernel->size;
     }
   }
-  const auto assemble = [&](std::size_t i) {
+  const auto assemble_together = [&](std::span<FusedKernels::value_type* const> entries) {
     const auto name_of = [](const NumberedKernel& one) {
       return core::cat("holdfast_fused_", one.number);
     };
-    kernel::ModuleWriter writer;
-    for (const auto* const entry : modules[i])
-      writer.add(fused(entry->first), name_of(entry->second));
-    const auto all = compile::assemble_module(std::move(writer).finish(), gpu);
-    for (auto* const entry : modules[i]) {
-      auto& [plan, one] = *entry;
-      one.kernel = all ? code::own_kernel(all, name_of(one))
-                       : compile::assemble_kernel(fused(plan), name_of(one), gpu);
+    const auto write = [&] {
+      kernel::ModuleWriter writer;
+      for (const auto* const entry : entries)
+        writer.add(fused(entry->first), name_of(entry->second));
+      return std::move(writer).finish();
+    };
+    std::string recipe;
+    bool all_wait = true;  // and so are not rewritten again for that
+    for (const auto* const entry : entries) {
+      recipe += RecipeKey::of("fused", entry->first, entry->second.number);
+      all_wait = all_wait && entry->first.waits;
     }
+    const auto all = compile::assemble_module(
+        recipe, write, gpu, all_wait ? compile::Summarised::no : compile::Summarised::yes);
+    for (auto* const entry : entries)
+      entry->second.kernel = all ? code::own_kernel(all, name_of(entry->second)) : nullptr;
+    return all != nullptr;
   };
-  core::in_parallel(modules.size(),
-                    [&](std::size_t i) { kernel::unless_unsupported([&] { assemble(i); }); });
+  core::in_parallel(modules.size(), [&](std::size_t i) {
+    if (assemble_together(modules[i]) || modules[i].size() == 1) return;
+    for (auto* const& entry : modules[i]) assemble_together({&entry, 1});
+  });
 }
 
 Draft draft_fusion(Calls& calls, std::span<const FusionGroup> groups,

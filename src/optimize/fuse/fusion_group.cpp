@@ -220,10 +220,7 @@ std::optional<Refusal> FusionGroup::add(Calls& calls, ir::Id node, Call& call) {
           parts_.back().node};
     for (const Part& one : {parts_.back(), part}) {
       if (calls.pinned(*one.call->callee) == nullptr)
-        return Refusal{
-            "how the assembler contracts its products and sums could not be pinned; write fmaf or "
-            "__fmul_rn",
-            one.node};
+        return Refusal{one.call->callee->why_unpinned(), one.node};
     }
   }
 

@@ -6,6 +6,7 @@
 #include "ir/fused_kernel.hpp"
 #include "kernel/flow.hpp"
 #include "optimize/passes.hpp"
+#include "optimize/recipes.hpp"
 #include "rewrite/late_wait.hpp"
 
 namespace holdfast::detail::optimize {
@@ -57,30 +58,37 @@ std::vector<ir::Operand> arguments_of(Calls& calls, const Step& step) {
   return arguments;
 }
 
+kernel::Function late(const analysis::KernelInfo& kernel, const std::vector<bool>& are_settled,
+                      bool releases) {
+  auto made = kernel.obstacle.empty() ? rewrite::with_late_wait(kernel, are_settled, releases)
+                                      : std::nullopt;
+  return made ? std::move(*made) : throw kernel::Unsupported{"no load can go before its wait"};
+}
+
 code::KernelPointer made_late(Calls& calls, Callee& callee, const std::vector<bool>& are_settled,
-                              bool releases) try {
+                              bool releases) {
   // Pinning costs an assembly, so look first.
-  const analysis::KernelInfo* pinned =
-      rewrite::with_late_wait(*callee.info, are_settled, releases) ? calls.pinned(callee) : nullptr;
-  const auto late =
-      pinned != nullptr ? rewrite::with_late_wait(*pinned, are_settled, releases) : std::nullopt;
-  return late ? compile::assemble_kernel(*late, callee.kernel->symbol, calls.gpu()) : nullptr;
-} catch (const kernel::Unsupported&) {
-  return nullptr;
+  const bool is_worth_it = kernel::unless_unsupported(
+      [&] { return rewrite::with_late_wait(*callee.info, are_settled, releases).has_value(); });
+  const analysis::KernelInfo* pinned = is_worth_it ? calls.pinned(callee) : nullptr;
+  if (pinned == nullptr) return nullptr;
+  return compile::assemble_kernel(
+      RecipeKey::of("late", pinned, are_settled, releases),
+      [&] { return late(*pinned, are_settled, releases); }, callee.kernel->symbol, calls.gpu());
 }
 
 code::KernelPointer made_late(Calls& calls, const code::Kernel& kernel,
                               const std::vector<bool>& are_buffers,
-                              const std::vector<bool>& are_settled, bool releases) try {
+                              const std::vector<bool>& are_settled, bool releases) {
   rewrite::FusionPlan plan = calls.fusion_plans.at(&kernel);
   plan.waits = false;
-  const analysis::KernelInfo info(std::make_shared<const kernel::Function>(fused(plan)),
-                                  are_buffers);
-  const auto late =
-      info.obstacle.empty() ? rewrite::with_late_wait(info, are_settled, releases) : std::nullopt;
-  return late ? compile::assemble_kernel(*late, kernel.symbol, calls.gpu()) : nullptr;
-} catch (const kernel::Unsupported&) {
-  return nullptr;
+  const auto write = [&] {
+    return late({std::make_shared<const kernel::Function>(fused(plan)), are_buffers}, are_settled,
+                releases);
+  };
+  return compile::assemble_kernel(
+      RecipeKey::of("fused and late", plan, are_buffers, are_settled, releases), write,
+      kernel.symbol, calls.gpu());
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ constexpr std::size_t most_released_in_a_row = 64;
 /// A step that is one kernel, which CUDA allows at either end of a programmatic edge.
 struct Link {
   const code::Kernel* kernel = nullptr;  // null for any other step
-  const analysis::KernelSummary* summary = nullptr;
+  bool can_lead = false;
+  bool can_take_prologue = false;
   std::optional<std::uint64_t> blocks{};  // none if they can change
   bool brief = false;
   bool has_prologue = false;  // already, and takes an argument that says whether to release
@@ -34,7 +35,7 @@ Link link_of(const code::Kernel& kernel, std::optional<std::uint64_t> blocks,
              code::Architecture gpu) {
   const analysis::KernelSummary* summary = code::summary_of(kernel, gpu);
   if (summary == nullptr) return {};
-  return {&kernel, summary, blocks,
+  return {&kernel, summary->can_lead, summary->obstacle.empty(), blocks,
           !summary->may_run_long && summary->instructions <= cost::most_brief};
 }
 
@@ -72,9 +73,13 @@ Link link_of(const ir::Recording& recording, const Step& step, code::Architectur
             fusion.out.window ? std::nullopt : std::optional(fusion.blocks(fusion.count)), gpu);
       },
       [&](const Step::Fused& fused_step) {
-        Link link = link_of(*fused_step.rewrite->kernel, fused_step.rewrite->shape.grid[0], gpu);
-        link.brief = fused_step.rewrite->cost <= cost::most_brief;
-        link.has_prologue = fused_step.rewrite->waits;
+        const ir::FusedKernel& fused = *fused_step.rewrite;
+        Link link = fused.waits ? Link{.kernel = fused.kernel.get(),
+                                       .can_lead = true,
+                                       .blocks = fused.shape.grid[0],
+                                       .has_prologue = true}
+                                : link_of(*fused.kernel, fused.shape.grid[0], gpu);
+        link.brief = fused.cost <= cost::most_brief;
         return link;
       },
       [&](Step::Callbacks calls) {
@@ -125,7 +130,7 @@ void assemble_all(const Schedule& steps, const std::vector<Link>& links,
   std::map<std::pair<const code::Code*, rewrite::Prologue>, const code::Kernel*> wanted;
   std::map<rewrite::Prologue, std::vector<const code::Code*>> in_order;
   const auto want = [&](const Link& link, rewrite::Prologue prologue) {
-    if (link.summary->obstacle.empty() &&
+    if (link.can_take_prologue &&
         wanted.try_emplace({link.kernel->code.get(), prologue}, link.kernel).second)
       in_order[prologue].push_back(link.kernel->code.get());
   };
@@ -168,9 +173,7 @@ Plan overlap_kernels(Plan plan, Calls& calls, code::Capacity capacity) {
     }
     if (steps[i].after.size() != 1 || successors[steps[i].after[0]] != 1) continue;
     const Link& first = links[steps[i].after[0]];
-    if (first.kernel != nullptr && links[i].kernel != nullptr &&
-        (first.summary->can_lead || first.has_prologue))
-      candidates.push_back(i);
+    if (first.can_lead && links[i].kernel != nullptr) candidates.push_back(i);
   }
   assemble_all(steps, links, candidates, gpu);
   for (const Id i : candidates) {

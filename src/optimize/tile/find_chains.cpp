@@ -1,6 +1,7 @@
 #include "optimize/tile/find_chains.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "optimize/groups.hpp"
 #include "optimize/tile/halos.hpp"
@@ -12,11 +13,14 @@ namespace {
 /// Whether it loads a cell at which it stores nothing. A loop over several cells is no stencil.
 bool leaves_its_cell(const StencilStep& stencil, const StencilStep::Use& use) {
   std::set<std::int64_t> own{0};
-  for (const auto& [argument, other] : stencil.uses) {
-    for (const StencilStep::Use::Store& store : other.stores) own.insert(store.distance);
+  for (const StencilStep::Uses& uses : stencil.uses | std::views::values) {
+    if (!stencil.layers.empty() || stencil.tail != nullptr) break;
+    for (const StencilStep::Use& other : uses.of_layers) {
+      for (const StencilStep::Use::Store& store : other.stores) own.insert(store.distance);
+    }
   }
   return std::ranges::any_of(use.distances, [&](const auto& access) {
-    return !std::ranges::includes(own, access.second);
+    return !std::ranges::includes(own, access.second | std::views::keys);
   });
 }
 
@@ -42,7 +46,7 @@ StencilSteps& ChainFinder::stencil_steps(Call& call) {
 std::string_view ChainFinder::why_no_stencil(Call* call) {
   if (call == nullptr || call->is_assignment) return "it is no kernel";
   if (!call->is_understood()) return call->problem;
-  if (!call->kernel->may_be_reshaped) return stencil_steps_of(calls_, *call).problem;
+
   const auto [entry, fresh] = reasons_.try_emplace(call);
   if (!fresh) return entry->second;
   return entry->second = calls_.remembered("why no stencil ", *call, [&] {
@@ -51,11 +55,14 @@ std::string_view ChainFinder::why_no_stencil(Call* call) {
     std::string_view why = own.problem;
     for (StencilStep& stencil : own.all) {
       for (std::size_t i = 0; i < call->arguments.size(); ++i) {
-        if (stencil.touches(i)) stencil.use_of(calls_, i);
+        if (stencil.touches(i)) stencil.uses_of(calls_, i, stencil.likely_layers(i));
       }
-      for (const auto& [argument, use] : stencil.uses) {
-        if (leaves_its_cell(stencil, use)) return std::string();
-        if (why.empty()) why = use.problem;
+      const auto leaves = [&](const StencilStep::Use& use) {
+        return leaves_its_cell(stencil, use);
+      };
+      for (const StencilStep::Uses& uses : stencil.uses | std::views::values) {
+        if (std::ranges::any_of(uses.of_layers, leaves)) return std::string();
+        if (why.empty()) why = uses.problem;
       }
     }
     return std::string(why.empty() ? "it reads no neighbour of the element that it stores" : why);
@@ -115,7 +122,13 @@ std::vector<FoundChain> ChainFinder::chains_in(const ir::Schedule& steps) {
         refusals.add(steps[found.steps.back()].members[0], steps[step].members[0], *refusal);
     }
     FoundChain fresh;
-    if (!can_start(steps[step]) || add(fresh, steps, step)) return false;
+    if (!can_start(steps[step])) return false;
+    if (const std::optional<Refusal> refusal = add(fresh, steps, step)) {
+      if (chosen == ir::none && !refusal->why.empty() && !steps[step].after.empty() &&
+          !steps[steps[step].after[0]].members.empty())
+        refusals.add(steps[steps[step].after[0]].members[0], steps[step].members[0], *refusal);
+      return false;
+    }
     numbers[step] = chains.size();
     chains.push_back(std::move(fresh));
     return true;

@@ -1,6 +1,7 @@
 #include "optimize/tile/halos.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace holdfast::detail::optimize {
 namespace {
@@ -10,7 +11,7 @@ void for_each_offset(const StencilChain& chain, const StencilChain::Part& part,
                      const Visit& visit) {
   for_each_use(part, [&](std::size_t field, const StencilStep::Use& use) {
     for (const auto& [place, distances] : use.distances) {
-      for (const std::int64_t distance : distances)
+      for (const std::int64_t distance : distances | std::views::values)
         visit(field, part.step->call->kernel->accesses[place].instruction->opcode.writes,
               chain.lattice().offset_of(distance));
     }
@@ -92,8 +93,7 @@ std::vector<rewrite::Cuboid> changed_cells(const StencilChain& chain) {
   const std::size_t last = chain.lattice().axes - 1;
   for (std::size_t i = 0; i < found.size(); ++i) {
     // A store that depends on data may seem to leave the field.
-    const auto count =
-        static_cast<std::int64_t>(chain.fields()[i].view.bytes / chain.fields()[i].element_bytes);
+    const std::int64_t count = chain.fields()[i].cells();
     rewrite::Cuboid& cells = changed.emplace_back(*found[i]);
     for (std::int64_t* end : {&cells.low.at(last), &cells.high.at(last)})
       *end = std::clamp<std::int64_t>(*end, 0, (count - 1) / chain.lattice().pitches.at(last));

@@ -26,12 +26,4 @@ std::vector<rewrite::Cuboid> changed_cells(const StencilChain& chain);
 std::vector<std::vector<bool>> live_fields(const StencilChain& chain,
                                            std::span<const rewrite::Cuboid> changed);
 
-/// Calls `visit(field, use)` for each argument that is a field.
-template <class Visit>
-void for_each_use(const StencilChain::Part& part, const Visit& visit) {
-  for (std::size_t i = 0; i < part.fields.size(); ++i) {
-    if (part.fields[i]) visit(*part.fields[i], part.step->uses.at(i));
-  }
-}
-
 }  // namespace holdfast::detail::optimize

@@ -6,6 +6,15 @@
 #include "ir/describe.hpp"
 
 namespace holdfast::detail::optimize {
+namespace {
+
+bool has_atomic(const Call& call) {
+  return std::ranges::any_of(call.kernel->accesses, [](const analysis::ArgumentAccess& access) {
+    return access.instruction->opcode.is_any({kernel::Op::atom, kernel::Op::red});
+  });
+}
+
+}  // namespace
 
 std::optional<analysis::Affine> index_of(const analysis::BoxAccess& access,
                                          const analysis::Grid& grid) {
@@ -36,11 +45,7 @@ std::string_view obstacle_to_tiling(const Call& call) {
   if (!call.kernel->may_be_reshaped) return "it uses shared memory, a barrier or its warp";
   if (call.cost > cost::most_fused) return "its threads do too much to be run again in a halo";
   if (call.callee->constant_loads > 4 && !call.problem.empty()) return call.problem;
-  bool has_atomic = false;
-  for_each_instruction(*call.kernel->function, [&](const kernel::Instruction& one) {
-    has_atomic = has_atomic || one.opcode.is_any({kernel::Op::atom, kernel::Op::red});
-  });
-  if (has_atomic) return "it has an atomic";
+  if (has_atomic(call)) return "it has an atomic";
   const auto chooses = [](const analysis::ArgumentAccess& access) {
     return access.is_ambiguous && access.instruction->opcode.writes;
   };
@@ -48,18 +53,27 @@ std::string_view obstacle_to_tiling(const Call& call) {
                                                              : "";
 }
 
-const analysis::BoxAccess* usual_access(const analysis::Regions& regions,
-                                        const kernel::Instruction* instruction) {
-  const analysis::BoxAccess* usual = nullptr;
-  analysis::Wide most = 0;
+bool may_have_reduction(const Call& call) {
+  return call.is_understood() && (!call.kernel->may_be_reshaped || has_atomic(call));
+}
+
+const analysis::Region* usual_region(const analysis::Regions& regions,
+                                     const kernel::Instruction* instruction) {
+  const analysis::Region* usual = nullptr;
   for (const analysis::Region& region : regions.all) {
-    const auto found =
-        std::ranges::find(region.accesses, instruction, &analysis::BoxAccess::instruction);
-    if (found == region.accesses.end() || region.box.volume() <= most) continue;
-    usual = &*found;
-    most = region.box.volume();
+    if ((usual == nullptr || region.box.volume() > usual->box.volume()) &&
+        std::ranges::count(region.accesses, instruction, &analysis::BoxAccess::instruction) > 0)
+      usual = &region;
   }
   return usual;
+}
+
+const analysis::BoxAccess* usual_access(const analysis::Regions& regions,
+                                        const kernel::Instruction* instruction) {
+  const analysis::Region* const region = usual_region(regions, instruction);
+  return region != nullptr
+             ? &*std::ranges::find(region->accesses, instruction, &analysis::BoxAccess::instruction)
+             : nullptr;
 }
 
 bool has_telling_params(const Calls& calls, ir::Id node) {

@@ -9,13 +9,18 @@ namespace holdfast::detail::optimize {
 /// Why its threads may not be run anywhere and twice, or empty.
 std::string_view obstacle_to_tiling(const Call& call);
 
+/// Whether its threads work together in some way, and it is understood.
+bool may_have_reduction(const Call& call);
+
 /// In elements, and without the digits that are always 0.
 std::optional<analysis::Affine> index_of(const analysis::BoxAccess& access,
                                          const analysis::Grid& grid);
 /// Whether dividing by the factors, the largest first, gives back the digits of each of these
 /// threads.
 bool can_invert(const analysis::Affine& home, const analysis::Box& box);
-/// Where an instruction goes in the largest box that runs it; null if none does.
+/// The largest that runs an instruction, and where that goes there; null if none does.
+const analysis::Region* usual_region(const analysis::Regions& regions,
+                                     const kernel::Instruction* instruction);
 const analysis::BoxAccess* usual_access(const analysis::Regions& regions,
                                         const kernel::Instruction* instruction);
 
@@ -27,9 +32,6 @@ void assume_params(const Calls& calls, ir::Rewrite& rewrite, ir::Id node, Call& 
 
 /// Such as ", while n = 5", or nothing.
 std::string assumed_params(const ir::Recording& recording, const ir::Rewrite& rewrite);
-
-inline constexpr std::string_view unpinned =
-    "how the assembler contracts products and sums could not be pinned; write fmaf or __fmul_rn";
 
 /// A tile stores cells that have not changed, too. That would undo the work of a captured branch
 /// which writes other cells of the same array meanwhile.

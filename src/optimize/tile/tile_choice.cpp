@@ -13,6 +13,9 @@ constexpr double instruction_rate = 110;
 constexpr double word_rate = 32;        // of shared memory
 constexpr double plain_byte_rate = 16;  // at most: a thread with one cell has few loads under way
 constexpr double instructions_to_carry = 30;
+/// Beyond so many words, a cell's loads share their index and hide each other's latency.
+constexpr double few_words = 3;
+constexpr double most_words_in_a_thread = 24;  // all are loaded at once
 constexpr double least_gain = 1.25;
 
 // Beyond this the assembler takes seconds.
@@ -20,14 +23,13 @@ constexpr double most_operations = 12'000;
 
 class Model {
  public:
-  Model(const Workload& work, code::Capacity capacity) : work_(work), capacity_(capacity) {
-    const double in_cache = 0.15e6 * capacity.multiprocessors;
-    byte_rate_ =
-        static_cast<double>(work.domain.volume()) * static_cast<double>(work.element_bytes) <=
-                in_cache
-            ? 24
-            : 11;
-  }
+  Model(const Workload& work, code::Capacity capacity)
+      : work_(work),
+        capacity_(capacity),
+        is_in_cache_(static_cast<double>(work.domain.volume()) *
+                         static_cast<double>(work.element_bytes) <=
+                     0.15e6 * capacity.multiprocessors),
+        byte_rate_(is_in_cache_ ? 24 : 11) {}
 
   [[nodiscard]] double plain_time() const {
     double time = 0;
@@ -35,7 +37,7 @@ class Model {
       time += launch_time + std::max(instructions / instruction_rate,
                                      bytes / std::min(byte_rate_, plain_byte_rate)) /
                                 capacity_.multiprocessors;
-    return time * work_.rounds / work_.rounds_launched;
+    return work_.rounds * (time / work_.rounds_launched + work_.tail_latency * launch_time);
   }
 
   /// Infinite if it does not fit.
@@ -62,27 +64,35 @@ class Model {
                  std::floor(1024 / threads));
     if (resident < 1 || each * depth * work_.operations > most_operations) return HUGE_VAL;
 
-    const auto carried = static_cast<double>(work_.carried_bytes);
+    const double words = static_cast<double>(work_.carried_bytes) / 4;
+    if (each > 1 && each * words > most_words_in_a_thread && words > few_words) return HUGE_VAL;
+    const double carried = std::min(words, few_words + (words - few_words) / 4);
     const double waste = std::ceil(threads / 32) * 32 / threads;
     const double issuing = waste * (depth * busy *
                                         std::max(work_.instructions / instruction_rate,
                                                  work_.shared_words / word_rate) +
-                                    cells * instructions_to_carry * carried / 4 / instruction_rate);
+                                    cells * instructions_to_carry * carried / instruction_rate);
     const double waiting = depth * (work_.barriers * (16 + threads / 24) +
                                     each * (40 * work_.parts + 4 * work_.instructions));
-    const double moving = (cells + core) * carried / byte_rate_;
+    const double moving = (cells + core) * 4 * (is_in_cache_ ? carried : words) / byte_rate_;
     const double queue = std::ceil(blocks / capacity_.multiprocessors);
     const double together = std::min(queue, resident);
     // Blocks that share a multiprocessor hide each other's waits.
     const double wave =
         std::max({together * issuing, together * moving, std::max(issuing, waiting) + moving}) +
         0.25 * (together * std::min(issuing, moving) + waiting);
-    return 2 * std::ceil(work_.rounds / depth / 2) * (tile_launch_time + queue / together * wave);
+    const double tails =
+        work_.tail_launches * launch_time +
+        std::max(work_.tails.instructions / instruction_rate, work_.tails.bytes / byte_rate_) /
+            capacity_.multiprocessors;
+    return 2 * std::ceil(work_.rounds / depth / 2) * (tile_launch_time + queue / together * wave) +
+           work_.rounds * tails;
   }
 
  private:
   const Workload& work_;
   code::Capacity capacity_;
+  bool is_in_cache_;
   double byte_rate_;
 };
 

@@ -31,6 +31,11 @@ struct Workload {
   };
   std::vector<Launch> launches{};
   double rounds_launched = 1;  // that `launches` has
+  /// The tails of a round, and how many launches they take that no other round can share.
+  Launch tails{};
+  double tail_launches = 0;
+  /// What their slowest threads add to the plain launches, in launches.
+  double tail_latency = 0;
 };
 
 struct TileChoice {

@@ -8,6 +8,7 @@
 #include "compile/rewritten.hpp"
 #include "ir/describe.hpp"
 #include "optimize/passes.hpp"
+#include "optimize/recipes.hpp"
 #include "optimize/slots.hpp"
 #include "optimize/tile/pivot_launches.hpp"
 #include "optimize/tile/runs.hpp"
@@ -114,14 +115,29 @@ class PivotRunTiler {
     return std::nullopt;
   }
 
+  /// With its bytes of shared memory.
+  const std::pair<code::KernelPointer, unsigned>& kernel_for(const rewrite::PivotTiles& tiles) {
+    const auto [entry, is_new] = kernels_.try_emplace(tiles);
+    auto& [made, shared_bytes] = entry->second;
+    if (!is_new) return entry->second;
+    const std::string recipe = RecipeKey::of("pivots", tiles);
+    made = compile::assemble_kernel(
+        recipe, [&] { return tiled(tiles).function; }, "holdfast_tiled", goal_.gpu);
+    if (made)
+      shared_bytes = gsl::narrow<unsigned>(std::stoul(
+          calls_.remembered(recipe, [&] { return std::to_string(tiled(tiles).shared_bytes); })));
+    return entry->second;
+  }
+
   /// Why there is no kernel, or nothing.
   std::string_view assemble(const PivotRun& run, Id scope, ir::Tiling& tiling, std::string& size) {
     std::string_view problem = "working out the pivots in each block would cost more than it saves";
     for (rewrite::PivotTiles& tiles : sized_tiles(run, goal_.capacity, goal_.weighs_tiling)) {
       std::size_t local_bytes = 0;
       for (std::size_t i = 0; i < tiles.parts.size(); ++i) {
-        tiles.parts[i].kernel = calls_.pinned(*run.rounds()[0][i].call->callee);
-        if (tiles.parts[i].kernel == nullptr) return unpinned;
+        Callee& callee = *run.rounds()[0][i].call->callee;
+        tiles.parts[i].kernel = calls_.pinned(callee);
+        if (tiles.parts[i].kernel == nullptr) return callee.why_unpinned();
         local_bytes += tiles.parts[i].kernel->local_bytes;
       }
       tiles.waits = scope == 0 && goal_.gpu >= 90;
@@ -130,15 +146,7 @@ class PivotRunTiler {
       if (tiling.launches.empty()) continue;
       if (!kernels_.contains(tiles) && kernels_.size() == most_kernels)
         return "they would take too long to assemble";
-      const auto [entry, is_new] = kernels_.try_emplace(tiles);
-      auto& [made, shared_bytes] = entry->second;
-      if (is_new) {
-        made = kernel::unless_unsupported([&] {
-          const rewrite::PivotKernel text = tiled(tiles);
-          entry->second.second = gsl::narrow<unsigned>(text.shared_bytes);
-          return compile::assemble_kernel(text.function, "holdfast_tiled", goal_.gpu);
-        });
-      }
+      const auto& [made, shared_bytes] = kernel_for(tiles);
       if (!made) return "the assembler refused them";
       if (spills(*made, goal_.gpu, local_bytes)) continue;
       for (ir::Tiling::Launch& launch : tiling.launches) {

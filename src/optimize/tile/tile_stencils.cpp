@@ -5,8 +5,8 @@
 #include "compile/rewritten.hpp"
 #include "core/parallel.hpp"
 #include "ir/describe.hpp"
-#include "kernel/flow.hpp"
 #include "optimize/passes.hpp"
+#include "optimize/recipes.hpp"
 #include "optimize/slots.hpp"
 #include "optimize/tile/find_chains.hpp"
 #include "optimize/tile/runs.hpp"
@@ -42,6 +42,9 @@ class StencilTiler {
   }
 
  private:
+  using Text = std::variant<rewrite::Tiles, rewrite::Tails>;
+  using Kernels = std::map<Text, code::KernelPointer>;
+
   void tile_loops(Id scope) {
     for (Step& step : plan_.schedules[scope]) {
       const auto repeat = step.is<Step::Single>()
@@ -92,23 +95,37 @@ class StencilTiler {
       plan_.notes.push_back(core::cat("tile stencils: ", text));
   }
 
+  [[nodiscard]] code::KernelPointer kernel_for(const rewrite::Tiles& tiles) const {
+    return compile::assemble_kernel(
+        RecipeKey::of("tiles", tiles), [&] { return tiled(tiles); }, "holdfast_tiled", goal_.gpu);
+  }
+  [[nodiscard]] code::KernelPointer kernel_for(const rewrite::Tails& tails) const {
+    return compile::assemble_kernel(
+        RecipeKey::of("tails", tails), [&] { return side_by_side(tails); }, "holdfast_reductions",
+        goal_.gpu);
+  }
+
   bool assemble(TilingDraft& draft) {
-    std::vector<std::pair<const rewrite::Tiles, code::KernelPointer>*> all;
-    std::vector<std::pair<const rewrite::Tiles, code::KernelPointer>*> fresh;
-    for (const rewrite::Tiles& text : draft.texts) {
-      const auto [entry, is_new] = kernels_.try_emplace(text);
-      all.push_back(&*entry);
-      if (is_new) fresh.push_back(&*entry);
+    std::vector<std::pair<ir::Tiling::Kernel*, Kernels::iterator>> all;
+    std::vector<Kernels::iterator> fresh;
+    const auto add = [&](ir::Tiling::Kernel& launch, Text text) {
+      const auto [entry, is_new] = kernels_.try_emplace(std::move(text));
+      all.emplace_back(&launch, entry);
+      if (is_new) fresh.push_back(entry);
+    };
+    for (std::size_t i = 0, tail = 0; i < draft.texts.size(); ++i) {
+      add(draft.tiling.launches[i], draft.texts[i]);
+      for (ir::Tiling::Kernel& launch : draft.tiling.launches[i].tails)
+        add(launch, draft.tails[tail++]);
     }
     if (kernels_.size() <= most_tiled_kernels) {
       core::in_parallel(fresh.size(), [&](std::size_t i) {
-        fresh[i]->second = kernel::unless_unsupported([&] {
-          return compile::assemble_kernel(tiled(fresh[i]->first), "holdfast_tiled", calls_.gpu());
-        });
+        fresh[i]->second =
+            std::visit([&](const auto& text) { return kernel_for(text); }, fresh[i]->first);
       });
     }
-    for (std::size_t i = 0; i < all.size(); ++i) draft.tiling.launches[i].kernel = all[i]->second;
-    return std::ranges::all_of(all, [](const auto* entry) { return entry->second != nullptr; });
+    for (const auto& [launch, entry] : all) launch->kernel = entry->second;
+    return std::ranges::all_of(all, [](const auto& one) { return one.first->kernel != nullptr; });
   }
 
   /// Tries fewer cells for each thread until the kernels keep them in registers.
@@ -140,8 +157,10 @@ class StencilTiler {
     for (const StencilChain::Part& part : found.chain.parts()) {
       Call& call = *part.step->call;
       for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-        if (part.fields[i] || call.kernel->writes[i])
+        if (part.arrays[i] || call.kernel->writes[i])
           assume_params(calls_, tiling, part.node, call, i);
+        if (Call* const tail = part.step->tail; tail != nullptr && tail->touches(i))
+          assume_params(calls_, tiling, part.node, *tail, i);
       }
     }
   }
@@ -153,7 +172,7 @@ class StencilTiler {
     };
     TilingDraft draft = std::ranges::any_of(found.chain.fields(), is_shared)
                             ? TilingDraft{written_meanwhile}
-                            : assembled(found.chain, repeats, scope);
+                            : assembled(found.chain.wrapped(calls_), repeats, scope);
     const std::string subject =
         core::cat(repeats ? "a body of " : "", core::counted(found.steps.size(), "node"), " from ",
                   describe_node(recording_, found.chain.parts()[0].node));
@@ -165,12 +184,17 @@ class StencilTiler {
     note_assumptions(tiling, found, steps);
     for (const StencilChain::Field& field : found.chain.fields())
       tiling.fields.push_back(spares_.add(calls_, plan_, field.view));
+    if (!draft.tails.empty()) {
+      tiling.handover = plan_.spares.size();
+      plan_.spares.push_back(std::max<std::size_t>(draft.handover_bytes, 1));
+    }
     const rewrite::Tiles& text = draft.texts.back();
     note(core::cat(
         subject,
         repeats ? core::cat(" runs up to ", core::counted(tiling.depth, "round"), " a launch")
                 : core::cat(" became ", draft.texts.size(), " launches"),
         ", on tiles of ", core::join(std::span(text.tile).first(text.lattice.axes), " x "),
+        draft.tails.empty() ? "" : core::cat(", and ", draft.tails.size(), " for their reductions"),
         assumed_params(recording_, tiling)));
     return std::make_shared<const ir::Tiling>(std::move(tiling));
   }
@@ -181,7 +205,7 @@ class StencilTiler {
   const Goal& goal_;
   ChainFinder finder_;
   std::vector<bool> are_tiled_;  // for each scope, whether its loop is
-  std::map<rewrite::Tiles, code::KernelPointer> kernels_;
+  Kernels kernels_;
   Spares spares_;
   std::set<std::string> said_;
 };

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "optimize/slots.hpp"
 #include "optimize/tile/halos.hpp"
 #include "optimize/tile/runs.hpp"
+#include "optimize/tile/tail_launches.hpp"
 
 namespace holdfast::detail::optimize {
 namespace {
@@ -36,18 +38,29 @@ class TilingDrafter {
         round_(repeats ? chain.parts().size() : period_of(chain.parts())),
         changed_(changed_cells(chain)),
         live_(live_fields(chain, changed_)),
-        domain_(changed_[0]) {
+        domain_(changed_[0]),
+        tails_(calls) {
     for (const rewrite::Cuboid& cells : changed_) domain_.cover(cells);
+    // A thread hands over in the block that has its own cell.
+    for (const StencilChain::Part& part : chain.parts()) {
+      if (part.step->tail == nullptr) continue;
+      has_tails_ = true;
+      for_each_use(part, [&](std::size_t, const StencilStep::Use& use) {
+        for (const StencilStep::Use::Store& store : use.stores)
+          domain_.cover(chain.lattice().cells_of(part.step->home, store.threads));
+      });
+    }
   }
 
   TilingDraft run(const TileLimits& limits, bool overlaps) && {
+    if (has_tails_ && repeats_) return {"they have a reduction; write the steps out"};
     const std::size_t rounds = repeats_.value_or((chain_.parts().size() + round_ - 1) / round_);
     const std::optional<TileChoice> choice = choose_tile(workload(rounds), limits);
     if (!choice) return {"recomputing halos would cost more than it saves"};
     std::set<const Callee*> seen;
     for (const StencilChain::Part& part : chain_.parts()) {
       Callee& callee = *part.step->call->callee;
-      if (calls_.pinned(callee) == nullptr) return {unpinned};
+      if (calls_.pinned(callee) == nullptr) return {callee.why_unpinned()};
       if (seen.insert(&callee).second) draft_.local_bytes += callee.info->local_bytes;
     }
     const rewrite::Tiles common{.lattice = chain_.lattice(),
@@ -65,10 +78,12 @@ class TilingDrafter {
         return std::min(rounds * i / launches * round_, chain_.parts().size());
       };
       for (std::size_t i = 0; i < launches; ++i) {
+        const RunParts parts = RunParts(chain_.parts()).subspan(start(i), start(i + 1) - start(i));
+        if (i > 0 && tails_.is_too_full_for(parts)) run_tails();
         // The last launch stores every field anyway, so it can be the same kernel as the others.
-        add_launch(common, RunParts(chain_.parts()).subspan(start(i), start(i + 1) - start(i)),
-                   live_[start(i)], live_[start(i + 1 < launches ? i + 1 : i)]);
+        add_launch(common, parts, live_[start(i)], live_[start(i + 1 < launches ? i + 1 : i)]);
       }
+      run_tails();
     }
     for (std::size_t i = 0; i < draft_.texts.size(); ++i) {
       rewrite::Tiles& text = draft_.texts[i];
@@ -134,6 +149,7 @@ class TilingDrafter {
       const auto threads = static_cast<double>(call.grid.threads());
       if (i == 0 || sample[i - 1].node != sample[i].node || sample[i - 1].step >= sample[i].step)
         work.launches.push_back({threads * static_cast<double>(call.cost), 0});
+      if (sample[i].step->tail != nullptr) add_tail(work, sample, i, share);
       double varying = 0;
       const kernel::Function& function = *call.kernel->function;
       for (kernel::BlockId id = 0; id < function.blocks.size(); ++id) {
@@ -151,14 +167,38 @@ class TilingDrafter {
           share *
           (3 + density * (call.kernel->has_loop ? std::max(varying, static_cast<double>(call.cost))
                                                 : varying));
-      for_each_use(sample[i], [&](std::size_t, const StencilStep::Use& use) {
-        const auto bytes = static_cast<double>(use.element_bytes);
+      for_each_use(sample[i], [&](std::size_t field, const StencilStep::Use& use) {
+        if (use.distances.empty()) return;
+        const auto bytes = static_cast<double>(chain_.fields()[field].element_bytes);
         work.shared_words +=
             share * density * static_cast<double>(use.distances.size()) * std::ceil(bytes / 4);
         work.launches.back().bytes += threads * bytes * (use.reads && use.writes ? 2 : 1);
       });
     }
     return work;
+  }
+
+  void add_tail(Workload& work, RunParts sample, std::size_t i, double share) const {
+    const Call& tail = *sample[i].step->tail;
+    const auto threads = static_cast<double>(tail.grid.threads());
+    // Its slowest thread is no measure of the others.
+    const double instructions =
+        threads * static_cast<double>(std::min(tail.cost, tail.kernel->cost));
+    work.launches.back().instructions += instructions;
+    work.tails.instructions += share * instructions;
+    const std::size_t latency = std::max(tail.cost, calls_.time_of_a_thread(*sample[i].step->tail));
+    work.tail_latency +=
+        share * static_cast<double>(std::min(latency, cost::most_fused)) / cost::of_a_launch;
+    work.tails.bytes += share * threads * 2 * static_cast<double>(tail.kernel->local_bytes);
+    const StencilChain::Part& same =
+        sample[i >= round_ ? i - round_ : (i + round_) % sample.size()];
+    if (same.step->tail == nullptr || must_take_turns(calls_, same, sample[i]))
+      work.tail_launches += share;
+  }
+
+  void run_tails() {
+    draft_.handover_bytes = std::max(draft_.handover_bytes, tails_.bytes());
+    tails_.flush(draft_.texts.back().waits, draft_.tiling.launches.back().tails, draft_.tails);
   }
 
   rewrite::Tiles::Threads threads_of(const StencilChain::Part& part) {
@@ -168,15 +208,14 @@ class TilingDrafter {
                                     step.home.factors};
     for (std::size_t place = 0; place < step.are_kept.size(); ++place) {
       const analysis::ArgumentAccess& access = step.call->kernel->accesses[place];
-      const std::size_t argument = access.arguments[0];
-      std::vector<std::int64_t>& distances = threads.distances.emplace_back();
-      if (!part.fields[argument]) {
-        if (step.are_kept[place] && !access.instruction->opcode.writes) distances = {0};
-        continue;
+      rewrite::Tiles::Access& own = threads.accesses.emplace_back();
+      const auto& array = part.arrays[access.arguments[0]];
+      if (!array && step.are_kept[place] && !access.instruction->opcode.writes)
+        own.distances = {{0, 0}};
+      for (std::size_t layer = 0; array && layer < array->uses->of_layers.size(); ++layer) {
+        const auto& known = array->uses->of_layers[layer].distances;
+        if (known.contains(place)) own = {layer, known.at(place)};
       }
-      const auto& known = step.uses.at(argument).distances;
-      if (const auto found = known.find(place); found != known.end())
-        distances.assign(found->second.begin(), found->second.end());
     }
     return threads;
   }
@@ -186,15 +225,20 @@ class TilingDrafter {
     rewrite::Tiles& text = draft_.texts.emplace_back(common);
     ir::Tiling::Launch& launch = draft_.tiling.launches.emplace_back();
     // In the order of their first use, so that two buffers can swap without a new kernel.
-    const auto number_of = [&](std::size_t field) {
-      const auto known = std::ranges::find(launch.fields, field);
-      if (known != launch.fields.end())
-        return static_cast<std::size_t>(known - launch.fields.begin());
-      const auto& [view, access, bytes] = chain_.fields()[field];
-      launch.fields.push_back(field);
-      text.fields.push_back({bytes, static_cast<std::int64_t>(view.bytes / bytes), changed_[field],
-                             loaded[field], stored[field]});
-      return launch.fields.size() - 1;
+    const auto number_of = [&](std::size_t first) {
+      const auto number =
+          static_cast<std::size_t>(std::ranges::find(launch.fields, first) - launch.fields.begin());
+      if (number < launch.fields.size()) return number;
+      for (std::size_t i = first; std::cmp_less(i - first, chain_.fields()[first].layers.count);
+           ++i) {
+        const StencilChain::Field& field = chain_.fields()[i];
+        const auto bytes = static_cast<std::int64_t>(field.element_bytes);
+        launch.fields.push_back(i);
+        text.fields.push_back({field.element_bytes, field.cells(),
+                               field.layers.first(field.layer) * bytes,
+                               field.layers.stride() * bytes, changed_[i], loaded[i], stored[i]});
+      }
+      return number;
     };
     Slots slots(calls_);
     const Margins margins = margins_of(chain_, parts);
@@ -205,11 +249,16 @@ class TilingDrafter {
       // Any round may be the first that runs, so none counts on the barriers of another.
       if (repeats_ && i > 0 && i % round_ == 0) written.follows_barrier = true;
       if (repeats_ && i % round_ != 0) written.follows_barrier = barriers[i % round_];
-      for (std::size_t argument = 0; argument < parts[i].fields.size(); ++argument) {
-        const std::optional<std::size_t> field = parts[i].fields[argument];
+      for (std::size_t argument = 0; argument < parts[i].arrays.size(); ++argument) {
+        const auto& array = parts[i].arrays[argument];
         written.slots.push_back(slots.for_argument(parts[i].node, *parts[i].step->call, argument));
-        written.fields.push_back(field ? std::optional(number_of(*field)) : std::nullopt);
+        written.fields.push_back(array ? std::optional(number_of(array->first_field))
+                                       : std::nullopt);
       }
+      if (parts[i].step->tail == nullptr) continue;
+      launch.handover = launch.handover.value_or(tails_.bytes());
+      written.handover = tails_.bytes() - *launch.handover;
+      tails_.add(parts[i]);
     }
     for (std::size_t field = 0; field < changed_.size(); ++field) number_of(field);
     text.halo = margins.halo;
@@ -225,6 +274,8 @@ class TilingDrafter {
   std::vector<rewrite::Cuboid> changed_;
   std::vector<std::vector<bool>> live_;
   rewrite::Cuboid domain_;
+  bool has_tails_ = false;
+  PendingTails tails_;
   TilingDraft draft_;
 };
 

@@ -6,7 +6,7 @@
 
 #include "compile/rewritten.hpp"
 #include "core/parallel.hpp"
-#include "kernel/flow.hpp"
+#include "optimize/recipes.hpp"
 #include "optimize/tune/parts.hpp"
 
 namespace holdfast::detail::optimize {
@@ -38,21 +38,22 @@ std::vector<Recipe> recipes_for(const Part& part, const Goal& goal) {
   const auto block = gsl::narrow<unsigned>(ir::Geometry::volume(largest.shape.block));
   const std::uint64_t blocks = blocks_of(largest), threads = blocks * block;
   const auto multiprocessors = static_cast<std::uint64_t>(goal.capacity.multiprocessors);
-  const analysis::KernelInfo& kernel = *part.kernel;
   std::vector<Recipe> recipes;
   const std::uint64_t least = goal.weighs_parts ? cost::least_threads_coarsened : 0;
-  if (kernel.may_be_reshaped && threads >= least &&
+  if (part.may_be_reshaped && threads >= least &&
       (part.cost <= cost::most_coarsened || !goal.weighs_parts)) {
     for (const unsigned lanes : {4U, 2U, 8U}) {
-      if (lanes * kernel.size <= most_instructions && threads / lanes >= least / 2)
-        recipes.push_back({.lanes = lanes, .axis = axis_to_coarsen(largest.shape)});
+      if (lanes * part.size > most_instructions || threads / lanes < least / 2) continue;
+      recipes.push_back({.lanes = lanes, .axis = axis_to_coarsen(largest.shape)});
+      if (lanes == 4 && (largest.shape.grid[0] >= lanes || !goal.weighs_parts))
+        recipes.push_back({.lanes = lanes, .is_wide = true});
     }
   }
-  if (kernel.has_loop) {
+  if (part.has_loop) {
     const unsigned ahead = threads >= cost::least_threads_coarsened ? 8 : 32;
     // With a part of a warp, threads whose addresses are far apart get more caches to share.
     for (const unsigned piece : {warp, warp / 4}) {
-      if (kernel.may_be_reshaped && block > piece && block % piece == 0 &&
+      if (part.may_be_reshaped && block > piece && block % piece == 0 &&
           blocks < 2 * multiprocessors && threads / piece <= 4 * multiprocessors)
         recipes.push_back({.loads_ahead = ahead, .pieces = block / piece});
     }
@@ -70,12 +71,12 @@ struct Draft {
 };
 
 void assemble(Draft& draft, code::Architecture gpu) {
+  const Part& part = *draft.part;
   const auto attempt = [&] {
-    return kernel::unless_unsupported([&] {
-      return compile::assemble_kernel(
-          specialised(*draft.part->kernel->function, draft.part->facts, draft.recipe),
-          "holdfast_specialised", gpu);
-    });
+    return compile::assemble_kernel(
+        RecipeKey::of("specialised", part.origin, part.facts, draft.recipe),
+        [&] { return specialised(*part.code(), part.facts, draft.recipe); }, "holdfast_specialised",
+        gpu);
   };
   draft.kernel = attempt();
   if (draft.kernel || draft.recipe.pieces == 1) return;
@@ -84,9 +85,10 @@ void assemble(Draft& draft, code::Architecture gpu) {
 }
 
 std::string name_of(const Draft& draft) {
-  const auto& [ahead, lanes, axis, pieces, waits] = draft.recipe;
+  const auto& [ahead, lanes, axis, is_wide, pieces, waits] = draft.recipe;
   std::vector<std::string> words;
   if (lanes > 1) words.push_back(core::cat(lanes, " threads' work in one"));
+  if (is_wide) words.emplace_back("wide accesses");
   if (ahead > 0) words.push_back(core::cat("up to ", ahead, " loads ahead"));
   if (pieces > 1)
     words.push_back(

@@ -1,9 +1,11 @@
 #include "optimize/tune/parts.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include "ir/fused_kernel.hpp"
 #include "kernel/flow.hpp"
+#include "optimize/recipes.hpp"
 #include "optimize/slots.hpp"
 
 namespace holdfast::detail::optimize {
@@ -61,7 +63,8 @@ class PartFinder {
     calls_.pin_all(callees);
     std::vector<Part> parts;
     for (Found& part : found_) {
-      if (kernel::unless_unsupported([&] { return describe(part); })) parts.push_back(part);
+      if (find_facts(part) && (part.callee != nullptr ? find_lone(part) : find_fused(part)))
+        parts.push_back(part);
     }
     return parts;
   }
@@ -187,8 +190,8 @@ class PartFinder {
     }
   }
 
-  /// Returns whether it can be rewritten.
-  bool describe(Found& part) {
+  /// These return whether it can be rewritten.
+  bool find_facts(Found& part) {
     constexpr std::size_t before_slots = 2;  // of a fused kernel
     rewrite::LaunchFacts& facts = part.facts;
     facts.block = part.launches[0].shape.block;
@@ -205,16 +208,36 @@ class PartFinder {
       weaken(facts, slots, &launch == part.launches.data());
       if (!launch.has_constant_shape || launch.shape.grid != facts.grid) facts.grid.reset();
     }
-    if (part.callee != nullptr) {
-      part.kernel = {std::shared_ptr<void>(), calls_.pinned(*part.callee)};
-      return part.kernel != nullptr;
-    }
+    return true;
+  }
+
+  bool find_lone(Found& part) {
+    const analysis::KernelInfo* const pinned = calls_.pinned(*part.callee);
+    if (pinned == nullptr) return false;
+    part.code = [=] { return pinned->function; };
+    part.origin = pinned->origin;
+    part.size = pinned->size;
+    part.has_loop = pinned->has_loop;
+    part.may_be_reshaped = pinned->may_be_reshaped;
+    return true;
+  }
+
+  bool find_fused(Found& part) {
     rewrite::FusionPlan source = calls_.fusion_plans.at(part.fused->kernel.get());
     source.waits = false;
     source.shows_shapes = true;
-    part.kernel = std::make_shared<const analysis::KernelInfo>(
-        std::make_shared<const kernel::Function>(fused(source)), facts.are_buffers());
-    return part.kernel->obstacle.empty();
+    const std::vector<bool> are_buffers = part.facts.are_buffers();
+    part.code = [=] { return std::make_shared<const kernel::Function>(fused(source)); };
+    part.origin = RecipeKey::of("fused part", source, are_buffers);
+    const auto describe = [&] {
+      const analysis::KernelInfo info(part.code(), are_buffers);
+      return info.obstacle.empty()
+                 ? core::cat(info.size, ' ', +info.has_loop, ' ', +info.may_be_reshaped)
+                 : "";
+    };
+    std::istringstream answer(
+        calls_.remembered(part.origin, [&] { return kernel::unless_unsupported(describe); }));
+    return !(answer >> part.size >> part.has_loop >> part.may_be_reshaped).fail();
   }
 
   const ir::Plan& plan_;

@@ -24,7 +24,13 @@ struct Part {
   double work = 0;
 
   // The rest is filled in only for those that are returned.
-  std::shared_ptr<const analysis::KernelInfo> kernel{};  // with its rounding stated
+  /// Gives its code, with its rounding stated. A warm start does not ask for that.
+  std::function<kernel::FunctionPointer()> code{};
+  std::string origin{};  // stands for the code
+  // As its `KernelInfo` has them.
+  std::size_t size = 0;
+  bool has_loop = false;
+  bool may_be_reshaped = false;
   rewrite::LaunchFacts facts{};
 };
 

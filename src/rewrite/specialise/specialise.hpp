@@ -30,6 +30,9 @@ struct Recipe {
   /// A block does the work of so many that are neighbours along `axis`.
   unsigned lanes = 1;
   unsigned axis = 0;
+  /// Whether a thread stands for neighbouring threads, along x, and not for one of each block. It
+  /// then loads and stores their elements at once.
+  bool is_wide = false;
   /// Or each block is cut into so many.
   unsigned pieces = 1;
   /// Whether it begins by waiting for its predecessor.
