@@ -30,7 +30,8 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu kernels/*.cuh)
 list(APPEND kernels "${PROJECT_SOURCE_DIR}/include/holdfast/detail/fields.hpp")
-file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/code/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/* src/check/*)
+file(GLOB_RECURSE analysis CONFIGURE_DEPENDS src/ptx/* src/code/* src/kernel/* src/analysis/* src/rewrite/* src/optimize/* src/check/*
+  src/compile/assemble.cpp src/compile/rounding.cpp src/compile/rewritten.cpp)
 set(embedded "${PROJECT_BINARY_DIR}/embedded_files.cpp")
 add_custom_command(OUTPUT "${embedded}"
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DFILES=${kernels}" "-DANALYSIS=${analysis}"
@@ -46,13 +47,16 @@ set_target_properties(holdfast PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-# With CMAKE_UNITY_BUILD, each folder is one unit.
+# With CMAKE_UNITY_BUILD there are ten units, since most of a unit's time goes to its headers. The
+# folders are dealt in turn, so those that share a namespace do not meet.
 set_target_properties(holdfast PROPERTIES UNITY_BUILD_MODE GROUP)
+list(TRANSFORM sources REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
-  string(REPLACE "${PROJECT_SOURCE_DIR}/src/" "" folder "${folder}")
-  string(MAKE_C_IDENTIFIER "${folder}" folder)
-  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+  list(FIND folders "${folder}" number)
+  math(EXPR number "${number} % 10")
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${number})
 endforeach()
 target_compile_features(holdfast PUBLIC cxx_std_20)
 target_compile_options(holdfast PRIVATE -fno-semantic-interposition)
@@ -92,13 +96,6 @@ set_target_properties(holdfast_command PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(holdfast_command PRIVATE holdfast Threads::Threads)
-
-if(HOLDFAST_BUILD_TESTS)
-  # Parsing these is most of a file's compile time. Other builds go without, and so check the includes.
-  set(common_headers <algorithm> <atomic> <filesystem> <functional> <gsl/gsl> <map> <mutex> <optional>
-    <ranges> <set> <thread> <unordered_map> <variant> <cuda_runtime_api.h>)
-  target_precompile_headers(holdfast PRIVATE ${common_headers})
-endif()
 
 if(HOLDFAST_INSTALL)
   include(cmake/package.cmake)

@@ -5,6 +5,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
+add_compile_options($<$<CONFIG:Test>:-O0>)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 set(command ../tools/command/command.cpp ../tools/command/values.cpp)
 set_source_files_properties(${command} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

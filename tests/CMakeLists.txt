@@ -23,7 +23,7 @@ function(holdfast_join_tests units files)
   while(files)
     set(headers "")
     set(bodies "")
-    foreach(count RANGE 11)
+    foreach(count RANGE 22)
       list(POP_FRONT files file)
       if(file)
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
@@ -44,8 +44,10 @@ endfunction()
 add_library(holdfast_test_support STATIC
   support/main.cpp support/gpu.cpp support/plans.cpp support/random_graph.cpp
   support/random_program.cpp support/random_kernel.cpp support/random_chain.cpp support/random_stencil.cpp
-  support/planted.cpp support/random_elimination.cpp
+  support/planted.cpp support/random_elimination.cpp support/random_lattice.cpp
   support/raw_program.cpp support/simulation.cpp support/toolkit.cpp)
+set_target_properties(holdfast_test_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(holdfast_test_support PUBLIC holdfast::holdfast Threads::Threads)
 target_include_directories(holdfast_test_support PUBLIC . ../src)
 target_include_directories(holdfast_test_support SYSTEM PUBLIC ${doctest_headers} ${HOLDFAST_HEADERS})

@@ -81,7 +81,7 @@ class Source {
     const std::shared_ptr<char[]> room(new char[bytes]);
     for (std::size_t done = 0; done < bytes;) {
       const ssize_t got =
-          or_errno(TEMP_FAILURE_RETRY(read(file_.get(), room.get() + done, bytes - done)));
+          or_errno(TEMP_FAILURE_RETRY(::read(file_.get(), room.get() + done, bytes - done)));
       if (got == 0) refuse_file("it was cut short while it was being read");
       done += static_cast<std::size_t>(got);
     }
@@ -174,7 +174,7 @@ fs::path target_for(const std::string& path) {
 }  // namespace
 
 Descriptor::Descriptor(int number) : number_(or_errno(number)) {}
-Descriptor::~Descriptor() { close(number_); }
+Descriptor::~Descriptor() { ::close(number_); }
 
 Contents read_file(const std::string& path) {
   Source source(path);
@@ -213,7 +213,7 @@ void Draft::finish(const Contents& contents) && {
   const auto put = [&](const void* bytes, std::size_t size) {
     for (std::size_t done = 0; done < size;)
       done += static_cast<std::size_t>(or_errno(TEMP_FAILURE_RETRY(
-          write(file_.get(), static_cast<const char*>(bytes) + done, size - done))));
+          ::write(file_.get(), static_cast<const char*>(bytes) + done, size - done))));
   };
   const Header header{format_version, section_of({&contents.description, 1}),
                       section_of(contents.data)};

@@ -12,7 +12,7 @@
 namespace test {
 namespace {
 
-constexpr const char* source = R"(
+constexpr const char* shared_kernels = R"(
   __device__ int index() { return blockIdx.x * blockDim.x + threadIdx.x; }
   __global__ void add(int* data, int value, int n) { if (index() < n) data[index()] += value; }
   __global__ void assign(int* out, const int* in, int n) { if (index() < n) out[index()] = in[index()]; }
@@ -37,7 +37,7 @@ constexpr const char* source = R"(
 }  // namespace
 
 hf::Kernel kernel(std::string_view name) {
-  static const hf::Module module = hf::compile(source, {.name = "test kernels"});
+  static const hf::Module module = hf::compile(shared_kernels, {.name = "test kernels"});
   return module.kernel(name);
 }
 
