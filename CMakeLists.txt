@@ -47,15 +47,20 @@ set_target_properties(holdfast PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-# With CMAKE_UNITY_BUILD there are ten units, since most of a unit's time goes to its headers. The
+# With CMAKE_UNITY_BUILD there are few units, since each pays again for headers and templates. The
 # folders are dealt in turn, so those that share a namespace do not meet.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+set(unit_count 10)
+if(cores LESS 5)
+  set(unit_count 5)
+endif()
 set_target_properties(holdfast PROPERTIES UNITY_BUILD_MODE GROUP)
 list(TRANSFORM sources REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   list(FIND folders "${folder}" number)
-  math(EXPR number "${number} % 10")
+  math(EXPR number "${number} % ${unit_count}")
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${number})
 endforeach()
 target_compile_features(holdfast PUBLIC cxx_std_20)

@@ -3,6 +3,7 @@ add_compile_options($<$<CONFIG:Test>:-O0>)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(holdfast_benchmarks ${sources})
 target_link_libraries(holdfast_benchmarks PRIVATE holdfast::holdfast holdfast::nvrtc)
+target_precompile_headers(holdfast_benchmarks PRIVATE harness.hpp)
 
 holdfast_add_nvcc_object(holdfast_benchmarks captured.cu)
 
