@@ -78,6 +78,8 @@ holdfast_test_program(holdfast_tests "${files}" ${units} compile/fuzz_parsers.cp
 target_compile_options(holdfast_tests PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_compile_definitions(holdfast_tests PRIVATE HOLDFAST_COMMAND="$<TARGET_FILE:holdfast_command>")
 add_dependencies(holdfast_tests holdfast_command)
+# The linker keeps the first copy of an inline function, and the tests' copies are not optimised.
+target_link_options(holdfast_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:holdfast>,--no-whole-archive")
 holdfast_add_kernels(holdfast_tests NAME ahead_of_time SOURCES compile/ahead/first.cu compile/ahead/second.cu
   ARCHITECTURES 80 90 FLAGS "-DGREETING=\"it's $(here), `now`\"" INSTANTIATE "scale<unsigned>" "scale<Pair>")
 add_test(NAME support/filter_that_matches_nothing COMMAND holdfast_tests --source-file=nothing)
