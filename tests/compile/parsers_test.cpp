@@ -75,7 +75,8 @@ TEST_CASE("the parsers keep their promises on mutated input") {
                              "__global__ void k(float* p, char n) { for (int i = threadIdx.x; i < "
                              "n; i += 8) p[i] -= p[i / 2] * p[0]; }"));
   std::size_t understood = 0;
-  for (std::size_t round = 0; round < 27'000; ++round) {
+  const std::size_t rounds = test::setting("HOLDFAST_TEST_PARSES", 27'000);
+  for (std::size_t round = 0; round < rounds; ++round) {
     std::string input = seeds[round % seeds.size()];
     if (input.size() > 2000 && round / seeds.size() % 10 != 0) continue;  // they take long
     for (auto edits = random() % 6; edits > 0 && !input.empty(); --edits) {
@@ -91,5 +92,5 @@ TEST_CASE("the parsers keep their promises on mutated input") {
         hf::detail::analysis::summarise(hf::detail::ptx::read(input)).kernels.size() == 3)
       ++understood;
   }
-  CHECK(understood > 500);  // so the mutations do get past the first error
+  CHECK(54 * understood > rounds);  // so the mutations do get past the first error
 }

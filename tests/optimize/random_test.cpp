@@ -84,7 +84,7 @@ std::size_t count_faults(const Plan& written, const Plan& plan) {
 TEST_CASE("each pass keeps every ordering that a random plan needs") {
   namespace passes = hf::detail::optimize;
   std::array<std::size_t, 4> merged{};
-  for (unsigned seed = 0; seed < 300; ++seed) {
+  for (unsigned seed = 0; seed < test::setting("HOLDFAST_TEST_SEEDS", 300); ++seed) {
     CAPTURE(seed);
     const test::RandomGraph random(seed);
     const Plan& written = test::written(random.graph);

@@ -13,8 +13,7 @@ namespace {
 
 /// Whether `work(n)` takes under 8^1.5 times the processor time of `work(n / 8)`: halfway between
 /// linear and quadratic, on any machine. Other processes can only add time, so the best try counts.
-bool grows_gently(const std::function<void(std::size_t)>& work,
-                  std::size_t n = test::setting("HOLDFAST_TEST_GROWTH", 20'000)) {
+bool grows_gently(const std::function<void(std::size_t)>& work, std::size_t n = 20'000) {
   const auto time_for = [&](std::size_t size) {
     const std::clock_t start = std::clock();
     work(size);
