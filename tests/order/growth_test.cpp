@@ -1,5 +1,4 @@
-// Shapes on which a careless algorithm takes exponential or quadratic time. HOLDFAST_TEST_GROWTH
-// sets their largest size.
+// Shapes on which a careless algorithm takes exponential or quadratic time.
 #include <ctime>
 
 #include "exec/built_graph.hpp"
